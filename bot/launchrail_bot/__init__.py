@@ -1,0 +1,1 @@
+"""The bot: hears the forge, decides, and hands jobs to runners."""

@@ -1,0 +1,1 @@
+"""Parsers for what people type: commands, agent.yml and profiles."""

@@ -1,0 +1,87 @@
+"""What the rules know about the world outside. A forge reports these; nothing here reads them."""
+
+from typing import Literal
+
+from launchrail_protocol.wire import Commit, Wire
+
+Permission = Literal["none", "read", "write", "admin"]
+
+
+class Person(Wire):
+    login: str
+    email: str | None = None  # for the co-author line
+    bot: bool = False
+    operator: bool = False  # signed in to the API rather than to the forge
+
+
+class Project(Wire):
+    id: int
+    forge: Literal["github", "local"]
+    key: str  # GitHub's repository id, or a path; it survives a rename
+    name: str
+    installation: int | None = None
+    public: bool = False
+    url: str = ""
+
+
+class Pull(Wire):
+    number: int
+    url: str
+    title: str
+    author: str
+    head: Commit
+    branch: str
+    base_branch: str
+    base: Commit
+    fork: bool
+    state: Literal["open", "closed", "merged"]
+    draft: bool
+    conflicts: bool | None = None  # None while the forge is still working it out
+    merge_commit: Commit | None = None
+
+
+class ReviewComment(Wire):
+    id: int
+    path: str
+    line: int | None
+    text: str
+
+
+class Sighting(Wire):
+    """A mission's branch as the forge has it now."""
+
+    head: Commit | None  # None: no such branch
+    base: Commit | None
+    state: Literal["open", "closed", "merged"] = "open"
+    conflicts: bool | None = False
+    merge_commit: Commit | None = None
+
+
+class Annotation(Wire):
+    path: str
+    line: int
+    level: Literal["notice", "warning", "failure"]
+    title: str
+    message: str
+
+
+class Button(Wire):
+    action: Literal["fix", "retry", "approve"]
+    label: str
+    description: str
+
+
+Conclusion = Literal["success", "failure", "neutral", "skipped", "cancelled", "timed_out", "action_required"]
+
+
+class Check(Wire):
+    """A check run as it should look."""
+
+    name: str
+    commit: Commit
+    conclusion: Conclusion | None  # None: in progress
+    title: str
+    summary: str
+    text: str = ""
+    annotations: list[Annotation] = []
+    buttons: list[Button] = []

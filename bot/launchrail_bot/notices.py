@@ -1,0 +1,134 @@
+"""What happened on a forge, in Launchrail's own terms. Webhooks and polling both produce these."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from launchrail_bot.missions.facts import Person
+from launchrail_protocol.wire import Wire
+
+
+class Repository(Wire):
+    key: str  # the repository's id
+    name: str  # owner/name
+    installation: int
+    public: bool
+    default_branch: str
+    url: str
+
+
+class Thread(Wire):
+    """An issue or pull request as it read when the command was given: the text that was authorised."""
+
+    number: int
+    title: str
+    body: str
+    author: str
+    is_pull: bool
+    open: bool = True
+    comments: int | None = None
+
+
+class ReviewPlace(Wire):
+    path: str
+    line: int | None
+
+
+class NoticeBase(Wire):
+    # Names the act, never the delivery, so that each is handled once: "comment:123", "review:45".
+    key: str
+    repository: Repository
+
+
+class Commented(NoticeBase):
+    kind: Literal["commented"] = "commented"
+    thread: Thread
+    sender: Person
+    comment: int
+    inline: ReviewPlace | None = None  # set for a comment on a line of the diff
+    body: str
+    at: float
+    edited: bool = False  # polling saw it only after an edit
+
+
+class Labelled(NoticeBase):
+    kind: Literal["labelled"] = "labelled"
+    thread: Thread
+    sender: Person
+    label: str
+    at: float
+
+
+class Reviewed(NoticeBase):
+    kind: Literal["reviewed"] = "reviewed"
+    thread: Thread
+    sender: Person
+    review: int
+    requests_changes: bool
+    body: str
+    at: float
+
+
+class ButtonPressed(NoticeBase):
+    """A button on one of our checks, or Re-run."""
+
+    kind: Literal["button"] = "button"
+    sender: Person
+    action: Literal["fix", "retry", "approve", "rerun"]
+    commit: str
+    check: str | None = None  # None: the whole suite
+    external_id: str | None = None
+
+
+class CiFinished(NoticeBase):
+    """A check or status that is not ours."""
+
+    kind: Literal["ci"] = "ci"
+    commit: str
+    name: str
+    failed: bool
+    check_run: int | None = None
+    detail: str = ""
+
+
+class BranchChanged(NoticeBase):
+    """A push, or a pull request that changed. It only prompts another look."""
+
+    kind: Literal["branch"] = "branch"
+    branch: str
+    head: str | None = None  # set for a push
+    pull: int | None = None
+
+
+class IssueClosed(NoticeBase):
+    kind: Literal["issue_closed"] = "issue_closed"
+    number: int
+    at: float
+
+
+class DeploymentFinished(NoticeBase):
+    kind: Literal["deployment"] = "deployment"
+    deployment: int
+    commit: str
+    succeeded: bool
+    url: str = ""
+
+
+class RepositoryChanged(NoticeBase):
+    """Renamed, transferred, made public or private, or newly installed."""
+
+    kind: Literal["repository"] = "repository"
+
+
+Notice = Annotated[
+    Commented
+    | Labelled
+    | Reviewed
+    | ButtonPressed
+    | CiFinished
+    | BranchChanged
+    | IssueClosed
+    | DeploymentFinished
+    | RepositoryChanged,
+    Field(discriminator="kind"),
+]

@@ -1,0 +1,1 @@
+"""The command line and the MCP server: thin clients of the bot's API."""

@@ -1,0 +1,1 @@
+"""What bot, runner and clients share: typed messages, and how configuration is read."""

@@ -1,0 +1,95 @@
+"""The runner's conversation with the bot. Runners dial out; the bot never calls them."""
+
+from typing import Literal
+
+from launchrail_protocol.agents import AgentOffer
+from launchrail_protocol.jobs import Identity, Job
+from launchrail_protocol.results import ContainmentReport, JobResult
+from launchrail_protocol.wire import Commit, Platform, Weight, Wire
+
+PROTOCOL_VERSION = 1
+VERSION_HEADER = "Launchrail-Protocol"
+CHECKSUM_HEADER = "Launchrail-Checksum"
+PREFIX = "/runner/v1"
+
+
+class Enrolment(Wire):
+    token: str
+    name: str
+
+
+class Credential(Wire):
+    runner: int
+    secret: str
+
+
+class RunnerStatus(Wire):
+    platform: Platform
+    tags: list[str]
+    agents: list[AgentOffer]
+    containment: ContainmentReport
+    takes_public: bool
+    budget: dict[Weight, int]
+    free: dict[Weight, int]
+    paused: str | None = None  # why the guardian takes no jobs
+
+
+class Claim(Wire):
+    """Repeating `id` after a lost reply returns the same lease."""
+
+    id: str
+    status: RunnerStatus
+    worktrees: list[int] = []  # missions that have one here
+    wait: float = 0
+
+
+class Lease(Wire):
+    job: Job
+    attempt: int
+    seconds: float
+    salvage_branch: str | None = None
+    committer: Identity
+
+
+class ClaimReply(Wire):
+    lease: Lease | None = None
+    finished_missions: list[int] = []  # their worktrees can go
+    budget: dict[Weight, int] | None = None  # set by the operator, over the runner's own
+
+
+class Control(Wire):
+    number: int
+    action: Literal["steer", "interrupt", "stop"]
+    author: str = ""
+    text: str = ""
+
+
+class Heartbeat(Wire):
+    """Renews the lease, and waits up to `wait` seconds for a control after number `seen`."""
+
+    seen: int = 0
+    wait: float = 0
+
+
+class HeartbeatReply(Wire):
+    controls: list[Control] = []
+    superseded: bool = False  # the job went to a newer attempt: stop and salvage
+
+
+class Acknowledgement(Wire):
+    """The agent's runtime took this control in."""
+
+    number: int
+
+
+class Push(Wire):
+    """Announced before it is made. The gateway admits this exact update and no other."""
+
+    ref: str
+    old: Commit
+    new: Commit
+    result: JobResult  # adopted if the runner vanishes after the push lands
+
+
+class LogPosition(Wire):
+    size: int

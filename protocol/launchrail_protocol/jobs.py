@@ -1,0 +1,114 @@
+"""A job is one step of a mission, complete enough to run on any runner."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from launchrail_protocol.agents import Profile
+from launchrail_protocol.recipe import Recipe
+from launchrail_protocol.wire import Commit, Platform, Weight, Wire
+
+
+class ProjectRef(Wire):
+    id: int
+    name: str
+    public: bool = False
+
+
+class Identity(Wire):
+    name: str
+    email: str
+
+
+class Message(Wire):
+    """Something the agent is told: an answer, steering, a failure to fix."""
+
+    author: str
+    text: str
+
+
+class Brief(Wire):
+    """The work. A resumed session needs only `messages`; a fresh one gets everything."""
+
+    task: str
+    context: str = ""
+    images: list[str] = []  # artifact names
+    history: list[Message] = []
+    messages: list[Message] = []
+
+
+class AgentChoice(Wire):
+    name: str | None = None  # None: the runner's first agent
+    model: str | None = None
+    profile: Profile | None = None
+
+
+class JobBase(Wire):
+    id: str
+    mission: int
+    project: ProjectRef
+    base_branch: str
+    base: Commit  # the change is measured from its merge base with this commit
+    config_commit: Commit  # on the default branch; commands are detected here
+    recipe: Recipe
+    timeout: float
+    weight: Weight
+    tags: list[str] = []
+
+
+class CodeJob(JobBase):
+    """Makes one commit on `parent` and `merge`, and pushes it to `branch`.
+
+    `code` always runs the agent. `integrate` runs it only if the merge conflicts.
+    """
+
+    kind: Literal["code", "integrate"] = "code"
+    agent: AgentChoice
+    brief: Brief
+    session: str | None = None
+    start: Commit  # whose files the worktree starts with: `parent`, or a checkpoint on top of it
+    start_bundle: str | None = None  # the artifact that holds `start`, where it was never pushed
+    parent: Commit
+    merge: list[Commit] = []
+    branch: str
+    branch_head: Commit | None  # where the bot believes the branch is; None if it does not exist yet
+    salvage_prefix: str  # the lease adds the number
+    subject: str
+    co_authors: list[Identity] = []
+    protected_paths: list[str] = []
+    approved_commit: Commit | None = None  # its protected files may be pushed as they are
+
+
+class VerifyJob(JobBase):
+    """`change` verifies the commit, `baseline` the base, `proof` the base with the commit's test files."""
+
+    kind: Literal["verify"] = "verify"
+    purpose: Literal["change", "baseline", "proof"] = "change"
+    commit: Commit
+    platform: Platform | None = None  # None: the steps that name no platform
+
+
+class OpenFinding(Wire):
+    id: str
+    path: str
+    message: str
+
+
+class ReviewJob(JobBase):
+    """Reads the diff and runs none of its code."""
+
+    kind: Literal["review"] = "review"
+    agent: AgentChoice
+    brief: Brief
+    commit: Commit
+    open_findings: list[OpenFinding] = []
+
+
+class PlanJob(JobBase):
+    kind: Literal["plan"] = "plan"
+    agent: AgentChoice
+    brief: Brief
+
+
+AgentJob = CodeJob | ReviewJob | PlanJob
+Job = Annotated[CodeJob | VerifyJob | ReviewJob | PlanJob, Field(discriminator="kind")]

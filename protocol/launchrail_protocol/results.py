@@ -1,0 +1,170 @@
+"""What a runner reports when a job ends."""
+
+import hashlib
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from launchrail_protocol.agents import AgentIdentity, Signal, Usage
+from launchrail_protocol.wire import Commit, Platform, Wire
+
+
+class FailureKind(StrEnum):
+    """Why a job could not do its step. A failing test is a report, not a failure."""
+
+    AUTH = "auth"
+    QUOTA = "quota"
+    MODEL_ERROR = "model_error"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    SILENCE = "silence"
+    OUT_OF_MEMORY = "out_of_memory"
+    STOPPED = "stopped"
+    INTERRUPTED = "interrupted"
+    RUNNER_LOST = "runner_lost"
+    SETUP = "setup"
+    UNSUPPORTED = "unsupported"  # private submodules, Git LFS content
+    SNAPSHOT = "snapshot"
+    SECRET = "secret"
+    PROTECTED_PATH = "protected_path"
+    CONFLICT = "conflict"
+    BRANCH_MOVED = "branch_moved"
+    PUSH_REFUSED = "push_refused"
+    BAD_REPLY = "bad_reply"
+    TOO_LARGE = "too_large"
+
+
+class Failure(Wire):
+    kind: FailureKind
+    message: str
+    output: str = ""
+    retry_at: float | None = None  # when a quota resets, in Unix time
+
+
+class JobFailed(Exception):
+    """Raised anywhere in a runner to end the job with a named failure."""
+
+    def __init__(self, kind: FailureKind, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.failure = Failure(kind=kind, message=message, output=output)
+
+
+class ContainmentReport(Wire):
+    """`sandbox` is bubblewrap, `process` a Job Object or a subreaper."""
+
+    level: Literal["sandbox", "process"]
+    mechanism: str
+    gaps: list[str] = []
+    boundary: bool  # whether a job is kept from Launchrail's own files
+
+
+class Problem(Wire):
+    """A failing test, type error or other diagnostic, taken from a command's output."""
+
+    kind: Literal["test", "type", "other"]
+    name: str
+    message: str = ""
+    path: str | None = None  # relative to the repository, with forward slashes
+    line: int | None = None
+
+
+class Checkpoint(Wire):
+    kind: Literal["result", "salvage", "bundle"]
+    commit: Commit
+    location: str  # a branch, or for a bundle an artifact name
+
+
+class CodeReport(Wire):
+    kind: Literal["code"] = "code"
+    signal: Signal | None = None  # None: no turn ended normally
+    title: str = ""
+    summary: str = ""
+    problems: list[Problem] = []
+    session: str | None = None
+    checkpoint: Checkpoint | None = None  # None: nothing differs from the parent
+    merged: list[Commit] = []  # commits that the runner brought in beyond the job's `merge`
+    remote_head: Commit | None = None  # with BRANCH_MOVED
+    files: list[str] = []  # changed against the base
+
+
+class Concern(Wire):
+    """A way in which a change weakens the tests that judge it."""
+
+    kind: Literal["removed", "skipped", "weakened", "configuration"]
+    path: str
+    detail: str
+
+
+class Change(Wire):
+    files: list[str] = []
+    added_lines: int = 0
+    removed_lines: int = 0
+    test_files: list[str] = []  # added or changed
+    concerns: list[Concern] = []
+
+
+class StepReport(Wire):
+    name: str
+    command: str
+    outcome: Literal["passed", "failed", "flaky", "skipped"]
+    exit_code: int | None = None
+    seconds: float = 0
+    output: str = ""  # a bounded excerpt, of failing runs only
+    problems: list[Problem] = []
+
+
+class VerifyReport(Wire):
+    kind: Literal["verify"] = "verify"
+    commit: Commit
+    platform: Platform
+    source: str  # "configured", or what the commands were detected from
+    setup: StepReport | None = None
+    steps: list[StepReport] = []
+    change: Change = Change()
+
+
+class Finding(Wire):
+    id: str | None = None  # of an earlier finding that still holds
+    path: str
+    line: int | None = None
+    severity: Literal["blocking", "advisory"]
+    message: str
+
+
+class ReviewReport(Wire):
+    """Exists only for a valid verdict on the whole diff."""
+
+    kind: Literal["review"] = "review"
+    commit: Commit
+    findings: list[Finding]
+
+
+class Subtask(Wire):
+    id: str
+    instruction: str
+    paths: list[str] = []
+    after: list[str] = []
+
+
+class PlanReport(Wire):
+    kind: Literal["plan"] = "plan"
+    subtasks: list[Subtask]
+
+
+Report = Annotated[CodeReport | VerifyReport | ReviewReport | PlanReport, Field(discriminator="kind")]
+
+
+class JobResult(Wire):
+    """A failed code job still has a report, for its checkpoint."""
+
+    report: Report | None = None
+    failure: Failure | None = None
+    agent: AgentIdentity | None = None
+    usage: Usage | None = None
+    containment: ContainmentReport | None = None
+    blocked_hosts: list[str] = []
+
+
+def checksum(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()

@@ -1,0 +1,1 @@
+"""The runner: executes jobs on the operator's own machine."""

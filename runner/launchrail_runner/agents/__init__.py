@@ -1,0 +1,1 @@
+"""Drivers: one small adapter for each kind of agent CLI."""

@@ -1,0 +1,1 @@
+"""Keeps each job's processes, files and network apart from everything else."""

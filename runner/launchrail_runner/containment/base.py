@@ -1,0 +1,79 @@
+"""The one interface through which a job starts processes. Each platform implements it."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from launchrail_protocol.results import ContainmentReport
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    """Paths are the same inside and outside. `workdir`, `home` and `writable` outlive the sandbox."""
+
+    workdir: Path
+    home: Path
+    env: Mapping[str, str] = field(default_factory=dict)
+    readable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
+    read_only_workdir: bool = False
+    allowed_hosts: Sequence[str] = ()
+    any_public_host: bool = False
+    # Ports on the runner's loopback, such as the model proxy's, reachable under the same number.
+    local_ports: Sequence[int] = ()
+
+
+class Process(Protocol):
+    """Standard input, output and error are pipes. Readers accept lines of up to `LINE_LIMIT` bytes."""
+
+    @property
+    def stdin(self) -> asyncio.StreamWriter: ...
+
+    @property
+    def stdout(self) -> asyncio.StreamReader: ...
+
+    @property
+    def stderr(self) -> asyncio.StreamReader: ...
+
+    async def wait(self) -> int:
+        """The exit code, as soon as the process itself ends, even if a child still holds its pipes."""
+
+    async def kill(self) -> None:
+        """Ends the process and its process group. Closing the sandbox ends whatever escaped that."""
+
+
+LINE_LIMIT = 16 * 1024 * 1024
+
+
+class Sandbox(Protocol):
+    """Its processes share one network and temp folder, so a service is reachable from the others."""
+
+    @property
+    def hosts_used(self) -> set[str]: ...
+
+    @property
+    def hosts_blocked(self) -> set[str]: ...
+
+    @property
+    def out_of_memory(self) -> bool:
+        """Whether its processes were killed for passing the memory limit."""
+
+    async def start(
+        self, command: Sequence[str] | str, *, env: Mapping[str, str] | None = None, merge_stderr: bool = False
+    ) -> Process:
+        """Starts a program, or for a string the platform's shell, in the working directory.
+
+        The environment is an allowlist (with HOME, PORT and the temp folder), then the spec's, then `env`.
+        Raises FileNotFoundError where the program does not exist.
+        """
+
+
+class Containment(Protocol):
+    @property
+    def report(self) -> ContainmentReport: ...
+
+    def open(self, spec: SandboxSpec) -> AbstractAsyncContextManager[Sandbox]:
+        """When the block ends, for any reason, everything started in it is dead."""
