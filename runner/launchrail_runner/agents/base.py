@@ -33,6 +33,8 @@ class Started:
 
 @dataclass(frozen=True)
 class Text:
+    """A piece of what the agent says. Pieces join without a separator."""
+
     text: str
 
 
@@ -62,6 +64,11 @@ class Acknowledged:
 
 
 @dataclass(frozen=True)
+class SessionLost:
+    """The session asked for cannot be resumed. Nothing was done, `Failed` follows, and a fresh turn may work."""
+
+
+@dataclass(frozen=True)
 class Ended:
     """The turn ended normally. `reply` is the final message without its signal marker."""
 
@@ -74,7 +81,7 @@ class Failed:
     failure: Failure
 
 
-AgentEvent = Started | Text | ToolUse | ToolOutput | Used | Acknowledged | Ended | Failed
+AgentEvent = Started | Text | ToolUse | ToolOutput | Used | Acknowledged | SessionLost | Ended | Failed
 
 
 class Turn(Protocol):

@@ -1,0 +1,193 @@
+"""A job's door to its model: it takes the job's dummy key and sends the real one on."""
+
+import asyncio
+import hmac
+import json
+import re
+import secrets
+import ssl
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+import h11
+import httpx
+
+from launchrail_runner.agents.credentials import Key
+
+MAX_REQUEST_BYTES = 64 * 1024 * 1024
+_KEY_HEADERS = (b"authorization", b"x-api-key", b"x-goog-api-key")
+_HOP_HEADERS = (b"connection", b"keep-alive", b"transfer-encoding", b"content-length", b"upgrade", b"te")
+_NOT_SENT_ON = (*_HOP_HEADERS, *_KEY_HEADERS, b"host", b"expect", b"proxy-authorization")
+# A model may think for long; the job's own time-out bounds that.
+_TIMEOUT = httpx.Timeout(None, connect=15)
+
+
+class _Refused(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        self.status = status
+        self.message = message
+
+
+class ModelProxy:
+    def __init__(self, key: Key, paths: str, client: httpx.AsyncClient) -> None:
+        self.dummy_key = f"launchrail-dummy-{secrets.token_hex(16)}"
+        self.port = 0
+        self._key = key
+        self._paths = re.compile(paths.encode())
+        self._client = client
+        self._connections: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def listening(self) -> AsyncIterator[None]:
+        server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
+        self.port = server.sockets[0].getsockname()[1]
+        try:
+            yield
+        finally:
+            server.close()
+            for connection in self._connections:
+                connection.cancel()
+            await asyncio.gather(*self._connections, return_exceptions=True)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        connection = asyncio.create_task(self._serve(_Peer(reader, writer)))
+        self._connections.add(connection)
+        connection.add_done_callback(self._connections.discard)
+        connection.add_done_callback(lambda _: writer.close())
+
+    async def _serve(self, peer: "_Peer") -> None:
+        """One request a connection. A reply that breaks off is left unfinished, so that the CLI notices."""
+        with suppress(OSError, h11.ProtocolError, httpx.HTTPError, httpx.InvalidURL):
+            request = await peer.receive()
+            if not isinstance(request, h11.Request):
+                return
+            try:
+                headers = self._admit(request)
+                await self._relay_while_wanted(peer, request, headers, await peer.body())
+            except _Refused as refusal:
+                await peer.refuse(refusal)
+
+    def _admit(self, request: h11.Request) -> list[tuple[bytes, bytes]]:
+        """The headers to send on."""
+        dummy = self.dummy_key.encode()
+        keys = [
+            (name, value.replace(dummy, self._key.value.encode()))
+            for name, value in request.headers
+            if name in _KEY_HEADERS and hmac.compare_digest(value.removeprefix(b"Bearer "), dummy)
+        ]
+        if not keys:
+            raise _Refused(401, "This is not the job's key.")
+        path = request.target.partition(b"?")[0]
+        if request.method not in (b"GET", b"POST") or not self._paths.fullmatch(path):
+            raise _Refused(404, "Only the model's API is available here.")
+        others = [(name, value) for name, value in request.headers if name not in _NOT_SENT_ON]
+        return others + keys if self._key.value else others
+
+    async def _relay_while_wanted(
+        self, peer: "_Peer", request: h11.Request, headers: list[tuple[bytes, bytes]], body: bytes
+    ) -> None:
+        """When the CLI hangs up, so does the proxy, and the vendor stops charging."""
+        url = self._key.url + request.target.decode()
+        onward = httpx.Request(request.method.decode(), url, headers=headers, content=body)
+        relay = asyncio.create_task(self._relay(peer, onward))
+        hung_up = asyncio.create_task(peer.hung_up())
+        try:
+            await asyncio.wait([relay, hung_up], return_when=asyncio.FIRST_COMPLETED)
+            if relay.done():
+                relay.result()
+        finally:
+            relay.cancel()
+            hung_up.cancel()
+            await asyncio.gather(relay, hung_up, return_exceptions=True)
+
+    async def _relay(self, peer: "_Peer", request: httpx.Request) -> None:
+        try:
+            response = await self._client.send(request, stream=True)
+        except httpx.HTTPError as error:
+            reason = str(error) or type(error).__name__
+            raise _Refused(502, f"Launchrail could not reach {request.url.host}: {reason}") from error
+        try:
+            headers = [
+                (name, value) for name, value in response.headers.raw if name.lower() not in _HOP_HEADERS
+            ]
+            await peer.start_reply(response.status_code, headers)
+            async for chunk in response.aiter_raw():
+                await peer.send(h11.Data(chunk))
+            await peer.send(h11.EndOfMessage())
+        finally:
+            await response.aclose()
+
+
+class _Peer:
+    """The CLI's side of one connection."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+        self._http = h11.Connection(h11.SERVER)
+
+    async def receive(self) -> object:
+        while (event := self._http.next_event()) is h11.NEED_DATA:
+            self._http.receive_data(await self._reader.read(64 * 1024))
+        return event
+
+    async def body(self) -> bytes:
+        if self._http.they_are_waiting_for_100_continue:
+            await self.send(h11.InformationalResponse(status_code=100, headers=[]))
+        body = bytearray()
+        while isinstance(event := await self.receive(), h11.Data):
+            body += event.data
+            if len(body) > MAX_REQUEST_BYTES:
+                raise _Refused(413, f"A request may have at most {MAX_REQUEST_BYTES} bytes.")
+        return bytes(body)
+
+    async def hung_up(self) -> None:
+        while await self._reader.read(64 * 1024):
+            pass
+
+    async def send(self, event: h11.Event) -> None:
+        self._writer.write(self._http.send(event) or b"")
+        await self._writer.drain()
+
+    async def start_reply(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
+        await self.send(h11.Response(status_code=status, headers=[*headers, (b"connection", b"close")]))
+
+    async def refuse(self, refusal: _Refused) -> None:
+        error = {"type": "proxy_error", "code": refusal.status, "message": refusal.message}
+        await self.start_reply(refusal.status, [(b"content-type", b"application/json")])
+        await self.send(h11.Data(json.dumps({"type": "error", "error": error}).encode()))
+        await self.send(h11.EndOfMessage())
+        # Closing over an unread body would reset the connection, and the reason would be lost.
+        await asyncio.wait_for(self.hung_up(), timeout=5)
+
+
+@asynccontextmanager
+async def model_proxy(key: Key, paths: str, environ: Mapping[str, str]) -> AsyncIterator[ModelProxy]:
+    async with _client(key.url, environ) as client:
+        proxy = ModelProxy(key, paths, client)
+        async with proxy.listening():
+            yield proxy
+
+
+def _client(url: str, environ: Mapping[str, str]) -> httpx.AsyncClient:
+    def variable(name: str) -> str:
+        return environ.get(name) or environ.get(name.upper(), "")
+
+    address = urlsplit(url)
+    via = variable(f"{address.scheme}_proxy") or variable("all_proxy")
+    exempt = {"no": variable("no_proxy")}
+    if address.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass_environment(
+        address.netloc, exempt
+    ):
+        via = ""
+    if via and "://" not in via:
+        via = f"http://{via}"
+    trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if address.scheme == "https":
+        trust = httpx.create_ssl_context(trust_env=False)
+        trust.load_default_certs()
+        if company_file := environ.get("SSL_CERT_FILE"):
+            trust.load_verify_locations(company_file)
+    return httpx.AsyncClient(proxy=via or None, verify=trust, trust_env=False, timeout=_TIMEOUT)

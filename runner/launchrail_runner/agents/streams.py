@@ -1,0 +1,67 @@
+"""Reads a process's output without trusting its size, its encoding, or that its pipes ever close."""
+
+import asyncio
+import codecs
+import json
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+from launchrail_runner.containment.base import LINE_LIMIT
+
+Message = dict[str, Any]
+
+_CHUNK_BYTES = 64 * 1024
+# After a process ends, a child that it left behind may hold the pipe, and even go on writing.
+_SECONDS_AFTER_EXIT = 2.0
+_BYTES_AFTER_EXIT = 3 * LINE_LIMIT
+
+
+async def read_text(stream: asyncio.StreamReader, exited: asyncio.Future[int]) -> AsyncIterator[str]:
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    seconds_left, bytes_left = _SECONDS_AFTER_EXIT, _BYTES_AFTER_EXIT
+    while seconds_left > 0 and bytes_left > 0:
+        read = asyncio.ensure_future(stream.read(_CHUNK_BYTES))
+        try:
+            either: list[asyncio.Future[Any]] = [read, exited]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if not read.done():
+                began = time.monotonic()
+                await asyncio.wait([read], timeout=seconds_left)
+                seconds_left -= time.monotonic() - began
+            chunk = read.result() if read.done() else b""
+        finally:
+            read.cancel()
+        if not chunk:
+            break
+        if exited.done():
+            bytes_left -= len(chunk)
+        if text := decoder.decode(chunk):
+            yield text
+    if text := decoder.decode(b"", final=True):
+        yield text
+
+
+async def read_messages(stream: asyncio.StreamReader, exited: asyncio.Future[int]) -> AsyncIterator[Message]:
+    """One JSON object a line. Anything else is skipped, as is a line over the limit."""
+    pieces: list[str] = []
+    size = 0
+    async for text in read_text(stream, exited):
+        for position, piece in enumerate(text.split("\n")):
+            if position:
+                message = None
+                with suppress(ValueError):
+                    message = json.loads("".join(pieces))
+                pieces, size = [], 0
+                if isinstance(message, dict):
+                    yield message
+            size += len(piece)
+            if size <= LINE_LIMIT:
+                pieces.append(piece)
+
+
+def write_message(stream: asyncio.StreamWriter, message: Message) -> None:
+    """Never waits for the reader, which may itself be waiting for its output to be read."""
+    if not stream.is_closing():
+        stream.write(json.dumps(message).encode() + b"\n")

@@ -1,0 +1,143 @@
+"""The life of one agent process, which is the same for every driver."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from launchrail_protocol.results import Failure, FailureKind
+from launchrail_runner.agents.base import Acknowledged, AgentEvent, Ended, Failed, SessionLost, TurnRequest
+from launchrail_runner.agents.launch import Invocation, Launch
+from launchrail_runner.agents.signals import Tail
+from launchrail_runner.agents.streams import read_text
+from launchrail_runner.containment.base import Process, Sandbox
+
+MAX_ERROR_OUTPUT = 8000
+_QUEUED_EVENTS = 16  # beyond these, a slow reader holds the agent back
+_SECONDS_TO_STOP = 10  # for a runtime to confirm an interrupt, before it is killed
+_SECONDS_TO_EXIT = 5  # for it to save its session
+
+
+class NoSuchSession(Exception):
+    """Raised by a driver that cannot resume the session it was given."""
+
+
+class ProcessTurn(ABC):
+    """A driver says how to start its program, how to talk to it, and how to ask it to stop."""
+
+    _process: Process
+    _exited: asyncio.Future[int]
+    _stderr_read: asyncio.Task[None]
+
+    def __init__(self, launch: Launch, request: TurnRequest, sandbox: Sandbox) -> None:
+        self._launch = launch
+        self._request = request
+        self._sandbox = sandbox
+        self._read_only = request.role != "code"
+        self._events: asyncio.Queue[AgentEvent] = asyncio.Queue(_QUEUED_EVENTS)
+        self._steering: asyncio.Queue[tuple[int, str]] = asyncio.Queue()
+        self._interrupts: list[int] = []
+        self._interrupted = asyncio.Event()
+        self._stderr = Tail(MAX_ERROR_OUTPUT)
+        self._tasks: list[asyncio.Future[Any]] = []
+
+    @abstractmethod
+    async def _prepare(self) -> Invocation:
+        """Writes the program's configuration and says how to start it."""
+
+    @abstractmethod
+    async def _converse(self) -> Ended | Failed:
+        """Runs the turn, emitting its events."""
+
+    async def _ask_to_stop(self) -> bool:
+        """Whether the runtime was asked. If so, `_converse` returns when it has stopped."""
+        return False
+
+    @classmethod
+    def resume_command(cls, launch: Launch, session: str, home: Path, workdir: Path) -> Invocation | None:
+        return None
+
+    @classmethod
+    def login_path(cls, folder: Path) -> Path:
+        """The part of a login folder that the program must be able to write."""
+        return folder
+
+    async def steer(self, number: int, text: str) -> None:
+        self._steering.put_nowait((number, text))
+
+    async def interrupt(self, number: int) -> None:
+        self._interrupts.append(number)
+        self._interrupted.set()
+
+    async def events(self) -> AsyncGenerator[AgentEvent, None]:
+        run = asyncio.create_task(self._run())
+        try:
+            while not isinstance(event := await self._events.get(), Ended | Failed):
+                yield event
+            yield event
+        finally:
+            run.cancel()
+            await asyncio.wait([run])
+
+    async def _emit(self, event: AgentEvent) -> None:
+        await self._events.put(event)
+
+    async def _run(self) -> None:
+        outcome: Ended | Failed | None = None
+        try:
+            if not self._interrupts:
+                outcome = await self._run_process()
+        except NoSuchSession:
+            await self._emit(SessionLost())
+            outcome = self._failed(FailureKind.CRASH, f"could not resume session {self._request.session}.")
+        except Exception as error:  # whatever went wrong, the job must get its last event and salvage
+            outcome = self._failed(FailureKind.CRASH, f"could not be run: {type(error).__name__}: {error}")
+        if self._interrupts or outcome is None:
+            for number in self._interrupts:
+                await self._emit(Acknowledged(number))
+            outcome = self._failed(FailureKind.INTERRUPTED, "was interrupted.")
+        await self._emit(outcome)
+
+    async def _run_process(self) -> Ended | Failed | None:
+        invocation = await self._prepare()
+        self._process = await self._sandbox.start(invocation.argv, env=invocation.env)
+        self._exited = asyncio.ensure_future(self._process.wait())
+        self._stderr_read = asyncio.create_task(self._read_stderr())
+        conversation = asyncio.create_task(self._converse())
+        interrupted = asyncio.create_task(self._interrupted.wait())
+        self._tasks += [self._stderr_read, conversation, interrupted]
+        try:
+            await asyncio.wait([conversation, interrupted], return_when=asyncio.FIRST_COMPLETED)
+            if not conversation.done() and await self._ask_to_stop():
+                await asyncio.wait([conversation], timeout=_SECONDS_TO_STOP)
+            if not conversation.done():
+                return None
+            self._process.stdin.close()
+            await asyncio.wait([self._exited], timeout=_SECONDS_TO_EXIT)
+            return conversation.result()
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            with suppress(ProcessLookupError):
+                await self._process.kill()
+            await asyncio.gather(self._exited, *self._tasks, return_exceptions=True)
+
+    async def _read_stderr(self) -> None:
+        async for text in read_text(self._process.stderr, self._exited):
+            self._stderr.add(text)
+            await self._on_stderr(text)
+
+    async def _on_stderr(self, text: str) -> None:
+        """A CLI's own diagnostics matter only when it fails."""
+        return
+
+    async def _crashed(self) -> Failed:
+        """For a program whose output ended before its turn did."""
+        await asyncio.wait([self._exited, self._stderr_read], timeout=_SECONDS_TO_EXIT)
+        how = f"exited with code {self._exited.result()}" if self._exited.done() else "closed its output"
+        return self._failed(FailureKind.CRASH, f"{how}.")
+
+    def _failed(self, kind: FailureKind, what: str) -> Failed:
+        return Failed(Failure(kind=kind, message=f"{self._launch.name} {what}", output=str(self._stderr)))
