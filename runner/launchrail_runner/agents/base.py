@@ -65,7 +65,7 @@ class Acknowledged:
 
 @dataclass(frozen=True)
 class SessionLost:
-    """The session asked for cannot be resumed. Nothing was done, `Failed` follows, and a fresh turn may work."""
+    """The session cannot be resumed. Nothing was done, `Failed` follows, and a fresh turn may work."""
 
 
 @dataclass(frozen=True)
