@@ -1,0 +1,192 @@
+"""Reads YAML that people wrote into a typed model, with errors that name the line and the fix.
+
+Values stay text until the model says what they are. So `on`, `no`, `1:30` and `1.10` never
+turn into something that their author did not mean.
+"""
+
+import codecs
+import re
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel
+
+from launchrail_protocol.validation import Document, InputError, KeyPath, shown, validate
+
+__all__ = ["InputError", "compose", "decode", "load", "parse"]
+
+M = TypeVar("M", bound=BaseModel)
+
+MAX_BYTES = 256 * 1024
+MAX_DEPTH = 20
+MAX_VALUES = 20_000  # with every alias expanded
+
+_SMART_QUOTES = "“”„‘’"
+_QUOTE_IT = "Put the whole value in quotes."
+# PyYAML's words for a fault, and ours. Its own messages quote the file, which may hold a secret.
+_SYNTAX_FAULTS = {
+    "'\\t'": "there is a tab, which YAML does not allow here. Use spaces.",
+    "alias": f"a value starts with `*`, which YAML reads as an alias that is not defined. {_QUOTE_IT}",
+    "anchor": f"a value starts with `&`, which YAML reads as an anchor. {_QUOTE_IT}",
+    "escape": "a backslash in double quotes starts an escape. Use single quotes or forward slashes.",
+    "quoted scalar": "a quote is never closed. Add the closing quote.",
+    "flow sequence": "a list in `[ ]` is not closed or lacks a comma. Quote items that hold punctuation.",
+    "flow mapping": "a `{ }` is not closed or lacks a comma. Quote values that hold punctuation.",
+    "mapping values": "there is an unexpected `: `. Check the indentation of this line and that the line "
+    "above has `: ` after its key. If the colon is part of a value, put the value in quotes.",
+    "expected ':'": "this is not `key: value`. Put a colon and a space after the key.",
+    "single document": "a second document starts here. Remove the `---`.",
+    "cannot start any token": f"a value starts with a character that YAML reserves. {_QUOTE_IT}",
+}
+_OTHER_FAULT = (
+    "this is not valid YAML. Indent it like the lines beside it, and if a value starts with a quote or "
+    "bracket, put all of it in single quotes."
+)
+
+
+def load(data: bytes | str, model: type[M], source: str) -> M:
+    """`source` is the file's name, for messages. Raises InputError."""
+    return validate(parse(data, source), model)
+
+
+def parse(data: bytes | str, source: str) -> Document:
+    root = compose(decode(data, source), source)
+    reader = _Reader(source)
+    values = reader.read(root, ()) if root else None
+    if root and values is not None and not isinstance(values, dict):
+        raise reader.fault(root, "expected settings such as `key: value`, with a space after the colon.")
+    return Document(source, values or {}, reader.places)
+
+
+def decode(data: bytes | str, source: str, max_bytes: int = MAX_BYTES) -> str:
+    """Text with plain line ends, from any encoding in which Windows and Linux editors save."""
+    if len(data) > max_bytes:
+        raise InputError(f"{source} is larger than the limit of {max_bytes // 1024} KB. Shorten it.")
+    try:
+        text = data if isinstance(data, str) else _decoded(data)
+    except UnicodeDecodeError:
+        raise InputError(f"{source} is not text in a known encoding. Save it as UTF-8.") from None
+    text = re.sub("\r*\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
+    if control := re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", text):
+        line = text.count("\n", 0, control.start()) + 1
+        raise InputError(
+            f"{source}, line {line}: there is a control character, U+{ord(control[0]):04X}. "
+            "Remove it, and save the file as UTF-8."
+        )
+    return text
+
+
+def _decoded(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return data.decode("utf-32")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    if data[:2].count(0) == 1:
+        return data.decode("utf-16-le" if data[0] else "utf-16-be")
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252")
+
+
+def compose(text: str, source: str) -> yaml.Node | None:
+    """The nodes' positions are positions in `text`."""
+    text = re.sub("[\xa0\u2007\u2009\u202f\u3000]", " ", text)
+    # Tabs that indent nothing are harmless, but PyYAML refuses them.
+    text = re.sub(r"(?m)(?<=[:,-])[ \t]++|(?<![ \t])[ \t]++(?=#|$)", lambda gap: " " * len(gap[0]), text)
+    try:
+        _check_depth(text, source)
+        node: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, source) from None
+    return node
+
+
+def _check_depth(text: str, source: str) -> None:
+    depth = 0
+    for event in yaml.parse(text, yaml.SafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH and event.start_mark:
+            line = event.start_mark.line + 1
+            raise InputError(f"{source}, line {line}: nested more than {MAX_DEPTH} levels deep. Flatten it.")
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, source: str) -> InputError:
+    words = f"{error.context} {error.problem}"
+    fault = next((fault for fault in _SYNTAX_FAULTS if fault in words), "")
+    noticed_late = fault in ("quoted scalar", "flow sequence", "flow mapping", "expected ':'")
+    mark = (error.context_mark if noticed_late else None) or error.problem_mark
+    return InputError(
+        f"{source}, line {mark.line + 1 if mark else 1}: {_SYNTAX_FAULTS.get(fault, _OTHER_FAULT)}"
+    )
+
+
+class _Reader:
+    """Turns nodes into dicts, lists, text and None, and notes the line of each."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.places: dict[KeyPath, str] = {}
+        self.count = 0
+
+    def fault(self, node: yaml.Node, message: str) -> InputError:
+        return InputError(f"{self._place(node)}: {message}")
+
+    def read(self, node: yaml.Node, path: KeyPath, depth: int = 0) -> Any:
+        self.count += 1
+        if self.count > MAX_VALUES or depth > MAX_DEPTH:
+            raise self.fault(
+                node,
+                f"with aliases expanded there are more than {MAX_VALUES:,} values or {MAX_DEPTH} levels. "
+                "Use fewer values and aliases.",
+            )
+        if not node.tag.startswith("tag:yaml.org,2002:") or "python/" in node.tag:
+            raise self.fault(node, f"a value starts with `!`, which YAML reads as a tag. {_QUOTE_IT}")
+        self.places.setdefault(path, self._place(node))
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, path, depth + 1)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.read(item, (*path, index), depth + 1) for index, item in enumerate(node.value)]
+        return None if node.tag.endswith(":null") else self._text(node)
+
+    def _place(self, node: yaml.Node) -> str:
+        return f"{self.source}, line {node.start_mark.line + 1}"
+
+    def _mapping(self, node: yaml.MappingNode, path: KeyPath, depth: int) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise self.fault(key_node, f"expected a name before the colon. {_QUOTE_IT}")
+            if key_node.tag.endswith(":merge"):
+                merged = self.read(value_node, path, depth)
+                for parent in merged if isinstance(merged, list) else [merged]:
+                    if not isinstance(parent, dict):
+                        raise self.fault(key_node, "`<<` merges settings only. Give it an alias of some.")
+                    inherited = parent | inherited
+                continue
+            key = self._text(key_node).replace("\u200b", "").replace("\ufeff", "")
+            if key in own:
+                first = self.places[(*path, key)].rpartition(", ")[2]
+                raise self.fault(key_node, f"{shown(key)} is already set on {first}. Keep one of the two.")
+            self.places[(*path, key)] = self._place(key_node)
+            own[key] = self.read(value_node, (*path, key), depth)
+        return inherited | own
+
+    def _text(self, node: yaml.Node) -> str:
+        text: str = node.value
+        if getattr(node, "style", None):
+            return text
+        if self._after_bang(node):
+            raise self.fault(node, f"a value starts with `!`, which YAML reads as a tag. {_QUOTE_IT}")
+        if not text or text[0] not in _SMART_QUOTES:
+            return text
+        if len(text) < 2 or text[-1] not in _SMART_QUOTES:
+            raise self.fault(node, 'a value starts with a curly quote. Use straight quotes (").')
+        return text[1:-1]
+
+    @staticmethod
+    def _after_bang(node: yaml.Node) -> bool:
+        """YAML drops the `!` of `! grep TODO`, which would turn the command into its opposite."""
+        mark = node.start_mark
+        return bool(mark.buffer and mark.buffer.startswith("! ", mark.pointer))
