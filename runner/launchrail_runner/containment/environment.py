@@ -1,0 +1,118 @@
+"""A job's environment, built from an allowlist so that no secret of the runner's gets in by accident."""
+
+import os
+import re
+import ssl
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from launchrail_runner.containment.settings import ContainmentSettings
+
+CA_BUNDLE_NAME = "launchrail-ca.pem"
+
+# fmt: off
+SYSTEM = {
+    "PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME",
+    "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "OS", "USERNAME", "COMPUTERNAME",
+    "NUMBER_OF_PROCESSORS", "PROCESSOR_ARCHITECTURE", "PROGRAMDATA", "ALLUSERSPROFILE", "PSMODULEPATH",
+    "PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMW6432", "COMMONPROGRAMFILES", "COMMONPROGRAMFILES(X86)",
+}
+TOOL_VERSIONS = {"PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN", "GOTOOLCHAIN"}
+MIRRORS = {
+    "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "UV_INDEX", "UV_INDEX_URL",
+    "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL", "UV_PYTHON_INSTALL_MIRROR", "UV_NATIVE_TLS",
+    "NPM_CONFIG_REGISTRY", "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY",
+    "GOPROXY", "GOSUMDB", "GONOSUMDB", "GOPRIVATE", "RUSTUP_DIST_SERVER", "CONDA_CHANNEL_ALIAS",
+}
+CA_FILES = {
+    "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO",
+    "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",
+}
+CA_PATHS = CA_FILES | {"SSL_CERT_DIR", "NPM_CONFIG_CAFILE"}
+PROXIES = {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
+# fmt: on
+
+# Where a toolchain is installed, and where under the operator's home it looks when it is not told.
+# Variables that name a cache (CARGO_HOME, GOPATH, ...) are left out, so caches land in the job's home.
+TOOLCHAIN_HOMES = {
+    "PYENV_ROOT": ".pyenv",
+    "RBENV_ROOT": ".rbenv",
+    "NVM_DIR": ".nvm",
+    "VOLTA_HOME": ".volta",
+    "RUSTUP_HOME": ".rustup",
+    "SDKMAN_DIR": ".sdkman",
+    "ASDF_DATA_DIR": ".asdf",
+    "MISE_DATA_DIR": ".local/share/mise",
+    "GOROOT": None,
+    "JAVA_HOME": None,
+    "DOTNET_ROOT": None,
+    "ANDROID_HOME": None,
+}
+LOOPBACK_NAMES = "localhost,127.0.0.1,::1"
+
+
+def job_environment(settings: ContainmentSettings, *, home: Path, temp: Path, port: int) -> dict[str, str]:
+    """Everything but the proxy variables. With a company CA, `temp` must hold `CA_BUNDLE_NAME`."""
+    env = _inherited(SYSTEM | TOOL_VERSIONS | CA_PATHS)
+    env |= {name: without_credentials(value) for name, value in _inherited(MIRRORS).items()}
+    env |= {name: str(path) for name, path in toolchain_homes().items()}
+    if settings.ca_file:
+        env |= dict.fromkeys(CA_FILES, str(temp / CA_BUNDLE_NAME))
+    env |= {name: os.environ[name] for name in settings.pass_env if name in os.environ}
+    env.setdefault("PATH", os.defpath)
+    env |= {"HOME": str(home), "PORT": str(port)}
+    env |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temp))
+    if sys.platform == "win32":
+        env["USERPROFILE"] = str(home)
+        env["APPDATA"] = str(home / "AppData" / "Roaming")
+        env["LOCALAPPDATA"] = str(home / "AppData" / "Local")
+    return env
+
+
+def operator_proxy_environment() -> dict[str, str]:
+    """For jobs that share the machine's network. Loopback stays direct: the model proxy is there."""
+    env = _inherited(PROXIES)
+    if not env:
+        return {}
+    direct = env.get("no_proxy") or env.get("NO_PROXY")
+    if direct != "*":
+        direct = f"{direct},{LOOPBACK_NAMES}" if direct else LOOPBACK_NAMES
+    return layered(env, {"NO_PROXY": direct, "no_proxy": direct, "NODE_USE_ENV_PROXY": "1"})
+
+
+def layered(*layers: Mapping[str, str] | None) -> dict[str, str]:
+    """Later layers win. On Windows, names differing only in case are one name."""
+    fold = str.upper if sys.platform == "win32" else str
+    return {fold(name): value for layer in layers for name, value in (layer or {}).items()}
+
+
+def toolchain_homes() -> dict[str, Path]:
+    found = {}
+    for name, default in TOOLCHAIN_HOMES.items():
+        if os.environ.get(name):
+            found[name] = Path(os.environ[name])
+        elif default and os.path.isdir(path := os.path.expanduser(f"~/{default}")):
+            found[name] = Path(path)
+    return found
+
+
+def ca_bundle(ca_file: Path) -> bytes:
+    """The public authorities and the company's: most tools take one file, in place of their own."""
+    import certifi
+
+    public = ssl.get_default_verify_paths().cafile or certifi.where()
+    return Path(public).read_bytes() + b"\n" + ca_file.read_bytes()
+
+
+def write_ca_bundle(settings: ContainmentSettings, temp: Path) -> None:
+    if settings.ca_file:
+        (temp / CA_BUNDLE_NAME).write_bytes(ca_bundle(settings.ca_file))
+
+
+def without_credentials(urls: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", urls)
+
+
+def _inherited(names: Iterable[str]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.upper() in names}
