@@ -10,6 +10,10 @@ from typing import Protocol
 from launchrail_protocol.results import ContainmentReport
 
 
+class ContainmentError(Exception):
+    """Containment cannot be had as asked. The message names the cause and the fix."""
+
+
 @dataclass(frozen=True)
 class SandboxSpec:
     """Paths are the same inside and outside. `workdir`, `home` and `writable` outlive the sandbox."""
@@ -62,7 +66,11 @@ class Sandbox(Protocol):
         """Whether its processes were killed for passing the memory limit."""
 
     async def start(
-        self, command: Sequence[str] | str, *, env: Mapping[str, str] | None = None, merge_stderr: bool = False
+        self,
+        command: Sequence[str] | str,
+        *,
+        env: Mapping[str, str] | None = None,
+        merge_stderr: bool = False,
     ) -> Process:
         """Starts a program, or for a string the platform's shell, in the working directory.
 

@@ -1,0 +1,64 @@
+"""Finds the best containment that this Linux machine really gives, by running it."""
+
+import asyncio
+import shutil
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from launchrail_runner.containment import landlock
+from launchrail_runner.containment.base import Containment, ContainmentError, SandboxSpec
+from launchrail_runner.containment.bubblewrap import BubblewrapContainment
+from launchrail_runner.containment.limits import find_limits
+from launchrail_runner.containment.settings import ContainmentSettings
+from launchrail_runner.containment.subreaper import SubreaperContainment
+from launchrail_runner.containment.view import machine_view
+
+assert sys.platform == "linux"
+
+NOT_INSTALLED = "bubblewrap is not installed. Install it, for example with `sudo apt install bubblewrap`."
+APPARMOR_FIX = (
+    "On Ubuntu, AppArmor forbids it. With sudo: install apparmor-profiles, copy "
+    "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict to /etc/apparmor.d/, "
+    "and load it with `apparmor_parser -r`."
+)
+NAMESPACE_FIX = (
+    "It needs unprivileged user namespaces: check the sysctls user.max_user_namespaces and "
+    "kernel.unprivileged_userns_clone. Docker's default profile forbids them."
+)
+
+
+def linux_containment(settings: ContainmentSettings, state_dir: Path) -> Containment:
+    view, limits = machine_view(settings, state_dir), find_limits(settings)
+    problem = None
+    if settings.mode != "process":
+        problem = NOT_INSTALLED
+        if program := shutil.which("bwrap"):
+            sandbox = BubblewrapContainment(program, settings, view, limits)
+            if (failure := _probe(sandbox)) is None:
+                return sandbox
+            problem = f"bubblewrap does not work here ({failure}). {_fix(failure)}"
+    fallback = SubreaperContainment(settings, view, limits, landlock.version(), problem)
+    if failure := _probe(fallback):
+        raise ContainmentError(f"No job can be started on this machine: {failure}")
+    return fallback
+
+
+def _fix(failure: str) -> str:
+    return APPARMOR_FIX if "RTM_NEWADDR" in failure or "uid map" in failure else NAMESPACE_FIX
+
+
+def _probe(containment: Containment) -> str | None:
+    """What went wrong, if anything. It runs in a thread, since the caller may have an event loop."""
+    with tempfile.TemporaryDirectory(prefix="launchrail-") as folder, ThreadPoolExecutor(1) as thread:
+        try:
+            code = thread.submit(asyncio.run, _run_nothing(containment, Path(folder))).result()
+        except (ContainmentError, OSError) as error:
+            return str(error)
+    return f"an empty command exited with {code}" if code else None
+
+
+async def _run_nothing(containment: Containment, folder: Path) -> int:
+    async with containment.open(SandboxSpec(workdir=folder, home=folder)) as sandbox:
+        return await (await sandbox.start("exit 0")).wait()

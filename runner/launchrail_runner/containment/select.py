@@ -1,0 +1,46 @@
+"""Chooses this machine's containment once, at start."""
+
+import ssl
+import sys
+from pathlib import Path
+
+from launchrail_protocol.home import launchrail_home
+from launchrail_runner.containment.base import Containment, ContainmentError
+from launchrail_runner.containment.settings import ContainmentSettings
+
+
+def select_containment(settings: ContainmentSettings, state_dir: Path | None = None) -> Containment:
+    """The result can be pickled. Raises ContainmentError where it would be below the operator's minimum."""
+    if settings.ca_file:
+        _check_ca_file(settings.ca_file)
+    containment = _best_available(settings, state_dir or launchrail_home())
+    report = containment.report
+    if "sandbox" in (settings.mode, settings.minimum_level) and report.level != "sandbox":
+        raise ContainmentError(
+            f"The settings require the full sandbox, but jobs would get only {report.mechanism}. "
+            f"{' '.join(report.gaps)} To accept that, set `mode: auto` and `minimum_level: process` "
+            "under runner.containment."
+        )
+    if settings.minimum_level == "sandbox" and not report.boundary:
+        raise ContainmentError(f"The settings require the full sandbox. {' '.join(report.gaps)}")
+    return containment
+
+
+def _best_available(settings: ContainmentSettings, state_dir: Path) -> Containment:
+    if sys.platform == "win32":
+        from launchrail_runner.containment.windows import WindowsContainment
+
+        return WindowsContainment(settings, state_dir)
+    elif sys.platform == "linux":  # noqa: RET505  (mypy reads a platform's branches only in this form)
+        from launchrail_runner.containment.linux import linux_containment
+
+        return linux_containment(settings, state_dir)
+    else:
+        raise ContainmentError(f"A runner needs Linux or Windows, and this is {sys.platform}.")
+
+
+def _check_ca_file(path: Path) -> None:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    except OSError as error:
+        raise ContainmentError(f"`ca_file` must name a file of PEM certificates. {path}: {error}") from error

@@ -1,0 +1,106 @@
+"""Which of the machine's files a job sees. Bubblewrap and Landlock both enforce this one answer."""
+
+import errno
+import os
+import pwd
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from launchrail_runner.containment import toolchains
+from launchrail_runner.containment.base import ContainmentError, SandboxSpec
+from launchrail_runner.containment.settings import ContainmentSettings
+
+assert sys.platform == "linux"
+
+Access = Literal["read", "write", "hidden"]
+
+# Looked for at the top of every tree that is shown for a toolchain's sake.
+CREDENTIAL_FILES = (".npmrc", ".netrc", ".pypirc", ".env", "credentials", "credentials.toml")
+
+
+@dataclass(frozen=True)
+class View:
+    """Rules are on real paths, and the deepest one decides. What no rule covers does not exist."""
+
+    rules: Mapping[Path, Access]
+    links: Mapping[Path, str]  # symbolic links on the way to those paths, and what they say
+    env: Mapping[str, str]
+
+    def access(self, path: Path) -> Access | None:
+        return _access(self.rules, path)
+
+    def for_job(self, spec: SandboxSpec) -> "View":
+        wanted: list[tuple[Path, Access]] = [
+            *((path, "read") for path in spec.readable),
+            *((path, "write") for path in (*spec.writable, spec.home)),
+            (spec.workdir, "read" if spec.read_only_workdir else "write"),
+        ]
+        rules, links = dict(self.rules), dict(self.links)
+        jobs_own = [Path(os.path.realpath(path)) for path in (spec.workdir, spec.home, *spec.writable)]
+        for path, access in wanted:
+            real, passed = trace(path)
+            for link in passed:
+                if any(link.is_relative_to(folder) for folder in jobs_own):
+                    raise ContainmentError(f"{link} is a link that a job may have made. Remove it and retry.")
+            if os.path.exists(real):
+                rules[real] = access
+                links |= passed
+        return View(rules, links, self.env)
+
+
+def machine_view(settings: ContainmentSettings, state_dir: Path) -> View:
+    home = Path(os.path.expanduser("~"))
+    secret = [Path(os.path.realpath(path)) for path in (state_dir, *settings.hidden_paths)]
+    rules: dict[Path, Access] = dict.fromkeys([*_homes(home), *secret], "hidden")
+    links: dict[Path, str] = {}
+
+    def show(paths: Iterable[Path], *, but_not_in: Iterable[Path] = ()) -> None:
+        for real, passed in sorted(map(trace, paths), key=lambda traced: traced[0]):
+            if os.path.exists(real) and not any(real.is_relative_to(folder) for folder in but_not_in):
+                links.update(passed)
+                if _access(rules, real) != "read" and real not in secret:
+                    rules[real] = "read"
+
+    show([*toolchains.SYSTEM_TREES, *toolchains.toolchain_paths(home)], but_not_in=secret)
+    show(toolchains.interpreter_paths(home))
+    for tree in [path for path, access in rules.items() if access == "read"]:
+        for path in (tree / name for name in CREDENTIAL_FILES):
+            if os.path.isfile(path) and not path.is_symlink():
+                rules[path] = "hidden"
+    show(settings.readable_paths, but_not_in=secret)
+    return View(rules, links, toolchains.user_site_environment(home))
+
+
+def trace(path: Path) -> tuple[Path, dict[Path, str]]:
+    """The real path, and the links that lead there."""
+    real, links = Path("/"), {}
+    ahead = list(path.absolute().parts[1:])
+    followed = 0
+    while ahead:
+        part = ahead.pop(0)
+        step = real.parent if part == ".." else real / part
+        if not os.path.islink(step):
+            real = step
+        elif (followed := followed + 1) > toolchains.MAX_LINKS:
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), str(path))
+        else:
+            links[step] = os.readlink(step)
+            ahead[:0] = Path(links[step]).parts  # an absolute one starts with "/", which starts over
+    return real, links
+
+
+def _access(rules: Mapping[Path, Access], path: Path) -> Access | None:
+    return next((rules[folder] for folder in (path, *path.parents) if folder in rules), None)
+
+
+def _homes(home: Path) -> list[Path]:
+    try:
+        homes = [home, Path(pwd.getpwuid(os.getuid()).pw_dir)]
+    except KeyError:
+        homes = [home]
+    real = [Path(os.path.realpath(path)) for path in homes]
+    # Service accounts are often given a system folder as their home.
+    return [path for path in real if len(path.parts) > 1 and path.name not in ("bin", "sbin", "usr")]
