@@ -1,0 +1,260 @@
+"""Runs git with nobody's configuration but Launchrail's, and makes repositories without a process."""
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from launchrail_protocol.results import FailureKind, JobFailed
+from launchrail_runner.workspace.files import make_room
+
+GIT_TIMEOUT = 3600
+ABSENT = "000000"
+GITLINK = "160000"
+
+_WINDOWS = sys.platform == "win32"
+# How files map to blobs. The agent's repository gets the same, so that its status agrees with ours.
+FILE_SETTINGS = {
+    "autocrlf": "input" if _WINDOWS else "false",
+    "eol": "lf",
+    "safecrlf": "false",
+    "filemode": str(not _WINDOWS).lower(),
+    "symlinks": str(not _WINDOWS).lower(),
+    "ignorecase": str(_WINDOWS).lower(),
+    "longpaths": "true",
+}
+_SETTINGS = {
+    **{f"core.{name}": value for name, value in FILE_SETTINGS.items()},
+    "core.hooksPath": os.devnull,
+    "core.attributesFile": "",
+    "core.excludesFile": "",
+    "core.quotePath": "false",
+    "core.fsync": "loose-object",
+    "core.fsyncMethod": "batch",
+    "checkout.workers": "0",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+}
+# No variable that starts with GIT_ is inherited, and no home folder, where curl would find .netrc.
+_INHERITED = {
+    *("PATH", "PATHEXT", "SYSTEMROOT", "WINDIR", "COMSPEC", "PROGRAMDATA", "TEMP", "TMP", "TMPDIR"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+}
+
+
+class GitFailed(JobFailed):
+    def __init__(self, command: str, output: str) -> None:
+        reason = output.strip().splitlines()[-1:] or ["no reason given"]
+        super().__init__(FailureKind.CRASH, f"git {command} failed: {reason[0]}", output[-4000:])
+
+
+@dataclass(frozen=True)
+class Outcome:
+    code: int
+    output: bytes
+    errors: str
+
+
+@dataclass(frozen=True)
+class Git:
+    """Only ever pointed at a git directory that the runner wrote."""
+
+    directory: Path
+    work_tree: Path | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    settings: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def run(self, *args: str, stdin: bytes = b"") -> bytes:
+        outcome = self.attempt(*args, stdin=stdin)
+        if outcome.code:
+            raise GitFailed(args[0], outcome.errors)
+        return outcome.output
+
+    def text(self, *args: str, stdin: bytes = b"") -> str:
+        return decode(self.run(*args, stdin=stdin)).strip()
+
+    def paths(self, *args: str, stdin: bytes = b"") -> list[str]:
+        """For commands given `-z`."""
+        return split(self.run(*args, stdin=stdin))
+
+    def attempt(self, *args: str, stdin: bytes = b"") -> Outcome:
+        with self._start(args) as process:
+            try:
+                output, errors = process.communicate(stdin, timeout=GIT_TIMEOUT)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                raise GitFailed(args[0], f"it was still running after {GIT_TIMEOUT} seconds") from None
+        return Outcome(process.returncode, output, errors.decode(errors="replace"))
+
+    def up_to(self, limit: int, *args: str) -> bytes | None:
+        """The output, or None if it is longer than `limit`. No more than that is held in memory."""
+        with self._start(args) as process:
+            assert process.stdout and process.stderr
+            errors: list[bytes] = []
+            reader = threading.Thread(target=errors.extend, args=(process.stderr,))
+            reader.start()
+            output = process.stdout.read(limit + 1)
+            if len(output) > limit:
+                process.kill()
+                process.stdout.close()
+            reader.join()
+        if len(output) > limit:
+            return None
+        if process.returncode:
+            raise GitFailed(args[0], b"".join(errors).decode(errors="replace"))
+        return output
+
+    def is_ancestor(self, ancestor: str, commit: str) -> bool:
+        if ancestor == commit:
+            return True
+        outcome = self.attempt("merge-base", "--is-ancestor", ancestor, commit)
+        if outcome.code > 1:
+            raise GitFailed("merge-base", outcome.errors)
+        return outcome.code == 0
+
+    def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
+        wanted = list(dict.fromkeys(ids))
+        output = self.run("cat-file", "--batch", stdin=lines(wanted)) if wanted else b""
+        found, position = {}, 0
+        for name in wanted:
+            start = output.index(b"\n", position) + 1
+            header = output[position:start].split()
+            if header[-1] == b"missing":
+                raise GitFailed("cat-file", f"{name} is missing")
+            position = start + int(header[2]) + 1
+            found[name] = output[start : position - 1]
+        return found
+
+    def _start(self, args: tuple[str, ...]) -> "subprocess.Popen[bytes]":
+        # Importing GitPython runs git. Its Git.execute always passes on the operator's environment, so
+        # this uses the launcher beneath it, which on Windows never takes a git.exe from the worktree.
+        from git import cmd
+
+        pipe = subprocess.PIPE
+        process: subprocess.Popen[bytes] = cmd.safer_popen(
+            [cmd.Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *args],
+            cwd=self.work_tree or self.directory,
+            env=self._environment(),
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+        )
+        return process
+
+    def _environment(self) -> dict[str, str]:
+        env = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}
+        if not _WINDOWS and "HTTP_PROXY" in env:
+            env.setdefault("http_proxy", env["HTTP_PROXY"])  # curl reads only this spelling
+        settings = {**_SETTINGS, **self.settings}
+        for number, (key, value) in enumerate(settings.items()):
+            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        if self.work_tree:
+            env["GIT_WORK_TREE"] = str(self.work_tree)
+        return {
+            **env,
+            **identity("Launchrail", "launchrail@localhost"),
+            "HOME": str(self.directory),
+            "LC_ALL": "C",
+            "GIT_DIR": str(self.directory),
+            "GIT_CONFIG_COUNT": str(len(settings)),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_ATTR_NOSYSTEM": "1",
+            "GIT_NO_REPLACE_OBJECTS": "1",
+            "GIT_TERMINAL_PROMPT": "0",
+            **self.env,
+        }
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a tree holds at a path. The mode is `ABSENT` where it holds nothing."""
+
+    mode: str
+    id: str
+
+    @property
+    def is_blob(self) -> bool:
+        return self.mode not in (ABSENT, GITLINK)
+
+
+@dataclass(frozen=True)
+class Difference:
+    status: str
+    old_path: str
+    path: str
+    old: Entry
+    new: Entry
+
+
+def differences(fields: list[str]) -> list[Difference]:
+    """Reads the `--raw -z` records at the start of `fields`."""
+    found, position = [], 0
+    while position < len(fields) and fields[position].startswith(":"):
+        old_mode, new_mode, old_id, new_id, status = fields[position][1:].split()
+        names = fields[position + 1 : position + (3 if status[0] == "R" else 2)]
+        found.append(
+            Difference(status[0], names[0], names[-1], Entry(old_mode, old_id), Entry(new_mode, new_id))
+        )
+        position += 1 + len(names)
+    return found
+
+
+def set_entries(git: Git, entries: Iterable[tuple[str, Entry]]) -> None:
+    if records := [f"{entry.mode} {entry.id}\t{path}" for path, entry in entries]:
+        git.run("update-index", "-z", "--index-info", stdin=join(records))
+
+
+def identity(name: str, email: str) -> dict[str, str]:
+    return {
+        f"GIT_{role}_{key}": value
+        for role in ("AUTHOR", "COMMITTER")
+        for key, value in (("NAME", name), ("EMAIL", email))
+    }
+
+
+def decode(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def printable(path: str) -> str:
+    """A path that need not be UTF-8, made fit for a message."""
+    return encode(path).decode(errors="replace")
+
+
+def split(output: bytes) -> list[str]:
+    return decode(output).split("\0")[:-1]
+
+
+def join(paths: Iterable[str]) -> bytes:
+    return encode("".join(f"{path}\0" for path in paths))
+
+
+def lines(items: Iterable[str]) -> bytes:
+    return encode("".join(f"{item}\n" for item in items))
+
+
+def write_repository(
+    directory: Path, *, borrow: Path | None = None, head: str | None = None, branch: str | None = None
+) -> None:
+    """Writes a git directory, or resets one's configuration and HEAD. Bare unless it has a `head`."""
+    core = {"repositoryformatversion": "0", "bare": str(head is None).lower(), **FILE_SETTINGS}
+    config = "[core]\n" + "".join(f"\t{name} = {value}\n" for name, value in core.items())
+    files = {
+        "config": config + "[user]\n\tname = Agent\n\temail = agent@localhost\n[gc]\n\tauto = 0",
+        "objects/info/alternates": borrow.as_posix() if borrow else "",
+    }
+    if head and branch:
+        files[f"refs/heads/{branch}"] = head
+    files["HEAD"] = head if head and not branch else f"ref: refs/heads/{branch or 'unborn'}"
+    directory.mkdir(parents=True, exist_ok=True)
+    for folder in ("refs/kept", "objects/pack"):
+        make_room(directory, f"{folder}/none")
+    for name, content in files.items():  # HEAD comes last, and so marks a finished repository
+        make_room(directory, name).write_bytes(lines([content]))

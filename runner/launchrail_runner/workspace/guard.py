@@ -1,0 +1,152 @@
+"""The check before any push: secrets, protected paths, and what GitHub or Launchrail cannot carry."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pathspec import GitIgnoreSpec
+
+from launchrail_protocol.masking import find_secrets, mask
+from launchrail_protocol.results import Failure, FailureKind
+from launchrail_runner.workspace.files import remove_tree
+from launchrail_runner.workspace.git import GITLINK, Difference, Git, differences, join, lines, printable
+from launchrail_runner.workspace.merge import merge_all
+from launchrail_runner.workspace.worktree import Worktree
+
+MEGABYTE = 1024 * 1024
+FILE_LIMIT = 100 * MEGABYTE  # GitHub's
+PUSH_LIMIT = 2000 * MEGABYTE
+_SCAN_BATCH = 16 * MEGABYTE
+_LISTED = 10
+
+
+def inspect(
+    worktree: Worktree,
+    commit: str,
+    parents: Sequence[str],
+    protected_paths: Sequence[str],
+    known_secrets: Sequence[str] = (),
+    approved: str | None = None,
+) -> Failure | None:
+    """Looks at what the commit adds to a plain merge of its parents.
+
+    A protected file passes where it is exactly as in the `approved` commit.
+    """
+    if commit in parents:
+        return None
+    git = worktree.git
+    first, *others = worktree.independent(parents)
+    before = merge_all(git, first, others).commit
+    changes = differences(git.paths("diff-tree", "-rz", "-M", before, commit))
+    sizes = _sizes(git, changes)
+
+    def failure(kind: FailureKind, problem: str, places: list[str], advice: str) -> Failure:
+        more = f" and {len(places) - _LISTED} more" if len(places) > _LISTED else ""
+        listed = mask(printable(", ".join(places[:_LISTED])), known_secrets)
+        return Failure(kind=kind, message=f"{problem}: {listed}{more}. {advice}")
+
+    if found := list(_secrets(git, commit, changes, sizes, known_secrets)):
+        return failure(FailureKind.SECRET, "The change seems to hold a secret", found, "It was not pushed.")
+    # What no approval can let through comes before what one can.
+    written = {change.path: sizes[change.new.id] for change in changes if _has_new_content(change)}
+    if found := [path for path, size in written.items() if size > FILE_LIMIT]:
+        problem = f"GitHub refuses files over {FILE_LIMIT // MEGABYTE} MB"
+        return failure(FailureKind.TOO_LARGE, problem, found, "Remove or ignore them.")
+    if sum(written.values()) > PUSH_LIMIT:
+        problem = f"The change is over {PUSH_LIMIT // MEGABYTE} MB. Its largest files are"
+        found = sorted(written, key=written.__getitem__, reverse=True)
+        return failure(FailureKind.TOO_LARGE, problem, found, "Remove or ignore them.")
+    found = [change.path for change in changes if GITLINK in (change.old.mode, change.new.mode)]
+    if found := found or worktree.edited_submodule_files():
+        problem = "Launchrail cannot deliver changes to submodules"
+        return failure(FailureKind.UNSUPPORTED, problem, found, "Make that part by hand.")
+    if found := _in_lfs(git, list(written), (before, commit)):
+        problem = "Launchrail cannot upload Git LFS content"
+        return failure(FailureKind.UNSUPPORTED, problem, found, "Make that part by hand.")
+    found = _protected(changes, protected_paths)
+    if found and approved and worktree.has(approved):
+        differing = set(git.paths("diff-tree", "-rz", "--name-only", approved, commit))
+        found = [path for path in found if path in differing]
+    if found:
+        problem = "The change touches protected paths"
+        return failure(FailureKind.PROTECTED_PATH, problem, found, "It was not pushed.")
+    return None
+
+
+def _has_new_content(change: Difference) -> bool:
+    return change.new.is_blob and change.new.id != change.old.id
+
+
+def _sizes(git: Git, changes: list[Difference]) -> dict[str, int]:
+    ids = [side.id for it in changes if _has_new_content(it) for side in (it.old, it.new) if side.is_blob]
+    if not ids:
+        return {}
+    sizes = git.text("cat-file", "--batch-check=%(objectsize)", stdin=lines(ids)).split()
+    return dict(zip(ids, map(int, sizes), strict=True))
+
+
+def _secrets(
+    git: Git, commit: str, changes: list[Difference], sizes: dict[str, int], known: Sequence[str]
+) -> Iterator[str]:
+    message = _as_text(git.blobs([commit])[commit].partition(b"\n\n")[2])
+    for secret in find_secrets(message, known):
+        yield f"the commit message ({secret.kind})"
+    for change in changes:
+        if change.status in "AR" and find_secrets(printable(change.path), known):
+            yield f"the name of {change.path}"
+    scanned = [it for it in changes if _has_new_content(it) and sizes[it.new.id] <= FILE_LIMIT]
+    for batch in _batches(scanned, sizes):
+        blobs = git.blobs(side.id for it in batch for side in (it.old, it.new) if side.is_blob)
+        for change in batch:
+            old, new = (_as_text(blobs.get(side.id, b"")) for side in (change.old, change.new))
+            line, counted = 1, 0
+            for secret in sorted(find_secrets(new, known), key=lambda secret: secret.start):
+                line, counted = line + new.count("\n", counted, secret.start), secret.start
+                if new[secret.start : secret.end] not in old:
+                    yield f"{change.path} line {line} ({secret.kind})"
+
+
+def _batches(changes: list[Difference], sizes: dict[str, int]) -> Iterator[list[Difference]]:
+    batch: list[Difference] = []
+    total = 0
+    for change in changes:
+        batch.append(change)
+        total += sizes[change.new.id] + sizes.get(change.old.id, 0)
+        if total > _SCAN_BATCH:
+            yield batch
+            batch, total = [], 0
+    yield batch
+
+
+def _as_text(content: bytes) -> str:
+    # Windows PowerShell's `>` writes UTF-16.
+    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
+    return content.decode(encoding, errors="replace").replace("\r\n", "\n")
+
+
+def _in_lfs(git: Git, paths: list[str], commits: tuple[str, str]) -> list[str]:
+    """By either commit's attributes, so that deleting the rule does not get a file through."""
+    if not paths or git.attempt("grep", "-qF", "filter=lfs", *commits, "--", "*.gitattributes").code == 1:
+        return []
+    index = git.directory / "attributes-index"
+    remove_tree(git.directory / "attributes-index.lock")
+    git = replace(git, env={"GIT_INDEX_FILE": str(index)})
+    found = set()
+    for commit in commits:
+        git.run("read-tree", commit)
+        fields = git.paths("check-attr", "--cached", "-z", "--stdin", "filter", stdin=join(paths))
+        found |= {path for path, value in zip(fields[::3], fields[2::3], strict=True) if value == "lfs"}
+    return sorted(found)
+
+
+def _protected(changes: list[Difference], patterns: Sequence[str]) -> list[str]:
+    spec = GitIgnoreSpec.from_lines(pattern.strip().removeprefix("./").casefold() for pattern in patterns)
+    touched = {path for change in changes for path in (change.old_path, change.path)}
+    links = {change.path for change in changes if change.new.mode == "120000"}
+
+    def matches(path: str) -> bool:
+        # Windows and macOS ignore case, and Windows also trailing dots and spaces.
+        plain = "/".join(part.rstrip(". ") for part in path.casefold().replace("\\", "/").split("/"))
+        # A link in a protected folder's place supplies that folder's content.
+        return spec.match_file(plain) or (path in links and spec.match_file(f"{plain}/any"))
+
+    return sorted(filter(matches, touched))

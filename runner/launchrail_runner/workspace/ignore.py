@@ -1,0 +1,152 @@
+"""Which untracked files are work, and which are dependencies, caches or build output."""
+
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatch
+from posixpath import basename, dirname, splitext
+
+DEPENDENCY_FOLDERS = frozenset(
+    [
+        "node_modules",
+        "bower_components",
+        ".pnpm-store",
+        ".venv",
+        "__pycache__",
+        "__pypackages__",
+        ".pytest_cache",
+        ".mypy_cache",
+        ".ruff_cache",
+        ".hypothesis",
+        ".tox",
+        ".nox",
+        ".eggs",
+        ".gradle",
+        ".next",
+        ".nuxt",
+        ".svelte-kit",
+        ".turbo",
+        ".parcel-cache",
+        ".nyc_output",
+        "htmlcov",
+    ]
+)
+_ALWAYS = ("*.egg-info/", "*.py[co]", ".coverage", ".DS_Store", "dist/", "!**/src/**/dist/", "/.launchrail/")
+# These names are also used for source folders, so they count as output only beside their tool's manifest.
+_OUTPUT_BESIDE = {
+    "Cargo.toml": ("target",),
+    "pom.xml": ("target",),
+    "build.gradle*": ("build",),
+    "setup.py": ("build/lib", "build/lib.*", "build/temp.*", "build/bdist.*"),
+    "pyproject.toml": ("build/lib", "build/lib.*", "build/temp.*", "build/bdist.*"),
+    "Package.swift": (".build",),
+    "*.??proj": ("bin", "obj"),
+    "package.json": ("coverage",),
+}
+_MANIFEST = re.compile(r"(\.toml|pom\.xml|\.gradle|\.kts|setup\.py|Package\.swift|proj|package\.json)$")
+_CACHE_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
+SOURCE_SUFFIXES = frozenset(
+    [
+        ".py",
+        ".pyi",
+        ".js",
+        ".jsx",
+        ".mjs",
+        ".cjs",
+        ".ts",
+        ".tsx",
+        ".vue",
+        ".svelte",
+        ".go",
+        ".rs",
+        ".java",
+        ".kt",
+        ".kts",
+        ".scala",
+        ".cs",
+        ".fs",
+        ".swift",
+        ".c",
+        ".h",
+        ".cc",
+        ".cpp",
+        ".hpp",
+        ".m",
+        ".rb",
+        ".php",
+        ".ex",
+        ".exs",
+        ".hs",
+        ".lua",
+        ".dart",
+        ".zig",
+        ".sh",
+        ".bash",
+        ".ps1",
+        ".bat",
+        ".cmd",
+        ".sql",
+        ".proto",
+        ".tf",
+        ".css",
+        ".scss",
+        ".md",
+        ".rst",
+        ".toml",
+        ".yml",
+        ".yaml",
+    ]
+)
+
+
+def is_source(path: str) -> bool:
+    return splitext(path)[1].lower() in SOURCE_SUFFIXES
+
+
+def is_blanket(pattern: str) -> bool:
+    """Such as `*` or `/*`: it names nothing in particular."""
+    return "*" in pattern and not pattern.strip().strip("*/.")
+
+
+def literal(path: str) -> str:
+    return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path).replace("\n", "?")
+
+
+def built_in_rules(tracked: Iterable[str]) -> list[str]:
+    """What is left out even with no .gitignore. A folder in which the project tracks files is source."""
+    rules = [*(f"{name}/" for name in sorted(DEPENDENCY_FOLDERS)), *_ALWAYS]
+    folders, outputs = set(), {"dist", "lib", *DEPENDENCY_FOLDERS}
+    outputs.update(name for names in _OUTPUT_BESIDE.values() for name in names)
+    for path in tracked:
+        folder, _, name = path.rpartition("/")
+        if _MANIFEST.search(name):
+            prefix = literal(folder) if folder else ""
+            for manifest, names in _OUTPUT_BESIDE.items():
+                rules += [f"{prefix}/{output}/" for output in names if fnmatch(name, manifest)]
+        while folder and folder not in folders:
+            folders.add(folder)
+            folder = dirname(folder)
+    return rules + [f"!{literal(folder)}/" for folder in sorted(folders) if basename(folder) in outputs]
+
+
+def combined_rules(ignore_files: Mapping[str, str]) -> list[str]:
+    """A commit's .gitignore files, by path, rewritten as one list that applies from the root."""
+    rules = []
+    for path in sorted(ignore_files, key=lambda path: path.count("/")):
+        written = ignore_files[path].removeprefix("\ufeff").replace("\r\n", "\n").split("\n")
+        patterns = [line for line in written if line.strip() and not line.startswith("#")]
+        folder = dirname(path)
+        if not folder and not any(pattern.startswith("!") for pattern in patterns):
+            # No project means to ignore everything. An earlier turn committed this.
+            patterns = [pattern for pattern in patterns if not is_blanket(pattern)]
+        for pattern in patterns:
+            sign, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
+            depth = "/" if "/" in body.rstrip().rstrip("/") else "/**/"
+            rules.append(f"{sign}{literal(folder) if folder else ''}{depth}{body.removeprefix('/')}")
+    return rules
+
+
+def without_caches(paths: set[str], tracked: list[str]) -> set[str]:
+    """Drops virtualenvs and caches of any name, which tools mark with a file."""
+    marked = {dirname(path) + "/" for path in paths if basename(path) in _CACHE_MARKERS}
+    caches = tuple(folder for folder in marked if not any(path.startswith(folder) for path in tracked))
+    return {path for path in paths if not path.startswith(caches)}

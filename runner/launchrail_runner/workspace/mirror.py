@@ -1,0 +1,239 @@
+"""A project's objects on this runner. Worktrees and checkouts borrow them, so none is ever deleted."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+
+from launchrail_protocol.results import FailureKind, JobFailed
+from launchrail_runner.workspace.files import make_room, remove_tree, write_atomically
+from launchrail_runner.workspace.git import (
+    Git,
+    GitFailed,
+    decode,
+    differences,
+    lines,
+    printable,
+    write_repository,
+)
+from launchrail_runner.workspace.ignore import SOURCE_SUFFIXES
+from launchrail_runner.workspace.remote import Remote, RemoteRefused
+
+KEPT_REFS = 200
+MAX_PACKS = 40
+
+ChangeStatus = Literal["added", "modified", "deleted", "renamed"]
+_STATUSES: dict[str, ChangeStatus] = {"A": "added", "D": "deleted", "R": "renamed"}
+_FALLBACKS = ("+refs/heads/*:refs/remote/heads/*", "+refs/pull/*/head:refs/remote/pull/*")
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    status: ChangeStatus
+    path: str
+    old_path: str  # the same as `path` unless it was renamed
+    added: int
+    removed: int
+    binary: bool = False
+
+
+class Tree:
+    """The files of one commit."""
+
+    def __init__(self, git: Git, commit: str) -> None:
+        self._git = git
+        self._commit = commit
+        self._contents: dict[str, bytes] = {}
+
+    @cached_property
+    def _entries(self) -> dict[str, list[str]]:
+        records = (record.split("\t", 1) for record in self._git.paths("ls-tree", "-rz", self._commit))
+        return {path: fields.split() for fields, path in records}
+
+    @cached_property
+    def blob_ids(self) -> dict[str, str]:
+        return {path: name for path, (_, kind, name) in self._entries.items() if kind == "blob"}
+
+    @cached_property
+    def files(self) -> list[str]:
+        return list(self.blob_ids)
+
+    @property
+    def submodules(self) -> list[str]:
+        return [path for path, (_, kind, _) in self._entries.items() if kind == "commit"]
+
+    def read(self, path: str) -> bytes | None:
+        if (name := self.blob_ids.get(path)) is None:
+            return None
+        if name not in self._contents:
+            self._contents |= self._git.blobs([name])
+        return self._contents[name]
+
+
+class Mirror:
+    """Writers take a file lock. Readers need none. A ref `refs/kept/ID` says that a commit is whole."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.resolve()
+        self.objects = self.path / "objects"
+        self._kept = self.path / "refs" / "kept"
+        self._git = Git(self.path)
+        self._trees: dict[str, Tree] = {}
+        if not (self.path / "HEAD").exists():
+            self._create()
+
+    def has(self, commit: str) -> bool:
+        return (self._kept / checked(commit)).exists() or is_whole(self._git, commit)
+
+    def fetch(self, remote: Remote, commits: Iterable[str]) -> None:
+        wanted = [each for each in dict.fromkeys(commits) if not (self._kept / checked(each)).exists()]
+        if not wanted:
+            return
+        with self._writing():
+            missing = self._keep_whole(wanted)
+            if not missing:
+                return
+            command = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--prune")
+            by_id = [f"{commit}:refs/kept/{commit}" for commit in missing]
+            for refspecs in (by_id, *([each] for each in _FALLBACKS)):
+                outcome = remote.call(self._git, *command, "--", remote.url, *refspecs)
+                if not (missing := self._keep_whole(missing)):
+                    return
+        if outcome.code:
+            raise RemoteRefused("The bot refused to serve the repository.", outcome.errors)
+        raise RemoteRefused(
+            f"Commit {missing[0][:12]} is no longer in the repository. Its branch may have been rewritten.",
+            "",
+        )
+
+    def remote_head(self, remote: Remote, branch: str) -> str | None:
+        return remote.head(self._git, branch)
+
+    def import_bundle(self, file: Path) -> None:
+        """The commits that the bundle builds on must have been fetched."""
+        with self._writing():
+            outcome = self._git.attempt("bundle", "unbundle", str(file.absolute()))
+            heads = [line.split()[0] for line in decode(outcome.output).splitlines()]
+            if outcome.code or self._keep_whole(heads):
+                raise JobFailed(FailureKind.SNAPSHOT, "The saved work could not be read.", outcome.errors)
+
+    def adopt(self, objects: Path, commit: str) -> None:
+        """Copies a commit from an object folder that borrows from this mirror."""
+        with self._writing():
+            known = self.exclusions()
+            if f"^{commit}" in known:
+                return
+            quoted = json.dumps(objects.as_posix(), ensure_ascii=False)
+            git = replace(self._git, env={"GIT_ALTERNATE_OBJECT_DIRECTORIES": quoted})
+            git.run("pack-objects", "-q", "--revs", "objects/pack/pack", stdin=lines([commit, *known]))
+            write_atomically(self._kept / commit, lines([commit]))
+
+    def exclusions(self) -> list[str]:
+        """Revisions that keep what the mirror has out of a pack."""
+        return [f"^{ref.name}" for ref in self._kept.iterdir() if not ref.suffix]
+
+    def tree(self, commit: str) -> Tree:
+        if commit not in self._trees:
+            self._trees = dict(list(self._trees.items())[-3:])
+        return self._trees.setdefault(commit, Tree(self._git, checked(commit)))
+
+    def files(self, commit: str) -> list[str]:
+        return self.tree(commit).files
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        return self.tree(commit).read(path)
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        """None where the two share no history."""
+        outcome = self._git.attempt("merge-base", checked(one), checked(other))
+        if outcome.code > 1:
+            raise GitFailed("merge-base", outcome.errors)
+        return decode(outcome.output).strip() or None
+
+    def is_ancestor(self, ancestor: str, commit: str) -> bool:
+        return self._git.is_ancestor(checked(ancestor), checked(commit))
+
+    def changed_files(self, base: str, commit: str) -> list[ChangedFile]:
+        return changed_files(self._git, base, commit)
+
+    def diff(self, base: str, commit: str, limit_bytes: int) -> str:
+        """From the merge base. A bare repository reads no .gitattributes, so the change cannot hide files."""
+        output = self._git.up_to(limit_bytes, "diff", "-M", f"{checked(base)}...{checked(commit)}", "--")
+        if output is None:
+            raise JobFailed(
+                FailureKind.TOO_LARGE,
+                f"The diff is over the limit of {limit_bytes:,} bytes. Split the change into smaller ones.",
+            )
+        return output.decode(errors="replace")
+
+    def _create(self) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.path / "writer"):
+            if not (self.path / "HEAD").exists():
+                # Otherwise one NUL byte in a comment would turn a source file into "Binary files differ".
+                as_text = lines(f"*{suffix} diff" for suffix in sorted(SOURCE_SUFFIXES))
+                make_room(self.path, "info/attributes").write_bytes(as_text)
+                write_repository(self.path)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        with FileLock(self.path / "writer", poll_interval=0.01):
+            for left_by_a_kill in [*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")]:
+                remove_tree(left_by_a_kill)
+            self._tidy()
+            yield
+
+    def _tidy(self) -> None:
+        refs = sorted(self._kept.iterdir(), key=lambda ref: ref.stat().st_mtime)
+        for ref in refs[:-KEPT_REFS]:
+            remove_tree(ref)
+        if len(list(self.objects.glob("pack/*.pack"))) > MAX_PACKS:
+            # Joins small packs and, unlike gc, keeps objects that no ref reaches.
+            self._git.attempt("repack", "-d", "-q", "-n", "--geometric=2", "--no-write-bitmap-index")
+
+    def _keep_whole(self, commits: list[str]) -> list[str]:
+        """Marks the commits that are here in full, and returns the others."""
+        missing = []
+        for commit in commits:
+            if (self._kept / commit).exists():
+                continue
+            if is_whole(self._git, commit):
+                write_atomically(self._kept / commit, lines([commit]))
+            else:
+                missing.append(commit)
+        return missing
+
+
+def checked(commit: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{40}", commit):
+        raise ValueError(f"{commit!r} is not a full commit id")
+    return commit
+
+
+def is_whole(git: Git, commit: str) -> bool:
+    """An interrupted fetch can leave a commit without its files."""
+    reach = ("--not", "--all", "--alternate-refs")
+    return git.attempt("rev-list", "--objects", "--quiet", f"{commit}^{{commit}}", *reach).code == 0
+
+
+def changed_files(git: Git, base: str, commit: str) -> list[ChangedFile]:
+    span = f"{checked(base)}...{checked(commit)}"
+    fields = git.paths("diff", "-M", "--raw", "--numstat", "-z", span, "--")
+    changes = differences(fields)
+    counts = iter(fields[sum(3 if change.status == "R" else 2 for change in changes) :])
+    files = []
+    for change in changes:
+        added, removed, _ = next(counts).split("\t", 2)
+        if change.status == "R":
+            next(counts), next(counts)
+        binary = added == "-"
+        status = _STATUSES.get(change.status, "modified")
+        sizes = (0, 0) if binary else (int(added), int(removed))
+        files.append(ChangedFile(status, printable(change.path), printable(change.old_path), *sizes, binary))
+    return files

@@ -1,0 +1,97 @@
+"""The bot's git gateway, and what its answers mean."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from launchrail_protocol.results import FailureKind, JobFailed
+from launchrail_runner.workspace.git import Git, Outcome, decode
+
+STALL_SECONDS = 300
+
+_DENIED = re.compile(
+    r"(returned error:|HTTP) (?!408|429)[34]\d\d|could not read Username|Authentication failed"
+)
+_BROKEN = re.compile(
+    r"unable to access|RPC failed|hung up unexpectedly|early EOF|unexpected disconnect|"
+    r"expected (flush|response end)|bytes of .* (expected|received)|remote failed to report status"
+)
+_ANSWERED = re.compile(r"not our ref|unadvertised object|couldn't find remote ref|\[(remote )?rejected\]")
+
+PushStatus = Literal["ok", "moved", "workflows", "unsigned", "refused"]
+_REFUSALS: dict[PushStatus, str] = {
+    "workflows": r"refusing to allow .* workflow|`?workflows`? (permission|scope)",
+    "unsigned": r"verified signatures|signed commits|must be signed",
+    "moved": r"stale info|fetch first|non-fast-forward|but expected|reference already exists",
+}
+
+
+class RemoteUnreachable(Exception):
+    """No answer, or a temporary error. The same call may be made again."""
+
+
+class RemoteRefused(JobFailed):
+    def __init__(self, message: str, output: str) -> None:
+        super().__init__(FailureKind.SETUP, message, output)
+
+
+@dataclass(frozen=True)
+class PushOutcome:
+    status: PushStatus
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    authorization: str | None = field(default=None, repr=False)
+    ca_file: Path | None = None
+
+    def call(self, git: Git, *args: str, stdin: bytes = b"") -> Outcome:
+        """Runs a command that talks to the remote. The credential travels only in git's environment."""
+        settings = {
+            "http.followRedirects": "false",  # a redirect would carry the header elsewhere
+            "http.lowSpeedLimit": "1",
+            "http.lowSpeedTime": str(STALL_SECONDS),
+        }
+        if self.authorization:
+            settings["http.extraHeader"] = f"Authorization: {self.authorization}"
+        if self.ca_file:
+            settings["http.sslCAInfo"] = str(self.ca_file.absolute())
+            settings["http.schannelUseSSLCAInfo"] = "true"
+        outcome = replace(git, settings=settings).attempt(*args, stdin=stdin)
+        output, errors = self._masked(decode(outcome.output)), self._masked(outcome.errors)
+        said = errors + output
+        if outcome.code and _BROKEN.search(said) and not (_DENIED.search(said) or _ANSWERED.search(said)):
+            raise RemoteUnreachable(errors.strip())
+        return Outcome(outcome.code, output.encode(errors="replace"), errors)
+
+    def head(self, git: Git, branch: str) -> str | None:
+        ref = f"refs/heads/{branch}"
+        outcome = self.call(git, "ls-remote", "--heads", "--", self.url, ref)
+        if outcome.code:
+            raise RemoteRefused(f"The bot refused to say where {branch} is.", outcome.errors)
+        listed = (line.split("\t") for line in decode(outcome.output).split("\n") if line)
+        return next((commit for commit, name in listed if name == ref), None)
+
+    def push(self, git: Git, branch: str, old: str | None, new: str) -> PushOutcome:
+        ref = f"refs/heads/{branch}"
+        lease = f"--force-with-lease={ref}:{old or ''}"
+        outcome = self.call(git, "push", "--porcelain", lease, "--", self.url, f"{new}:{ref}")
+        if outcome.code == 0:
+            return PushOutcome("ok")
+        verdicts = re.findall(r"^!\t[^\t]*\t(.*)$", decode(outcome.output), re.MULTILINE)
+        remarks = [line.removeprefix("remote:").strip() for line in outcome.errors.splitlines()]
+        said = [line for line in (*verdicts, *remarks) if line and "failed to push some refs" not in line]
+        message = "\n".join(said)
+        for status, pattern in _REFUSALS.items():
+            if re.search(pattern, message, re.IGNORECASE):
+                return PushOutcome(status, message)
+        if verdicts and (head := self.head(git, branch)) != old:
+            # Servers word a lost race in many ways.
+            return PushOutcome("ok") if head == new else PushOutcome("moved", message)
+        return PushOutcome("refused", message)
+
+    def _masked(self, text: str) -> str:
+        return text.replace(self.authorization.split()[-1], "***") if self.authorization else text

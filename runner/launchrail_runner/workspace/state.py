@@ -1,0 +1,25 @@
+"""What the runner remembers about a worktree between jobs and across a kill."""
+
+from pydantic import BaseModel
+
+from launchrail_runner.workspace.git import Entry
+
+
+class SetupChange(BaseModel):
+    before: Entry
+    after: Entry
+
+
+class State(BaseModel):
+    at: str  # the commit it was prepared at, or its last snapshot
+    parent: str
+    held: str  # a commit with the files as they last stood: `at`, plus `merged`
+    merged: list[str] = []
+    conflicts: list[str] = []
+    moving: bool = False  # the files are on their way to `held`, and none of them is the agent's work
+    snapshot_failed: bool = False
+    shown: str = ""  # the branch and HEAD last given to the agent's repository
+    before_setup: str = ""  # the files as `prepare` left them
+    setup: dict[str, SetupChange] = {}
+    private: list[str] = []
+    submodule_files: dict[str, str] = {}  # path: digest, as set-up left them

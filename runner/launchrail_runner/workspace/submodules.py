@@ -1,0 +1,80 @@
+"""Public submodules. They are fetched inside the set-up sandbox, with no credential."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from stat import S_ISREG
+from urllib.parse import urlsplit
+
+from launchrail_protocol.results import FailureKind, JobFailed
+from launchrail_runner.workspace.files import behind_link, is_folder, walk
+from launchrail_runner.workspace.git import GITLINK, Git
+from launchrail_runner.workspace.ignore import DEPENDENCY_FOLDERS
+from launchrail_runner.workspace.mirror import Tree
+
+# For the command's environment: a private submodule must fail, not ask or use the operator's login.
+ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "http:https", "GIT_LFS_SKIP_SMUDGE": "1"}
+
+_SSH_PREFIX = re.compile(r"url\s*=\s*\"?((?:ssh://)?[\w.-]+@([\w.-]+)[:/]|git://([\w.-]+)/)")
+_PRIVATE = re.compile(
+    r"could not read Username|Authentication failed|[Rr]epository.* not found|"
+    r"returned error: 40[134]|transport '\w+' not allowed"
+)
+
+
+def command(tree: Tree, web_url: str) -> list[str] | None:
+    """What to run in a worktree or checkout before set-up, or None where there are no submodules.
+
+    `web_url` is the project's own, such as https://github.com/OWNER/REPO.
+    """
+    if not tree.submodules or (declared := tree.read(".gitmodules")) is None:
+        return None
+    site = urlsplit(web_url)
+    # People write SSH addresses for public repositories too, and the sandbox has no key.
+    rewrites = {f"git@{site.hostname}:": f"{site.scheme}://{site.netloc}/"}
+    for prefix, ssh_host, git_host in _SSH_PREFIX.findall(declared.decode(errors="replace")):
+        rewrites.setdefault(prefix, f"https://{ssh_host or git_host}/")
+    settings = [
+        f"remote.origin.url={web_url.rstrip('/')}",  # relative addresses resolve against this
+        "credential.helper=",
+        *(f"url.{https}.insteadOf={prefix}" for prefix, https in rewrites.items()),
+    ]
+    options = [option for setting in settings for option in ("-c", setting)]
+    return ["git", *options, "submodule", "update", "--init", "--recursive", "--checkout"]
+
+
+def failure(output: str) -> JobFailed:
+    """What to raise when the command fails."""
+    if not _PRIVATE.search(output):
+        return JobFailed(FailureKind.SETUP, "The submodules could not be fetched.", output)
+    named = re.search(r"into submodule path '.*?([^'/]+)' failed", output)
+    subject = f"The submodule {named[1]}" if named else "A submodule"
+    return JobFailed(
+        FailureKind.UNSUPPORTED,
+        f"{subject} cannot be fetched without a login. Launchrail supports only public submodules.",
+        output,
+    )
+
+
+def digests(git: Git, work: Path) -> dict[str, str]:
+    """The files inside the index's submodules, read without running git in them."""
+    found = {}
+    for record in git.paths("ls-files", "-sz"):
+        folder = record.split("\t", 1)[1]
+        if record.startswith(GITLINK) and not behind_link(work, folder) and is_folder(work / folder):
+            for path, info in walk(work / folder, skip={".git", *DEPENDENCY_FOLDERS}):
+                if S_ISREG(info.st_mode):
+                    found[f"{folder}/{path}"] = _digest(work, f"{folder}/{path}")
+    return found
+
+
+def edited(work: Path, recorded: Mapping[str, str]) -> list[str]:
+    return sorted(path for path, digest in recorded.items() if _digest(work, path) != digest)
+
+
+def _digest(work: Path, path: str) -> str:
+    if behind_link(work, path) or not (work / path).is_file():
+        return ""
+    with (work / path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -1,0 +1,325 @@
+"""A mission's files. The agent has `work/` and its .git; the runner commits through `trusted.git`."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from launchrail_protocol.jobs import Identity
+from launchrail_protocol.results import FailureKind, JobFailed
+from launchrail_runner.workspace import files, submodules
+from launchrail_runner.workspace.capture import Capture
+from launchrail_runner.workspace.git import (
+    ABSENT,
+    GITLINK,
+    Git,
+    GitFailed,
+    differences,
+    identity,
+    lines,
+    set_entries,
+    write_repository,
+)
+from launchrail_runner.workspace.ignore import DEPENDENCY_FOLDERS
+from launchrail_runner.workspace.merge import merge_all
+from launchrail_runner.workspace.mirror import ChangedFile, Mirror, changed_files, checked, is_whole
+from launchrail_runner.workspace.remote import PushOutcome, Remote
+from launchrail_runner.workspace.state import SetupChange, State
+
+_MARKER = re.compile(rb"(<{7,9}|>{7,9}) \S")
+_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply", "commondir")
+
+
+class UnsavedWork(JobFailed):
+    """Take a salvage snapshot, then try again."""
+
+    def __init__(self) -> None:
+        super().__init__(FailureKind.SNAPSHOT, "The worktree holds work that is saved nowhere else.")
+
+
+class Worktree:
+    """One caller at a time, and `prepare`, `dirty` and `snapshot` only while no agent is running."""
+
+    def __init__(self, mission_dir: Path, mirror: Mirror) -> None:
+        self._folder = mission_dir.resolve()
+        self._mirror = mirror
+        self._trusted = self._folder / "trusted.git"
+        self.path = self._folder / "work"
+        self.borrowed = [mirror.objects]
+        self.git = Git(self._trusted)
+        self._with_files = Git(self._trusted, self.path)
+
+    def has(self, commit: str) -> bool:
+        if (self._trusted / "refs" / "kept" / checked(commit)).exists() or self._mirror.has(commit):
+            return True
+        return (self._trusted / "HEAD").exists() and is_whole(self.git, commit)
+
+    def dirty(self) -> bool:
+        """Whether there is work that no snapshot holds."""
+        state = self._load()
+        if state is None or state.moving or not files.is_folder(self.path):
+            return False
+        with _as_snapshot_failure():
+            return self._capture(state, salvage=False) != self._tree(state.held)
+
+    def prepare(self, start: str, parent: str, merge: Sequence[str], branch: str) -> list[str]:
+        """Brings the files to `start` with `merge` merged in, and returns the conflicted paths."""
+        state = self._recover()
+        # A merge that the files already hold cannot be taken out again, except by starting over.
+        if state and state.at == start and set(state.merged) <= set(merge):
+            state.parent = parent
+            self._resume(state, [commit for commit in merge if commit not in state.merged])
+        else:
+            if state and self.dirty():
+                raise UnsavedWork
+            merged = merge_all(self.git, checked(start), merge)
+            old, state = state, State(at=start, parent=parent, held=merged.commit)
+            state.merged, state.conflicts = list(merge), merged.conflicts
+            if old:
+                state.setup, state.private = old.setup, old.private
+            self._move(state, old.held if old else None)
+        self._show_to_agent(state, state.held if merge else parent, branch)
+        self._save(state)
+        inherited: list[str] = []
+        if merge and start != parent:  # a checkpoint may have been taken halfway through resolving
+            inherited = self.unresolved(self.git.paths("diff-tree", "-rz", "--name-only", parent, start))
+        return sorted({*state.conflicts, *inherited})
+
+    def copy_in(self, sources: Mapping[str, Path]) -> None:
+        """Copies in the operator's files, given as {path in the repository: source}. They are never committed."""
+        self.keep_out(sources)
+        files.copy_in(self.path, sources)
+
+    def keep_out(self, paths: Iterable[str]) -> None:
+        """Names files or folders of Launchrail's own, which no snapshot takes. `.launchrail/` always is one."""
+        state = self._prepared()
+        if new := {files.inside_path(path) for path in paths} - set(state.private):
+            state.private += sorted(new)
+            self._save(state)
+
+    def record_setup(self) -> None:
+        """Call after set-up. What it changed stays out of snapshots, unless the agent changes it further."""
+        state = self._prepared()
+        with _as_snapshot_failure():
+            now = self._capture(state, salvage=True)
+            for change in differences(self.git.paths("diff-tree", "-rz", state.before_setup, now)):
+                state.setup[change.path] = SetupChange(before=change.old, after=change.new)
+            if (self.path / ".gitmodules").exists():
+                # Edits from an earlier turn must not become the new normal.
+                found = submodules.digests(self._with_files, self.path)
+                state.submodule_files = found | state.submodule_files
+        self._save(state)
+
+    def edited_submodule_files(self) -> list[str]:
+        """No commit of this repository can hold these edits."""
+        return submodules.edited(self.path, self._prepared().submodule_files)
+
+    def snapshot(
+        self,
+        parents: Sequence[str],
+        message: str,
+        committer: Identity,
+        salvage: bool = False,
+        signing_key: Path | None = None,
+    ) -> str | None:
+        """Commits the files as they stand. None if they do not differ from a sole parent."""
+        state = self._load()
+        if state is None or state.moving:
+            return None  # no agent has seen these files
+        state.snapshot_failed = True
+        with _as_snapshot_failure():
+            self._save(state)
+            tree = self._capture(state, salvage=salvage)
+            needed = self.independent(parents)
+            if len(needed) == 1 and tree == self._tree(needed[0]):
+                commit = needed[0]
+            else:
+                commit = self._commit(tree, needed, message, committer, signing_key)
+            self._keep(commit)
+            if state.setup:
+                for path in self.git.paths("diff-tree", "-rz", "--name-only", state.held, commit):
+                    state.setup.pop(path, None)
+            os.replace(self._trusted / "next-index", self._trusted / "index")
+            state.at = state.held = state.before_setup = commit
+            state.merged, state.conflicts, state.snapshot_failed = [], [], False
+            self._save(state)
+        return None if commit == parents[0] else commit
+
+    def independent(self, commits: Sequence[str]) -> list[str]:
+        """The commits, in order, without those that another already contains."""
+        unique = [checked(commit) for commit in dict.fromkeys(commits)]
+        if len(unique) == 1:
+            return unique
+        needed = self.git.text("merge-base", "--independent", *unique).split()
+        return [commit for commit in unique if commit in needed]
+
+    def unresolved(self, paths: Iterable[str]) -> list[str]:
+        """Those of the paths that still hold conflict markers."""
+        found = []
+        for path in paths:
+            if not files.behind_link(self.path, path) and (self.path / path).is_file():
+                with (self.path / path).open("rb") as file:
+                    if any(_MARKER.match(line) for line in file):
+                        found.append(path)
+        return found
+
+    def changed_files(self, base: str, commit: str) -> list[ChangedFile]:
+        """As the mirror's, but also for a snapshot that was never pushed."""
+        return changed_files(self.git, base, commit)
+
+    def push(self, remote: Remote, branch: str, old: str | None, new: str) -> PushOutcome:
+        """Moves the branch from exactly `old` (None: it does not exist) to `new`, and never rewrites it."""
+        if old and not (self.has(old) and self.git.is_ancestor(old, new)):
+            return PushOutcome("moved", f"{branch} holds commits that {new[:12]} does not build on.")
+        outcome = remote.push(self.git, branch, old, checked(new))
+        if outcome.status == "ok":
+            self._mirror.adopt(self._trusted / "objects", new)
+        return outcome
+
+    def bundle(self, commit: str, excluding: Sequence[str], file: Path) -> None:
+        with _as_snapshot_failure():
+            self._keep(commit)
+            known = [f"^{checked(each)}" for each in excluding]
+            self.git.run("bundle", "create", "-q", str(file.absolute()), f"refs/kept/{commit}", *known)
+
+    def patch(self, base: str, commit: str, file: Path) -> None:
+        """The change from the merge base, for `git apply`."""
+        span = f"{checked(base)}...{checked(commit)}"
+        self.git.run("diff", "--binary", "-M", f"--output={file.absolute()}", span, "--")
+
+    def remove(self) -> None:
+        """Removes the whole mission folder."""
+        if state := self._load():
+            if state.snapshot_failed:
+                raise UnsavedWork
+            (self._trusted / "state.json").unlink()  # first, so that half-removed files never pass for work
+        files.remove_tree(self._folder)
+
+    def _recover(self) -> State | None:
+        """Clears up after a kill. None where there are no files to build on."""
+        state = self._load()
+        if not (self._trusted / "HEAD").exists():
+            write_repository(self._trusted, borrow=self._mirror.objects)
+        files.remove_tree(self._trusted / "index.lock")
+        if state is None or not files.is_folder(self.path):
+            for leftover in (self._trusted / "state.json", self._trusted / "index", self.path):
+                files.remove_tree(leftover)
+            self.path.mkdir()
+            return None
+        if state.moving:
+            self._move(state, state.held)
+        return state
+
+    def _resume(self, state: State, merge: list[str]) -> None:
+        with _as_snapshot_failure():
+            state.before_setup = tree = self._capture(state, salvage=False)
+        ours = state.held
+        if merge and tree != self._tree(ours):
+            raise UnsavedWork
+        merged = merge_all(self.git, ours, merge)
+        state.merged += merge
+        state.conflicts += merged.conflicts
+        if merged.commit != ours:
+            state.held = merged.commit
+            self._move(state, ours)
+
+    def _move(self, state: State, previous: str | None) -> None:
+        """Only files that a snapshot holds are replaced, so ignored folders stay."""
+        state.moving, state.shown, state.before_setup = True, "", state.held
+        if previous:  # a first checkout that is cut short has no state, and is made again
+            self._save(state)
+            self._clear_the_way(state, previous)
+        self._with_files.run("read-tree", "--reset", "-u", state.held)
+        if state.setup:
+            tracked = set(self._with_files.paths("ls-files", "-z"))
+            state.setup = {
+                path: change
+                for path, change in state.setup.items()
+                if change.before.mode == ABSENT and path not in tracked
+            }
+        state.moving = False
+
+    def _clear_the_way(self, state: State, previous: str) -> None:
+        for junction in files.junctions(self.path, skip={".git", *DEPENDENCY_FOLDERS}):
+            files.remove_tree(self.path / junction)
+        state.submodule_files = {}
+        for change in differences(self.git.paths("diff-tree", "-rz", previous, state.held)):
+            # A submodule left at its old commit would read as the agent moving it back.
+            if change.old.mode == GITLINK and not files.behind_link(self.path, change.path):
+                files.remove_tree(self.path / change.path)
+
+    def _show_to_agent(self, state: State, head: str, branch: str) -> None:
+        """Points the agent's repository at `head` by writing files, as its configuration is not trusted."""
+        repository = self.path / ".git"
+        if not files.is_folder(repository):
+            files.remove_tree(repository)
+        files.remove_tree(repository / "index.lock")
+        if state.shown == f"{branch} {head}" and (repository / "HEAD").exists():
+            return
+        write_repository(repository, borrow=self._mirror.objects, head=head, branch=branch)
+        for name in _UNFINISHED:
+            files.remove_tree(repository / name)
+        shutil.copy2(self._trusted / "index", files.make_room(repository, "index"))
+        if unpushed := [commit for commit in {head, state.held} if not self._mirror.has(commit)]:
+            wanted = lines([*unpushed, *self._mirror.exclusions()])
+            name = self.git.text("pack-objects", "-q", "--revs", "agent", stdin=wanted)
+            for part in sorted(self._trusted.glob(f"agent-{name}.*"), reverse=True):
+                part.replace(files.make_room(repository, f"objects/pack/pack-{name}{part.suffix}"))
+        state.shown = f"{branch} {head}"
+
+    def _capture(self, state: State, *, salvage: bool) -> str:
+        """The files as a tree. It works on a copy of the index, which only a snapshot keeps."""
+        index = self._trusted / "next-index"
+        files.remove_tree(self._trusted / "next-index.lock")
+        shutil.copy2(self._trusted / "index", index)  # with its time, by which git spots racy entries
+        git = replace(self._with_files, env={"GIT_INDEX_FILE": str(index)})
+        capture = Capture(git, self.path, state.parent, state.private)
+        capture.stage(salvage=salvage, rules_may_differ=state.held != state.parent)
+        if state.setup:
+            listed = git.paths("diff-index", "--cached", "-z", "--ignore-submodules=dirty", state.held)
+            records = ((change, state.setup.get(change.path)) for change in differences(listed))
+            set_entries(git, ((it.path, was.before) for it, was in records if was and was.after == it.new))
+        return git.text("write-tree")
+
+    def _commit(self, tree: str, parents: list[str], message: str, who: Identity, key: Path | None) -> str:
+        git = replace(self.git, env=identity(who.name, who.email), settings={"gpg.format": "ssh"})
+        options = [option for parent in parents for option in ("-p", parent)]
+        if key:
+            options.append(f"-S{key.absolute()}")
+        text = message.replace("\0", "").strip() + "\n"
+        return git.text("commit-tree", *options, tree, stdin=text.encode(errors="replace"))
+
+    def _tree(self, commit: str) -> str:
+        return self.git.text("rev-parse", f"{commit}^{{tree}}")
+
+    def _keep(self, commit: str) -> None:
+        files.write_atomically(self._trusted / "refs" / "kept" / checked(commit), lines([commit]))
+
+    def _load(self) -> State | None:
+        try:
+            return State.model_validate(json.loads((self._trusted / "state.json").read_bytes()))
+        except FileNotFoundError:
+            return None
+
+    def _prepared(self) -> State:
+        state = self._load()
+        assert state, "prepare() comes first"
+        return state
+
+    def _save(self, state: State) -> None:
+        # The json module, unlike pydantic's writer, takes file names that are not UTF-8.
+        files.write_atomically(self._trusted / "state.json", json.dumps(state.model_dump()).encode())
+
+
+@contextlib.contextmanager
+def _as_snapshot_failure() -> Iterator[None]:
+    try:
+        yield
+    except (GitFailed, OSError) as error:
+        output = error.failure.output if isinstance(error, GitFailed) else ""
+        message = f"The work could not be saved, so its worktree is kept on the runner: {error}"
+        raise JobFailed(FailureKind.SNAPSHOT, message, output) from error
