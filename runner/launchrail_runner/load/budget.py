@@ -1,0 +1,113 @@
+"""How many jobs run at once on this machine, counted across all its runners. A running job locks a file."""
+
+import asyncio
+import contextlib
+import itertools
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from launchrail_protocol.wire import Weight
+from launchrail_runner.load.locks import try_lock, unlock
+
+# Nothing announces a release by another process, or its death.
+CHECK_SECONDS = 1.0
+TURN_SECONDS = 1.0
+
+
+def machine_directory() -> Path:
+    """The same for every user and every LAUNCHRAIL_HOME."""
+    if sys.platform == "win32":
+        return Path(os.environ.get("PROGRAMDATA", r"C:\ProgramData")) / "launchrail-budget"
+    return Path("/var/tmp/launchrail-budget")
+
+
+class Slot:
+    def __init__(self, weight: Weight, lock: int, on_release: Callable[[], None]) -> None:
+        self.weight = weight
+        self._lock: int | None = lock
+        self._on_release = on_release
+
+    def release(self) -> None:
+        """Safe to call twice."""
+        if self._lock is not None:
+            unlock(self._lock)
+            self._lock = None
+            self._on_release()
+
+
+class HostBudget:
+    """Where runners have different limits, each counts everyone's jobs against its own."""
+
+    def __init__(self, limits: Mapping[Weight, int], directory: Path | None = None) -> None:
+        self._limits = dict(limits)
+        self._directory = directory or machine_directory()
+        self._nudge = asyncio.Event()
+        self._last_seen = self._count_free()
+
+    def free(self) -> dict[Weight, int]:
+        self._last_seen = self._count_free()
+        return dict(self._last_seen)
+
+    def try_take(self, weight: Weight) -> Slot | None:
+        with self._turn() as ours:
+            room = self._room(weight) if ours else 0
+            self._last_seen[weight] = max(0, room - 1)
+            if not room:
+                return None
+            locks = (try_lock(self._directory / f"{weight}-{number}.lock") for number in itertools.count())
+            return Slot(weight, next(lock for lock in locks if lock is not None), self._wake)
+
+    async def take(self, weight: Weight) -> Slot:
+        while (slot := self.try_take(weight)) is None:
+            await self._pause(self._nudge)
+        return slot
+
+    def resize(self, limits: Mapping[Weight, int]) -> None:
+        """Running jobs keep their slots, and count against the new limits."""
+        if limits != self._limits:
+            self._limits = dict(limits)
+            self._wake()
+
+    async def changed(self) -> None:
+        """Returns when `free` is worth asking again, also for a change since it was last asked."""
+        known, nudge = dict(self._last_seen), self._nudge
+        while (current := self._count_free()) == known and not nudge.is_set():
+            await self._pause(nudge)
+        self._last_seen = current
+
+    def _wake(self) -> None:
+        self._nudge.set()
+        self._nudge = asyncio.Event()
+
+    async def _pause(self, nudge: asyncio.Event) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(CHECK_SECONDS):
+                await nudge.wait()
+
+    def _count_free(self) -> dict[Weight, int]:
+        with self._turn() as ours:
+            return {weight: self._room(weight) if ours else 0 for weight in self._limits}
+
+    def _room(self, weight: Weight) -> int:
+        held = 0
+        for path in self._directory.glob(f"{weight}-*.lock"):
+            if (lock := try_lock(path)) is None:
+                held += 1
+            else:
+                unlock(lock)
+        return max(0, self._limits.get(weight, 0) - held)
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[bool]:
+        """Counting locks each file for a moment, so one process counts at a time. False if one is stuck."""
+        deadline = time.monotonic() + TURN_SECONDS
+        while (lock := try_lock(self._directory / "turn.lock")) is None and time.monotonic() < deadline:
+            time.sleep(0.002)
+        try:
+            yield lock is not None
+        finally:
+            if lock is not None:
+                unlock(lock)
