@@ -32,6 +32,7 @@ class Thread(Wire):
 class ReviewPlace(Wire):
     path: str
     line: int | None
+    review: int | None = None  # the review that the comment came with
 
 
 class NoticeBase(Wire):
