@@ -1,0 +1,1 @@
+"""GitHub as a forge: the App, its requests, and the notices that webhooks and polling bring."""

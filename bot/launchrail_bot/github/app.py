@@ -1,0 +1,156 @@
+"""The GitHub App: who it is, where it is installed, and a forge for each project."""
+
+import asyncio
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from urllib.parse import quote, urlsplit
+
+from cachetools import LRUCache
+
+from launchrail_bot.forge import ForgeRefused
+from launchrail_bot.github import models
+from launchrail_bot.github.client import Client, Params, many, one
+from launchrail_bot.github.contents import ContentCache, Contents
+from launchrail_bot.github.credentials import Credentials, Grant, Purpose
+from launchrail_bot.github.errors import Rejected
+from launchrail_bot.github.forge import GitHubForge
+from launchrail_bot.github.pacing import Pacer
+from launchrail_bot.github.session import PAGE_SIZE, Session, next_page
+from launchrail_bot.github.settings import GitHubSettings
+from launchrail_bot.missions.facts import Project
+from launchrail_bot.notices import Repository, Thread
+from launchrail_protocol.jobs import Identity
+
+MAX_CACHED_FORGES = 1_000
+FULL_NAME = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
+
+
+@dataclass(frozen=True)
+class AppIdentity:
+    slug: str
+    owner: str
+    bot: Identity  # `name` is the login, such as launchrail[bot]
+
+
+class _Owner(models.Model):
+    login: str = ""  # an enterprise has none
+
+
+class _App(models.Model):
+    slug: str
+    owner: _Owner
+
+
+class GitHubApp:
+    def __init__(self, settings: GitHubSettings, private_key: str) -> None:
+        if settings.app_id is None:
+            raise ForgeRefused("github.app_id is not set. Run `launchrail up` and follow the set-up page.")
+        self.settings = settings
+        self.id = settings.app_id
+        self._client = Client(settings.api_url)
+        self.credentials = Credentials(self._client, self.id, private_key)
+        self._pacers: defaultdict[int, Pacer] = defaultdict(lambda: Pacer(settings.write_interval))
+        self._forges: LRUCache[tuple[int, str, str], GitHubForge] = LRUCache(MAX_CACHED_FORGES)
+        self._contents = ContentCache()
+        self._app: _App | None = None
+        self._identity: AppIdentity | None = None
+        self._identifying = asyncio.Lock()
+
+    def session(self, installation: int, repository: int | None, name: str, purpose: Purpose) -> Session:
+        grant = Grant(installation, repository, purpose)
+        return Session(self.settings, self._client, self.credentials, self._pacers[installation], grant, name)
+
+    def forge(self, project: Project) -> GitHubForge:
+        session = self._project_session(project)
+        key = (session.grant.installation, project.key, project.name)
+        if key not in self._forges:
+
+            async def bot() -> Identity:
+                return (await self._identify(session)).bot
+
+            self._forges[key] = GitHubForge(session, Contents(session, self._contents), self.id, bot)
+        return self._forges[key]
+
+    async def identity(self) -> AppIdentity:
+        """GitHub tells a bot user's id only to an installation, so the App must have one."""
+        if self._identity is not None:
+            return self._identity
+        for installation in await self._installations():
+            return await self._identify(self.session(installation.id, None, "the App", "watch"))
+        raise ForgeRefused(f"The App is not installed yet. Install it at {await self.install_url()}.")
+
+    async def install_url(self) -> str:
+        slug = self.settings.slug or (await self._describe()).slug
+        apps = "github-apps" if self.settings.api_url.endswith("/api/v3") else "apps"
+        return f"{self.settings.web_url}/{apps}/{slug}/installations/new"
+
+    async def allows(self, account: str) -> bool:
+        allowed = self.settings.allowed_accounts or [(await self._describe()).owner.login]
+        return account.lower() in {name.lower().removeprefix("@") for name in allowed if name}
+
+    async def repository(self, full_name: str) -> Repository | None:
+        """None where the App is not installed on it, or its account is not allowed."""
+        if not FULL_NAME.fullmatch(full_name):
+            return None
+        try:
+            reply = await self.credentials.as_app("GET", f"/repos/{full_name}/installation", full_name)
+            installation = one(models.Installation, reply)
+            if not await self._is_usable(installation):
+                return None
+            repo = await self.session(installation.id, None, full_name, "watch").get(models.Repo, "")
+        except Rejected as refusal:
+            if refusal.status == 404:
+                return None
+            raise
+        return repo.repository(installation.id)
+
+    async def repositories(self) -> list[Repository]:
+        """Those of allowed accounts that are neither archived nor suspended."""
+        found = []
+        for installation in await self._installations():
+            session = self.session(installation.id, None, "the App's repositories", "watch")
+            async for repo in session.each(models.Repo, "/installation/repositories", key="repositories"):
+                if not repo.archived:
+                    found.append(repo.repository(installation.id))
+        return found
+
+    async def thread(self, project: Project, number: int) -> Thread:
+        return (await self._project_session(project).get(models.Issue, f"issues/{number}")).thread()
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+
+    def _project_session(self, project: Project) -> Session:
+        if project.installation is None:
+            raise ForgeRefused(f"The App is not installed on {project.name}. Install it there first.")
+        return self.session(project.installation, int(project.key), project.name, "work")
+
+    async def _describe(self) -> _App:
+        if self._app is None:
+            self._app = one(_App, await self.credentials.as_app("GET", "/app"))
+        return self._app
+
+    async def _identify(self, session: Session) -> AppIdentity:
+        async with self._identifying:
+            if self._identity is None:
+                app = await self._describe()
+                user = await session.get(models.User, f"/users/{quote(app.slug + '[bot]')}")
+                host = urlsplit(self.settings.web_url).hostname
+                bot = Identity(name=user.login, email=f"{user.id}+{user.login}@users.noreply.{host}")
+                self._identity = AppIdentity(app.slug, app.owner.login, bot)
+            return self._identity
+
+    async def _is_usable(self, installation: models.Installation) -> bool:
+        account = installation.account
+        return installation.suspended_at is None and account is not None and await self.allows(account.login)
+
+    async def _installations(self) -> list[models.Installation]:
+        found: list[models.Installation] = []
+        url: str | None = "/app/installations"
+        params: Params | None = {"per_page": PAGE_SIZE}
+        while url:
+            response = await self.credentials.as_app("GET", url, params=params)
+            found += many(models.Installation, response)
+            url, params = next_page(response), None
+        return [installation for installation in found if await self._is_usable(installation)]

@@ -1,0 +1,94 @@
+"""Our check runs."""
+
+from collections import Counter
+from typing import Any
+
+from launchrail_bot.github import models
+from launchrail_bot.github.client import one
+from launchrail_bot.github.posting import postable
+from launchrail_bot.github.session import Session
+from launchrail_bot.missions.facts import Annotation, Check
+
+ANNOTATIONS_PER_REQUEST = 50
+MAX_ANNOTATIONS = 500
+MAX_BUTTONS = 3
+
+
+class _Shown(models.Model):
+    path: str
+    start_line: int
+    message: str = ""
+
+    def key(self) -> tuple[str, int, str]:
+        return self.path, self.start_line, self.message.strip()
+
+
+def _annotation(annotation: Annotation) -> dict[str, Any]:
+    line = max(annotation.line, 1)
+    return {
+        "path": annotation.path,
+        "start_line": line,
+        "end_line": line,
+        "annotation_level": annotation.level,
+        "title": annotation.title,
+        "message": annotation.message.strip() or annotation.title or annotation.level,
+    }
+
+
+def _payload(check: Check, details_url: str | None, annotations: list[dict[str, Any]]) -> dict[str, Any]:
+    output: dict[str, Any] = {"title": check.title, "summary": check.summary, "text": check.text}
+    if annotations:
+        output["annotations"] = annotations
+    payload: dict[str, Any] = {
+        "name": check.name,
+        "status": "completed" if check.conclusion else "in_progress",
+        "output": output,
+        "actions": [
+            {"identifier": button.action, "label": button.label, "description": button.description}
+            for button in check.buttons[:MAX_BUTTONS]
+        ],
+    }
+    if check.conclusion:
+        payload["conclusion"] = check.conclusion
+    if details_url:
+        payload["details_url"] = details_url
+    return payload
+
+
+async def find(session: Session, app_id: int, check: Check, marker: str) -> int | None:
+    params: dict[str, str | int] = {"check_name": check.name, "app_id": app_id, "filter": "all"}
+    async for run in session.each(
+        models.CheckRun, f"commits/{check.commit}/check-runs", params, "check_runs"
+    ):
+        if run.external_id == marker and run.belongs_to(app_id):
+            return run.id
+    return None
+
+
+async def _not_yet_shown(session: Session, run: int, wanted: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """GitHub adds annotations to those it has; it never replaces them."""
+    shown = Counter([item.key() async for item in session.each(_Shown, f"check-runs/{run}/annotations")])
+    missing = []
+    for annotation in wanted:
+        key = _Shown.model_validate(postable(annotation)).key()
+        if shown[key]:
+            shown[key] -= 1
+        else:
+            missing.append(annotation)
+    return missing
+
+
+async def show(session: Session, check: Check, marker: str, run: int | None, details_url: str | None) -> int:
+    pending = [_annotation(item) for item in check.annotations[:MAX_ANNOTATIONS] if item.path]
+    if pending and run is not None:
+        pending = await _not_yet_shown(session, run, pending)
+    while True:
+        batch, pending = pending[:ANNOTATIONS_PER_REQUEST], pending[ANNOTATIONS_PER_REQUEST:]
+        payload = _payload(check, details_url, batch)
+        if run is None:
+            payload |= {"head_sha": check.commit, "external_id": marker}
+            run = one(models.Identified, await session.write("POST", "check-runs", payload)).id
+        else:
+            await session.write("PATCH", f"check-runs/{run}", payload)
+        if not pending:
+            return run

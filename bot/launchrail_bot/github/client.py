@@ -1,0 +1,170 @@
+"""One pool of connections to GitHub. It sends each request once; what to repeat is decided above it."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+import httpx
+from githubkit import GitHub, UnauthAuthStrategy
+from githubkit.exception import RequestError, RequestFailed
+from pydantic import BaseModel, ValidationError
+
+from launchrail_bot.forge import ForgeUnavailable
+from launchrail_bot.github import errors
+
+# Every supported GitHub Enterprise Server accepts this version, and it still reports the merge commit.
+API_VERSION = "2022-11-28"
+JSON = "application/vnd.github+json"
+TIMEOUT = httpx.Timeout(30.0, connect=10.0)
+MAX_REDIRECTS = 3
+
+M = TypeVar("M", bound=BaseModel)
+Params = Mapping[str, str | int]
+
+
+def same_origin(one: httpx.URL, other: httpx.URL) -> bool:
+    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
+
+
+def redirect_target(response: httpx.Response) -> httpx.URL | None:
+    return response.url.join(response.headers["location"]) if response.has_redirect_location else None
+
+
+def _unreadable(response: httpx.Response) -> ForgeUnavailable:
+    return ForgeUnavailable(
+        f"The reply to {response.request.url.path} is not what GitHub sends. "
+        "If this lasts, check github.api_url and any proxy on the way."
+    )
+
+
+def json_of(response: httpx.Response) -> Any:
+    try:
+        return response.json()
+    except ValueError as error:
+        raise _unreadable(response) from error
+
+
+def one(model: type[M], response: httpx.Response) -> M:
+    try:
+        return model.model_validate(json_of(response))
+    except ValidationError as error:
+        raise _unreadable(response) from error
+
+
+def many(model: type[M], response: httpx.Response, key: str | None = None) -> list[M]:
+    """The list that is the reply, or that the reply holds under `key`."""
+    data = json_of(response)
+    try:
+        return [model.model_validate(item) for item in (data[key] if key else data)]
+    except (ValidationError, KeyError, TypeError) as error:
+        raise _unreadable(response) from error
+
+
+async def chunks(response: httpx.Response, *, raw: bool = False) -> AsyncIterator[bytes]:
+    try:
+        async for chunk in response.aiter_raw() if raw else response.aiter_bytes():
+            yield chunk
+    except httpx.HTTPError as error:
+        raise errors.unreachable(error) from error
+
+
+async def read_at_most(response: httpx.Response, limit: int) -> bytes | None:
+    """The body of a streamed reply, or None where it is longer than `limit`."""
+    body = bytearray()
+    try:
+        async for chunk in chunks(response):
+            body += chunk
+            if len(body) > limit:
+                return None
+    finally:
+        await response.aclose()
+    return bytes(body)
+
+
+class _PooledGitHub(GitHub[UnauthAuthStrategy]):
+    """githubkit keeps its client in a context variable, so that other tasks would each open their own."""
+
+    def __init__(self, http: httpx.AsyncClient) -> None:
+        super().__init__(UnauthAuthStrategy(), auto_retry=False, http_cache=False)
+        self._http = http
+
+    @asynccontextmanager
+    async def get_async_client(self) -> AsyncGenerator[httpx.AsyncClient, None]:
+        yield self._http
+
+    def _check_rate_limit(self, response: Any) -> None:
+        """Left to `errors`, which also knows the secondary limit that comes without headers."""
+
+
+class Client:
+    def __init__(self, api_url: str) -> None:
+        self._api = httpx.URL(api_url)
+        # httpx reads HTTPS_PROXY, NO_PROXY and SSL_CERT_FILE. No cap: long clones must not starve the API.
+        self._http = httpx.AsyncClient(
+            base_url=api_url,
+            headers={"User-Agent": "launchrail"},
+            timeout=TIMEOUT,
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+        )
+        self._github = _PooledGitHub(self._http)
+
+    async def send(
+        self,
+        method: str,
+        url: str,
+        token: str,
+        subject: str,
+        *,
+        params: Params | None = None,
+        json: object = None,
+        headers: Mapping[str, str] | None = None,
+        stream: bool = False,
+        follow: bool = True,
+    ) -> httpx.Response:
+        """Follows a rename's redirect with the same method, and never takes the token to another host."""
+        sent = {"Accept": JSON, "X-GitHub-Api-Version": API_VERSION, "Authorization": f"Bearer {token}"}
+        sent.update(headers or {})
+        for _ in range(MAX_REDIRECTS + 1):
+            if httpx.URL(url).is_absolute_url and not same_origin(httpx.URL(url), self._api):
+                raise ForgeUnavailable(f"GitHub's API points to {httpx.URL(url).host}. Check github.api_url.")
+            try:
+                reply = await self._github.arequest(
+                    method,
+                    url,
+                    params=dict(params) if params else None,
+                    json=json,
+                    headers=sent,
+                    stream=stream,
+                )
+            except RequestFailed as error:
+                raise errors.failure(error.response.raw_response, subject) from None
+            except RequestError as error:
+                raise errors.unreachable(error.exc) from error
+            except httpx.HTTPError as error:
+                raise errors.unreachable(error) from error
+            response = reply.raw_response
+            target = redirect_target(response)
+            if target is None or not follow:
+                return response
+            await response.aclose()
+            url, params = str(target), None if target.query else params
+        raise ForgeUnavailable(f"GitHub keeps redirecting a request for {subject}.")
+
+    async def open(
+        self,
+        url: httpx.URL,
+        *,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | AsyncIterator[bytes] | None = None,
+        timeout: httpx.Timeout = TIMEOUT,
+    ) -> httpx.Response:
+        """A streamed exchange outside the API, with no credential but those given. The caller closes it."""
+        method = "GET" if body is None else "POST"
+        request = self._http.build_request(method, url, headers=headers, content=body, timeout=timeout)
+        try:
+            return await self._http.send(request, stream=True)
+        except httpx.HTTPError as error:
+            raise errors.unreachable(error) from error
+
+    async def aclose(self) -> None:
+        await self._http.aclose()

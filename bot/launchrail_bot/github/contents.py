@@ -1,0 +1,130 @@
+"""A commit's files. They never change, so each is fetched once."""
+
+import asyncio
+from collections import deque
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import quote
+
+from cachetools import LRUCache
+
+from launchrail_bot.forge import ForgeRefused
+from launchrail_bot.github.client import json_of, read_at_most
+from launchrail_bot.github.errors import Rejected
+from launchrail_bot.github.session import Session
+
+MAX_FILE_BYTES = 5 * 2**20
+MAX_DIFF_BYTES = 20 * 2**20
+MAX_TREE_REQUESTS = 40
+CACHED_PATHS = 100_000
+CACHED_FILE_BYTES = 8 * 2**20
+CACHE_ENTRY_BYTES = 300
+SYMLINK = "120000"
+
+
+class _Entry(NamedTuple):
+    path: str
+    type: str
+    sha: str
+    mode: str
+
+
+@dataclass(frozen=True)
+class _Tree:
+    blobs: dict[str, str]  # by path, a name for the content
+    complete: bool
+
+
+class ContentCache:
+    """Shared by all repositories, so that memory is bounded however many there are."""
+
+    def __init__(self) -> None:
+        self.trees: LRUCache[tuple[int | None, str], _Tree] = LRUCache(
+            CACHED_PATHS, getsizeof=lambda tree: min(len(tree.blobs) + 10, CACHED_PATHS)
+        )
+        self.files: LRUCache[tuple[int | None, str], bytes] = LRUCache(
+            CACHED_FILE_BYTES, getsizeof=lambda content: len(content) + CACHE_ENTRY_BYTES
+        )
+
+
+class Contents:
+    def __init__(self, session: Session, cache: ContentCache) -> None:
+        self._session = session
+        self._cache = cache
+        self._listing = asyncio.Lock()
+
+    async def files(self, commit: str) -> list[str]:
+        return sorted((await self._tree(commit)).blobs)
+
+    async def read(self, commit: str, path: str) -> bytes | None:
+        tree = await self._tree(commit)
+        if path not in tree.blobs and (tree.complete or {"", ".", ".."} & set(path.split("/"))):
+            return None
+        key = (self._session.grant.repository, tree.blobs.get(path, f"{commit}:{path}"))
+        if (known := self._cache.files.get(key)) is not None:
+            return known
+        try:
+            response = await self._session.send(
+                "GET",
+                f"contents/{quote(path)}",
+                params={"ref": commit},
+                headers={"Accept": "application/vnd.github.raw+json"},
+                stream=True,
+            )
+        except Rejected as refusal:
+            if refusal.status == 404 and key[1] == f"{commit}:{path}":  # not listed, or a broken link
+                return None
+            raise
+        content = await read_at_most(response, MAX_FILE_BYTES)
+        if content is None:
+            raise ForgeRefused(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MB. Make it smaller.")
+        self._cache.files[key] = content
+        return content
+
+    async def diff(self, base: str, head: str) -> str:
+        response = await self._session.send(
+            "GET",
+            f"compare/{quote(base)}...{quote(head)}",
+            headers={"Accept": "application/vnd.github.diff"},
+            stream=True,
+        )
+        content = await read_at_most(response, MAX_DIFF_BYTES)
+        if content is None:
+            raise ForgeRefused(f"The diff is larger than {MAX_DIFF_BYTES // 2**20} MB. Read it with git.")
+        return content.decode(errors="replace")
+
+    async def _tree(self, commit: str) -> _Tree:
+        key = (self._session.grant.repository, commit)
+        async with self._listing:
+            if key not in self._cache.trees:
+                self._cache.trees[key] = await self._walk(commit)
+            return self._cache.trees[key]
+
+    async def _walk(self, commit: str) -> _Tree:
+        """One request, unless GitHub cuts the list short: then folder by folder, the shallow ones first."""
+        blobs: dict[str, str] = {}
+        folders = deque([("", commit)])
+        requests = 0
+        while folders and requests < MAX_TREE_REQUESTS:
+            prefix, sha = folders.popleft()
+            entries, truncated = await self._list(sha, recursive=True)
+            requests += 1
+            if truncated:
+                level, truncated = await self._list(sha, recursive=False)
+                requests += 1
+                folders += [(f"{prefix}{entry.path}/", entry.sha) for entry in level if entry.type == "tree"]
+                entries += level
+            for entry in entries:
+                if entry.type == "blob":
+                    path = prefix + entry.path
+                    # GitHub reads through a link, whose target can change while the link does not.
+                    blobs[path] = f"{commit}:{path}" if entry.mode == SYMLINK else entry.sha
+            if truncated:
+                return _Tree(blobs, complete=False)
+        return _Tree(blobs, complete=not folders)
+
+    async def _list(self, sha: str, *, recursive: bool) -> tuple[list[_Entry], bool]:
+        params = {"recursive": "1"} if recursive else None
+        data = json_of(await self._session.send("GET", f"git/trees/{quote(sha)}", params=params))
+        entries = [_Entry(item["path"], item["type"], item["sha"], item["mode"]) for item in data["tree"]]
+        return entries, bool(data.get("truncated"))

@@ -1,0 +1,135 @@
+"""The App's JWT, and installation tokens narrowed to one repository and one purpose."""
+
+import asyncio
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import httpx
+import jwt
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+from launchrail_bot.forge import ForgeRefused
+from launchrail_bot.github import models
+from launchrail_bot.github.client import Client, Params, one
+from launchrail_bot.github.errors import Rejected
+
+Purpose = Literal["work", "fetch", "ci", "deploy", "watch"]
+
+# Few purposes, because each costs a request an hour for every repository in use.
+PERMISSIONS: dict[Purpose, dict[str, str]] = {
+    "work": {"contents": "write", "issues": "write", "pull_requests": "write", "checks": "write"},
+    "fetch": {"contents": "read"},
+    "ci": {"actions": "read", "checks": "read", "statuses": "read"},
+    "deploy": {"deployments": "write", "contents": "read"},
+    "watch": dict.fromkeys(
+        ("contents", "issues", "pull_requests", "checks", "statuses", "deployments"), "read"
+    ),
+}
+CLOCK_DRIFT = 60
+JWT_LIFE = 9 * 60
+REFRESH_MARGIN = 10 * 60  # a token must outlive the longest push that starts with it
+
+
+class Grant(NamedTuple):
+    installation: int
+    repository: int | None  # None: all of the installation's
+    purpose: Purpose
+
+
+class _Minted(models.Model):
+    token: str
+    expires_at: models.Time
+
+
+@dataclass
+class _Slot:
+    token: str = ""
+    good_until: float = 0.0
+    minting: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+def _load_key(pem: str) -> RSAPrivateKey:
+    problem = (
+        "The App's private key is not an RSA key in PEM form. "
+        "Generate one in the App's settings and point github.private_key_file at the downloaded file."
+    )
+    try:
+        key = load_pem_private_key(pem.replace("\\n", "\n").strip("\ufeff \r\n").encode(), password=None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        raise ForgeRefused(problem) from None
+    if not isinstance(key, RSAPrivateKey):
+        raise ForgeRefused(problem)
+    return key
+
+
+class Credentials:
+    def __init__(self, client: Client, app_id: int, private_key: str) -> None:
+        self._client = client
+        self._app_id = app_id
+        self._key = _load_key(private_key)
+        self._slots: defaultdict[Grant, _Slot] = defaultdict(_Slot)
+
+    async def as_app(
+        self,
+        method: str,
+        url: str,
+        subject: str = "the App",
+        *,
+        params: Params | None = None,
+        json: object = None,
+    ) -> httpx.Response:
+        now = int(time.time())
+        claims = {"iss": str(self._app_id), "iat": now - CLOCK_DRIFT, "exp": now + JWT_LIFE - CLOCK_DRIFT}
+        signed = jwt.encode(claims, self._key, algorithm="RS256")
+        return await self._client.send(method, url, signed, subject, params=params, json=json)
+
+    async def token(self, grant: Grant, subject: str) -> str:
+        slot = self._slots[grant]
+        async with slot.minting:
+            if time.time() >= slot.good_until:
+                minted = await self._mint(grant, subject)
+                slot.token, slot.good_until = minted.token, minted.expires_at - REFRESH_MARGIN
+            return slot.token
+
+    def evict(self, grant: Grant, token: str) -> None:
+        if self._slots[grant].token == token:
+            self._slots[grant].good_until = 0.0
+
+    async def _mint(self, grant: Grant, subject: str) -> _Minted:
+        wanted = {"metadata": "read", **PERMISSIONS[grant.purpose]}
+        try:
+            try:
+                return await self._ask(grant, wanted, subject)
+            except Rejected as refusal:
+                if refusal.status != 422:
+                    raise
+            # With what is granted the App can still say what is missing: GitHub names it on first use.
+            return await self._ask(grant, await self._granted_of(wanted, grant, subject), subject)
+        except Rejected as refusal:
+            # Not a `Rejected`: callers read those as answers about the thing that they asked for.
+            if refusal.status in (404, 422):
+                raise ForgeRefused(
+                    f"The App is no longer installed on {subject}. Install it there again, "
+                    "or add the repository under Installed GitHub Apps."
+                ) from None
+            raise ForgeRefused(str(refusal)) from None
+
+    async def _granted_of(self, wanted: dict[str, str], grant: Grant, subject: str) -> dict[str, str]:
+        reply = await self.as_app("GET", f"/app/installations/{grant.installation}", subject)
+        granted = {"metadata": "read", **one(models.Installation, reply).permissions}
+        return {
+            name: "read" if granted[name] == "read" else level
+            for name, level in wanted.items()
+            if name in granted
+        }
+
+    async def _ask(self, grant: Grant, permissions: dict[str, str], subject: str) -> _Minted:
+        body: dict[str, object] = {"permissions": permissions}
+        if grant.repository is not None:
+            body["repository_ids"] = [grant.repository]
+        url = f"/app/installations/{grant.installation}/access_tokens"
+        return one(_Minted, await self.as_app("POST", url, subject, json=body))

@@ -1,0 +1,275 @@
+"""One GitHub repository as a `Forge`. The longer operations have a module each."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from urllib.parse import quote
+
+from cachetools import TTLCache
+
+from launchrail_bot.forge import Branch, Discussion, ForgeRefused, GitReply, GitService, MergeOutcome
+from launchrail_bot.github import checks, ci_logs, discussion, merging, models
+from launchrail_bot.github.client import one
+from launchrail_bot.github.contents import Contents
+from launchrail_bot.github.errors import Rejected
+from launchrail_bot.github.git_remote import GitRemote
+from launchrail_bot.github.posting import postable, tag
+from launchrail_bot.github.session import Session
+from launchrail_bot.github.visible import visible
+from launchrail_bot.missions.facts import Check, Permission, Pull, ReviewComment, Sighting
+from launchrail_bot.notices import CiFinished, Thread
+from launchrail_protocol.jobs import Identity
+
+RECENT_SECONDS = 60
+GONE = (404, 410)
+LEVELS: dict[str, Permission] = {"admin": "admin", "write": "write", "read": "read"}
+
+
+class _Access(models.Model):
+    permission: str
+
+
+class GitHubForge:
+    def __init__(
+        self, session: Session, contents: Contents, app_id: int, bot: Callable[[], Awaitable[Identity]]
+    ) -> None:
+        self._session = session
+        self._contents = contents
+        self._app_id = app_id
+        self._bot = bot
+        self._remote = GitRemote(session)
+        self._recent_default: TTLCache[str, str] = TTLCache(1, RECENT_SECONDS)
+        self._recent_access: TTLCache[str, Permission] = TTLCache(discussion.MAX_PEOPLE, RECENT_SECONDS)
+
+    # Commits
+
+    async def committer(self) -> Identity:
+        return await self._bot()
+
+    async def default_branch(self) -> Branch:
+        known = self._recent_default.get("name")
+        if known and (branch := await self.branch(known)):
+            return branch
+        name = self._recent_default["name"] = (await self._session.get(models.Repo, "")).default_branch
+        if branch := await self.branch(name):
+            return branch
+        raise ForgeRefused(f"{self._session.name} has no commits. Push a first commit to {name}.")
+
+    async def branch(self, name: str) -> Branch | None:
+        if {"", ".", ".."} & set(name.split("/")):
+            return None
+        try:
+            found = await self._session.get(models.BranchDetail, f"branches/{quote(name)}")
+        except Rejected as refusal:
+            if refusal.status != 404:
+                raise
+            if not refusal.says("branch not found"):
+                await self._session.get(models.Repo, "")  # A repository out of reach is not a deleted branch.
+            return None
+        # GitHub answers for a renamed branch under its old name too.
+        return Branch(name, found.commit.sha, found.protected) if found.name == name else None
+
+    async def files(self, commit: str) -> list[str]:
+        return await self._contents.files(commit)
+
+    async def read_file(self, commit: str, path: str) -> bytes | None:
+        return await self._contents.read(commit, path)
+
+    async def diff(self, base: str, head: str) -> str:
+        return await self._contents.diff(base, head)
+
+    async def look(self, branch: str, base_branch: str, pull: int | None) -> Sighting:
+        """A pull request's own `head` lags a push and its `base` lags for days, so the refs are read."""
+        if pull is None:
+            return Sighting(head=await self._tip(branch), base=await self._tip(base_branch))
+        seen = await self.pull(pull)
+        if seen.state != "open":
+            return Sighting(head=seen.head, base=seen.base, state=seen.state, merge_commit=seen.merge_commit)
+        head = seen.head if seen.fork else await self._tip(branch)
+        conflicts = seen.conflicts if head == seen.head else None
+        return Sighting(head=head, base=await self._tip(seen.base_branch), conflicts=conflicts)
+
+    async def _tip(self, name: str) -> str | None:
+        branch = await self.branch(name)
+        return branch.commit if branch else None
+
+    def git(
+        self, service: GitService, headers: Mapping[str, str], body: AsyncIterator[bytes] | None
+    ) -> AbstractAsyncContextManager[GitReply]:
+        return self._remote.exchange(service, headers, body)
+
+    # People and threads
+
+    async def permission(self, login: str) -> Permission:
+        """Always asked afresh: it decides who may command."""
+        try:
+            access = await self._session.get(_Access, f"collaborators/{quote(login, safe='')}/permission")
+            level = LEVELS.get(access.permission, "none")
+        except Rejected as refusal:
+            if refusal.status != 404:
+                raise
+            level = "none"
+        self._recent_access[login] = level
+        return level
+
+    async def discussion(self, thread: Thread, until: float) -> Discussion:
+        async def can_write(login: str) -> bool:
+            return (self._recent_access.get(login) or await self.permission(login)) in ("write", "admin")
+
+        return await discussion.read(self._session, thread, until, can_write)
+
+    async def is_open(self, thread: int) -> bool:
+        try:
+            return (await self._session.get(models.Issue, f"issues/{thread}")).state == "open"
+        except Rejected as refusal:
+            if refusal.status in GONE:
+                return False
+            raise
+
+    async def react(self, comment: int, *, inline: bool) -> None:
+        await self._react(f"{'pulls' if inline else 'issues'}/comments/{comment}")
+
+    async def react_to_thread(self, thread: int) -> None:
+        await self._react(f"issues/{thread}")
+
+    async def _react(self, path: str) -> None:
+        try:
+            await self._session.write("POST", f"{path}/reactions", {"content": "eyes"})
+        except Rejected as refusal:
+            if refusal.status not in GONE:
+                raise
+
+    async def comment(self, thread: int, body: str, marker: str, *, again: bool) -> int:
+        path = f"issues/{thread}/comments"
+        if again and (earlier := await self._marked(path, marker)):
+            current = earlier.body == postable({"body": body}, marker)["body"]
+            if current or await self.edit_comment(earlier.id, body, marker):
+                return earlier.id
+        return one(models.Identified, await self._session.write("POST", path, {"body": body}, marker)).id
+
+    async def edit_comment(self, comment: int, body: str, marker: str) -> bool:
+        try:
+            await self._session.write("PATCH", f"issues/comments/{comment}", {"body": body}, marker)
+        except Rejected as refusal:
+            if refusal.status in GONE:
+                return False
+            raise
+        return True
+
+    async def _marked(self, path: str, marker: str) -> models.Comment | None:
+        """Anyone can copy a marker, and our own text can quote one: it counts only where we put it."""
+        login = (await self._bot()).name
+        async for comment in self._session.each(models.Comment, path):
+            if comment.user.login == login and comment.body.rstrip().endswith(tag(marker)):
+                return comment
+        return None
+
+    # Checks
+
+    async def show_check(
+        self, check: Check, marker: str, existing: int | None, details_url: str | None, *, again: bool
+    ) -> int:
+        if existing is None and again:
+            existing = await checks.find(self._session, self._app_id, check, marker)
+        return await checks.show(self._session, check, marker, existing, details_url)
+
+    async def ci_excerpt(self, failure: CiFinished) -> str:
+        return await ci_logs.excerpt(self._session.to("ci"), failure)
+
+    # Pull requests
+
+    async def pull(self, number: int) -> Pull:
+        return (await self._session.get(models.PullRequest, f"pulls/{number}")).pull()
+
+    async def open_pull(self, branch: str, base_branch: str, title: str, body: str) -> Pull:
+        payload = {"head": branch, "base": base_branch, "title": title, "body": body, "draft": True}
+        try:
+            return one(models.PullRequest, await self._session.write("POST", "pulls", payload)).pull()
+        except Rejected as refusal:
+            if refusal.status != 422:
+                raise
+            # Whatever the wording, a pull request for this branch is the answer.
+            if earlier := await self._open_pull_for(branch, base_branch):
+                return earlier
+            raise _cannot_open(refusal, branch, base_branch) from None
+
+    async def _open_pull_for(self, branch: str, base_branch: str) -> Pull | None:
+        owner = (await self._session.get(models.Repo, "")).full_name.partition("/")[0]  # it may have moved
+        params = {"head": f"{owner}:{branch}", "base": base_branch, "state": "open"}
+        async for request in self._session.each(models.PullRequest, "pulls", params):
+            if request.head.ref == branch:
+                return request.pull()
+        return None
+
+    async def edit_pull(self, pull: int, body: str) -> None:
+        await self._session.write("PATCH", f"pulls/{pull}", {"body": body})
+
+    async def request_review(self, pull: int, login: str) -> None:
+        try:
+            await self._session.write("POST", f"pulls/{pull}/requested_reviewers", {"reviewers": [login]})
+        except Rejected as refusal:
+            if refusal.status not in (404, 422):  # the author, or someone who has since left
+                raise
+
+    async def review_requests_changes(self, pull: int, review: int) -> bool:
+        """An inline comment's webhook names its review, but not the review's verdict."""
+        return (await self._session.get(models.Review, f"pulls/{pull}/reviews/{review}")).requests_changes
+
+    async def review_comments(self, pull: int, review: int) -> list[ReviewComment]:
+        # The review's own list of comments has diff positions but no line numbers.
+        return [
+            ReviewComment(
+                id=item.id,
+                path=item.path or "",
+                line=item.line or item.original_line,
+                text=visible(item.body),
+            )
+            async for item in self._session.each(models.Comment, f"pulls/{pull}/comments")
+            if item.pull_request_review_id == review
+        ]
+
+    async def answer_review_comment(
+        self, pull: int, comment: int, body: str, marker: str, *, again: bool
+    ) -> None:
+        if again and await self._marked(f"pulls/{pull}/comments", marker):
+            return
+        try:
+            # GitHub takes replies only to the first comment of a conversation.
+            first = (await self._session.get(models.Comment, f"pulls/comments/{comment}")).in_reply_to_id
+            path = f"pulls/{pull}/comments/{first or comment}/replies"
+            await self._session.write("POST", path, {"body": body}, marker)
+        except Rejected as refusal:
+            if refusal.status not in GONE:
+                raise
+
+    async def merge(self, pull: int, commit: str) -> MergeOutcome:
+        return await merging.merge(self._session, pull, commit)
+
+    async def deploy(self, commit: str, environment: str, marker: str, *, again: bool) -> int:
+        session = self._session.to("deploy")
+        ours = {"launchrail": marker}
+        if again:
+            login = (await self._bot()).name
+            params = {"sha": commit, "environment": environment}
+            async for earlier in session.each(models.Deployment, "deployments", params):
+                if earlier.payload == ours and earlier.creator.login == login:
+                    return earlier.id
+        # By default GitHub would deploy a merge of the default branch instead of the approved commit, and
+        # would refuse a commit just merged, whose CI has only begun.
+        payload = {"ref": commit, "environment": environment, "auto_merge": False, "required_contexts": []}
+        return one(
+            models.Identified, await session.write("POST", "deployments", {**payload, "payload": ours})
+        ).id
+
+
+def _cannot_open(refusal: Rejected, branch: str, base_branch: str) -> ForgeRefused:
+    advice = {
+        "draft pull requests are not supported": (
+            "This repository does not offer draft pull requests, and Launchrail opens no other kind. "
+            f"The work is on {branch}: open a pull request from it yourself."
+        ),
+        "no commits between": f"{base_branch} already has every commit of {branch}, so there is nothing to open.",
+        "no history in common": f"{branch} shares no history with {base_branch}. Start again from {base_branch}.",
+        "head is invalid": f"The branch {branch} no longer exists. Restore it, or start the mission again.",
+        "base is invalid": f"The branch {base_branch} no longer exists. Restore it, or name another with --base.",
+    }
+    return next((ForgeRefused(text) for words, text in advice.items() if refusal.says(words)), refusal)

@@ -1,0 +1,140 @@
+"""Merging one exact commit, by the repository's own rules."""
+
+from urllib.parse import quote
+
+from launchrail_bot.forge import ForgeRefused, MergeOutcome
+from launchrail_bot.github import models
+from launchrail_bot.github.client import one
+from launchrail_bot.github.errors import Rejected
+from launchrail_bot.github.session import Session
+
+PASSING = ("success", "neutral", "skipped")
+MARK_READY = """mutation($pullRequestId: ID!) {
+  markPullRequestReadyForReview(input: {pullRequestId: $pullRequestId}) { clientMutationId }
+}"""
+ENQUEUE = """mutation($pullRequestId: ID!, $expectedHeadOid: GitObjectID!) {
+  enqueuePullRequest(input: {pullRequestId: $pullRequestId, expectedHeadOid: $expectedHeadOid}) {
+    clientMutationId
+  }
+}"""
+
+
+class _Context(models.Model):
+    context: str
+
+
+class _Parameters(models.Model):
+    required_status_checks: list[_Context] = []
+    allowed_merge_methods: list[str] | None = None
+
+
+class _Rule(models.Model):
+    type: str
+    parameters: _Parameters | None = None
+
+
+async def merge(session: Session, number: int, commit: str) -> MergeOutcome:
+    request = await session.get(models.PullRequest, f"pulls/{number}")
+    pull = request.pull()
+    if pull.head != commit:
+        return MergeOutcome("moved", pull.head)
+    if pull.state == "merged":
+        return MergeOutcome("merged", pull.merge_commit)
+    if pull.state == "closed":
+        raise ForgeRefused(f"Pull request #{number} is closed. Reopen it to merge it.")
+    if pull.conflicts:
+        return MergeOutcome("conflict")
+    if pull.draft:
+        await session.mutate(MARK_READY, {"pullRequestId": request.node_id})
+    rules = await _rules(session, pull.base_branch)
+    # Asked first, because an App on a bypass list would be let through.
+    if unmet := await _unmet_checks(session, pull.base_branch, commit, rules):
+        return MergeOutcome("waiting", detail=f"required checks: {', '.join(unmet)}")
+    if any(rule.type == "merge_queue" for rule in rules):
+        return await _enqueue(session, request)
+    return await _merge_now(session, request, await _methods(session, rules))
+
+
+async def _rules(session: Session, branch: str) -> list[_Rule]:
+    try:
+        return [rule async for rule in session.each(_Rule, f"rules/branches/{quote(branch)}")]
+    except Rejected as refusal:
+        if refusal.status in (403, 404):  # this plan or server has no rulesets
+            return []
+        raise
+
+
+async def _unmet_checks(session: Session, branch: str, commit: str, rules: list[_Rule]) -> list[str]:
+    required = {
+        item.context for rule in rules if rule.parameters for item in rule.parameters.required_status_checks
+    }
+    protection = (await session.get(models.BranchDetail, f"branches/{quote(branch)}")).protection
+    if protection and (classic := protection.required_status_checks) and classic.enforcement_level != "off":
+        required.update(classic.contexts)
+    if not required:
+        return []
+    runs = [
+        run async for run in session.each(models.CheckRun, f"commits/{commit}/check-runs", key="check_runs")
+    ]
+    states = {run.name: run.conclusion or "pending" for run in sorted(runs, key=lambda run: run.id)}
+    if required - states.keys():
+        async for status in session.to("ci").each(models.Status, f"commits/{commit}/status", key="statuses"):
+            states.setdefault(status.context, status.state)
+    return [
+        f"{name} ({'pending' if state == 'pending' else 'failed'})"
+        for name in sorted(required)
+        if (state := states.get(name, "pending")) not in PASSING
+    ]
+
+
+async def _methods(session: Session, rules: list[_Rule]) -> list[str]:
+    """Squash comes first: fix rounds are not history that anyone wants on the base branch."""
+    repo = await session.get(models.Repo, "")
+    enabled = {
+        "squash": repo.allow_squash_merge,
+        "merge": repo.allow_merge_commit,
+        "rebase": repo.allow_rebase_merge,
+    }
+    methods = [method for method, allowed in enabled.items() if allowed]
+    for rule in rules:
+        if rule.parameters and rule.parameters.allowed_merge_methods:
+            methods = [method for method in methods if method in rule.parameters.allowed_merge_methods]
+    return methods
+
+
+def _not_now(refusal: Rejected) -> MergeOutcome:
+    if refusal.status == 409 or refusal.says("head branch was modified") or refusal.says("expected head"):
+        return MergeOutcome("moved")
+    if refusal.says("conflict"):
+        return MergeOutcome("conflict")
+    return MergeOutcome("waiting", detail=refusal.reason)
+
+
+async def _enqueue(session: Session, request: models.PullRequest) -> MergeOutcome:
+    try:
+        await session.mutate(ENQUEUE, {"pullRequestId": request.node_id, "expectedHeadOid": request.head.sha})
+    except Rejected as refusal:
+        if refusal.status != 422:
+            raise
+        if not (refusal.says("already") and refusal.says("queue")):
+            return _not_now(refusal)
+    return MergeOutcome("queued")
+
+
+async def _merge_now(session: Session, request: models.PullRequest, methods: list[str]) -> MergeOutcome:
+    for method in methods:
+        payload = {"sha": request.head.sha, "merge_method": method}
+        try:
+            reply = await session.write("PUT", f"pulls/{request.number}/merge", payload)
+        except Rejected as refusal:
+            if refusal.status not in (405, 409):
+                raise
+            if refusal.says("merge queue"):  # a queue set by branch protection shows in no rule
+                return await _enqueue(session, request)
+            if not refusal.says("not allowed"):
+                return _not_now(refusal)
+        else:
+            return MergeOutcome("merged", one(models.Sha, reply).sha)
+    raise ForgeRefused(
+        f"{session.name} allows no merge method on {request.base.ref}. Enable one in the repository's settings."
+    )

@@ -1,0 +1,248 @@
+"""The few fields that Launchrail reads of GitHub's objects, alike in REST replies and webhooks."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+
+from launchrail_bot import notices
+from launchrail_bot.missions import facts
+from launchrail_protocol.wire import Commit
+
+
+def _seconds(value: object) -> object:
+    return datetime.fromisoformat(value).timestamp() if isinstance(value, str) else value
+
+
+Time = Annotated[float, BeforeValidator(_seconds)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="ignore", defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {name: data[name] for name in cls.model_fields if data.get(name) is not None}
+        return data
+
+
+class Identified(Model):
+    id: int
+
+
+class Named(Model):
+    name: str
+
+
+class Sha(Model):
+    sha: Commit
+
+
+class User(Model):
+    login: str
+    id: int = 0
+    type: str = "User"
+
+    @property
+    def is_bot(self) -> bool:
+        return self.type == "Bot" or self.login.endswith("[bot]")
+
+
+GHOST = User.model_construct(login="ghost")  # GitHub's name for a deleted account
+
+
+class Repo(Model):
+    id: int
+    full_name: str
+    private: bool = True
+    visibility: str | None = None
+    default_branch: str = ""
+    html_url: str = ""
+    archived: bool = False
+    allow_squash_merge: bool = True
+    allow_merge_commit: bool = True
+    allow_rebase_merge: bool = True
+
+    def repository(self, installation: int) -> notices.Repository:
+        return notices.Repository(
+            key=str(self.id),
+            name=self.full_name,
+            installation=installation,
+            public=not self.private and self.visibility != "internal",
+            default_branch=self.default_branch,
+            url=self.html_url,
+        )
+
+
+class Installation(Model):
+    id: int
+    account: User | None = None
+    permissions: dict[str, str] = {}
+    suspended_at: Time | None = None
+
+
+class Discussed(Model):
+    """What issues and pull requests have in common."""
+
+    number: int
+    title: str = ""
+    body: str = ""
+    user: User = GHOST
+    state: str = "open"
+    comments: int | None = None
+    updated_at: Time | None = None
+
+    def _thread(self, *, is_pull: bool) -> notices.Thread:
+        return notices.Thread(
+            number=self.number,
+            title=self.title,
+            body=self.body,
+            author=self.user.login,
+            is_pull=is_pull,
+            open=self.state == "open",
+            comments=self.comments,
+        )
+
+
+class Issue(Discussed):
+    pull_request: Model | None = None
+    body_html: str = ""
+    closed_at: Time | None = None
+
+    def thread(self) -> notices.Thread:
+        return self._thread(is_pull=self.pull_request is not None)
+
+
+class Side(Model):
+    ref: str
+    sha: Commit
+    repo: Identified | None = None  # None: the fork was deleted
+
+
+class PullRequest(Discussed):
+    node_id: str = ""
+    html_url: str = ""
+    head: Side
+    base: Side
+    draft: bool = False
+    merged_at: Time | None = None
+    mergeable: bool | None = None
+    merge_commit_sha: str = ""
+
+    def thread(self) -> notices.Thread:
+        return self._thread(is_pull=True)
+
+    def pull(self) -> facts.Pull:
+        merged = self.merged_at is not None
+        state: Literal["open", "closed", "merged"] = (
+            "merged" if merged else "open" if self.state == "open" else "closed"
+        )
+        return facts.Pull(
+            number=self.number,
+            url=self.html_url,
+            title=self.title,
+            author=self.user.login,
+            head=self.head.sha,
+            branch=self.head.ref,
+            base_branch=self.base.ref,
+            base=self.base.sha,
+            fork=self.head.repo is None or self.head.repo != self.base.repo,
+            state=state,
+            draft=self.draft,
+            conflicts=None if self.mergeable is None else not self.mergeable,
+            # Before the merge this field names a trial merge.
+            merge_commit=(self.merge_commit_sha or None) if merged else None,
+        )
+
+
+class Comment(Model):
+    """On a thread, or on a line of a diff."""
+
+    id: int
+    user: User = GHOST
+    body: str = ""
+    body_html: str = ""
+    created_at: Time
+    updated_at: Time = 0
+    issue_url: str = ""
+    pull_request_url: str = ""
+    path: str | None = None
+    line: int | None = None
+    original_line: int | None = None
+    pull_request_review_id: int | None = None
+    in_reply_to_id: int | None = None
+
+    @property
+    def thread_number(self) -> int:
+        return int((self.issue_url or self.pull_request_url).rpartition("/")[2])
+
+
+class Review(Model):
+    id: int
+    user: User = GHOST
+    body: str = ""
+    state: str
+    submitted_at: Time | None = None  # None: still a draft
+
+    @property
+    def requests_changes(self) -> bool:
+        return self.state.lower() == "changes_requested"
+
+
+class CheckOutput(Model):
+    title: str = ""
+    summary: str = ""
+    text: str = ""
+
+
+class CheckRun(Model):
+    id: int
+    name: str
+    head_sha: Commit
+    external_id: str = ""
+    conclusion: str | None = None
+    app: Identified | None = None
+    output: CheckOutput | None = None
+
+    def belongs_to(self, app_id: int) -> bool:
+        return self.app is not None and self.app.id == app_id
+
+
+class Status(Model):
+    id: int
+    context: str
+    state: str
+    description: str = ""
+
+
+class Deployment(Model):
+    id: int
+    sha: Commit
+    payload: Any = None
+    creator: User = GHOST
+
+
+class DeploymentStatus(Model):
+    id: int
+    state: str
+    environment_url: str = ""
+    log_url: str = ""
+    target_url: str = ""
+
+
+class RequiredChecks(Model):
+    contexts: list[str] = []
+    enforcement_level: str = ""
+
+
+class Protection(Model):
+    required_status_checks: RequiredChecks | None = None
+
+
+class BranchDetail(Model):
+    name: str
+    commit: Sha
+    protected: bool = False
+    protection: Protection | None = None
