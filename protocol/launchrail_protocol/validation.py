@@ -152,7 +152,7 @@ def _describe(fault: ErrorDetails, path: KeyPath, model: type[BaseModel]) -> str
         message = message.replace("'", "`")
     if message.startswith("Input should"):
         return f"{name} must{message.removeprefix('Input should')}."
-    return f"{name}: {message}."
+    return f"{name}: {message}{'' if message.endswith('?') else '.'}"
 
 
 def unknown_key(key: str, keys: list[str]) -> str:

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from launchrail_protocol.validation import Document, InputError, KeyPath, shown, validate
 
-__all__ = ["InputError", "compose", "decode", "load", "parse"]
+__all__ = ["BareBoolean", "InputError", "compose", "decode", "load", "parse"]
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -42,6 +42,10 @@ _OTHER_FAULT = (
     "this is not valid YAML. Indent it like the lines beside it, and if a value starts with a quote or "
     "bracket, put all of it in single quotes."
 )
+
+
+class BareBoolean(str):
+    """An unquoted `true`, `no` or the like, for settings in which that differs from the quoted word."""
 
 
 def load(data: bytes | str, model: type[M], source: str) -> M:
@@ -179,6 +183,8 @@ class _Reader:
             return text
         if self._after_bang(node):
             raise self.fault(node, f"a value starts with `!`, which YAML reads as a tag. {_QUOTE_IT}")
+        if node.tag.endswith(":bool"):
+            return BareBoolean(text)
         if not text or text[0] not in _SMART_QUOTES:
             return text
         if len(text) < 2 or text[-1] not in _SMART_QUOTES:

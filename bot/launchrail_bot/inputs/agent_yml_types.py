@@ -1,0 +1,163 @@
+"""The forms that values take in `agent.yml`, and how each becomes one plain form."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+
+from launchrail_bot.inputs import values
+from launchrail_protocol.validation import closest
+from launchrail_protocol.wire import Platform
+from launchrail_protocol.yaml_input import BareBoolean
+
+MAX_COMMAND_LENGTH = 8_000  # cmd.exe takes no more
+MAX_USD = 1_000_000
+PLATFORMS: tuple[Platform, ...] = ("linux", "windows")
+
+
+def means_none(value: object) -> bool:
+    if isinstance(value, BareBoolean):
+        return value.lower() in ("false", "no", "off")
+    return value in ([], {}) or (isinstance(value, str) and value.strip().lower() in ("", "none"))
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def one_or_many(kind: Any, commas: bool = True) -> BeforeValidator:
+    """Takes a single item, or items with commas between them, where a list is expected."""
+
+    def as_list(value: object) -> object:
+        if value is None or means_none(value):
+            return None if value is None else []
+        if isinstance(value, str) and commas:
+            return [
+                item.strip() for item in re.findall(r"(?:\{[^{}]{0,200}\}|[^,\n])+", value) if item.strip()
+            ]
+        return [item for item in value if item is not None] if isinstance(value, list) else [value]
+
+    return BeforeValidator(as_list, json_schema_input_type=list[kind] | kind)
+
+
+def _command(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("give one command as text. If it starts with a bracket or holds `: `, quote it")
+    if isinstance(value, BareBoolean):
+        raise ValueError("this takes a command, not a yes or no. Give one, or remove the key")
+    if not 0 < len(value.strip()) <= MAX_COMMAND_LENGTH:
+        raise ValueError(f"give a command of 1 to {MAX_COMMAND_LENGTH:,} characters, or call a script")
+    # No shell groups words by curly quotes. Inside straight ones they are meant.
+    curly = {ord(quote): '"' for quote in "“”„"} | {ord(quote): "'" for quote in "‘’"}
+    straightened = re.sub(
+        r""""[^"]*"|'[^']*'|([“„][^“”„]*[“”]|‘[^‘’]*’)""",
+        lambda match: match[0].translate(curly) if match[1] else match[0],
+        value,
+    )
+    return straightened.strip()
+
+
+def _shell(value: object) -> str | dict[Platform, str]:
+    if not isinstance(value, dict):
+        return _command(value)
+    commands: dict[Platform, str] = {}
+    for key, command in value.items():
+        platform = next((platform for platform in PLATFORMS if platform == key.lower()), None)
+        if platform is None or platform in commands:
+            guess = closest(key, PLATFORMS)
+            fix = f"Did you mean `{guess}`?" if guess else "If this is one command, put it in quotes"
+            raise ValueError(f"commands per platform go under `linux` and `windows`, once each. {fix}")
+        commands[platform] = _command(command)
+    if not commands:
+        raise ValueError("give a command")
+    return commands
+
+
+def _optional_shell(value: object) -> str | dict[Platform, str] | None:
+    if value is None or means_none(value):
+        return None if value is None else ""
+    if isinstance(value, list):
+        return _command(" && ".join(map(_command, value)))
+    if isinstance(value, dict):
+        value = {key: command for key, command in value.items() if not means_none(command)}
+    return _shell(value) if value else ""
+
+
+def _dollars(text: str) -> float:
+    amount = re.fullmatch(r"(?i)(?:(?:US)?\$|USD)?\s*(\d{1,9}(?:\.\d+)?|\.\d+)\s*(?:\$|USD)?", text.strip())
+    if not amount or not 0 < float(amount[1]) <= MAX_USD:
+        raise ValueError(
+            f"give US dollars above 0 and up to {MAX_USD}, without commas, as in `10` or `$2.50`"
+        )
+    return float(amount[1])
+
+
+def _host(text: str) -> str:
+    host = re.sub(r"^https?://|/$", "", text.strip().lower())
+    if not re.fullmatch(r"(?:\*\.)?[a-z0-9_][a-z0-9_.-]{0,252}(?::\d{1,5})?", host):
+        raise ValueError("give a host without a path, such as `api.example.com` or `*.example.com`")
+    return host
+
+
+def _login(text: str) -> str:
+    if not re.fullmatch(r"@?\w[\w-]{0,99}", text.strip()):
+        raise ValueError("give the GitHub logins of people. Teams are not supported")
+    return text.strip().removeprefix("@").casefold()
+
+
+def _variable(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
+        raise ValueError("name a variable with letters, digits and `_`, as in `NODE_ENV: test`")
+    return text
+
+
+def _agent(text: str) -> str:
+    if isinstance(text, BareBoolean) or means_none(text):
+        raise ValueError("give an agent's name, such as `codex`, or remove the key for the default")
+    return values.lower_name(text)
+
+
+def _from_text(read: Callable[[str], object]) -> BeforeValidator:
+    # Anything but text goes on to pydantic, which says what it expected.
+    return BeforeValidator(lambda value: read(value) if isinstance(value, str) else value)
+
+
+_Shell = str | dict[Platform, str]
+NoneWord = Literal[False]
+
+Shell = Annotated[_Shell, BeforeValidator(_shell)]
+OptionalShell = Annotated[
+    _Shell | None,
+    BeforeValidator(_optional_shell, json_schema_input_type=_Shell | list[str] | NoneWord | None),
+]
+Agent = Annotated[str, _from_text(_agent)]
+Model = Annotated[str, AfterValidator(values.model)]
+Name = Annotated[str, AfterValidator(values.name)]
+ProfileName = Annotated[str, AfterValidator(values.profile)]
+Pattern = Annotated[str, AfterValidator(values.path_pattern)]
+Variable = Annotated[str, AfterValidator(_variable)]
+VariableValue = Annotated[
+    str,
+    BeforeValidator(lambda value: "" if value is None else value),
+    WithJsonSchema({"type": ["string", "number", "boolean", "null"]}),
+]
+Authority = Annotated[Literal["auto", "ask", "never"], BeforeValidator(_lower)]
+Overlap = Annotated[Literal["wait", "warn"], BeforeValidator(_lower)]
+Weight = Annotated[Literal["full", "light"], BeforeValidator(_lower)]
+Rounds = Annotated[int, Field(ge=0, le=20)]
+Timeout = Annotated[
+    float, _from_text(values.timeout), WithJsonSchema({"type": "string", "examples": ["30m"]})
+]
+Dollars = Annotated[float, _from_text(_dollars), WithJsonSchema({"type": ["number", "string"]})]
+Priority = Annotated[
+    int, _from_text(values.priority), WithJsonSchema({"enum": [*values.PRIORITIES, *range(-2, 3)]})
+]
+
+_Check = Literal["verify", "proof"]
+Checks = Annotated[list[Annotated[_Check, BeforeValidator(_lower)]], one_or_many(_Check)]
+Platforms = Annotated[list[Annotated[Platform, BeforeValidator(_lower)]], one_or_many(Platform)]
+Patterns = Annotated[list[Pattern], one_or_many(str)]
+Tags = Annotated[list[Annotated[str, AfterValidator(values.lower_name)]], one_or_many(str)]
+Hosts = Annotated[list[Annotated[str, AfterValidator(_host)]], one_or_many(str)]
+Logins = Annotated[list[Annotated[str, AfterValidator(_login)]], one_or_many(str)]
