@@ -39,6 +39,7 @@ class Claim(Wire):
 
     id: str
     status: RunnerStatus
+    running: list[str] = []  # never leased to this runner a second time
     worktrees: list[int] = []  # missions that have one here
     wait: float = 0
 
@@ -47,7 +48,6 @@ class Lease(Wire):
     job: Job
     attempt: int
     seconds: float
-    salvage_branch: str | None = None
     committer: Identity
 
 
@@ -80,6 +80,12 @@ class Acknowledgement(Wire):
     """The agent's runtime took this control in."""
 
     number: int
+
+
+class SalvageBranch(Wire):
+    """Granted on request, one for each attempt."""
+
+    name: str
 
 
 class Push(Wire):

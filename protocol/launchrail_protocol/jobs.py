@@ -13,6 +13,7 @@ class ProjectRef(Wire):
     id: int
     name: str
     public: bool = False
+    url: str = ""  # relative submodule addresses start here
 
 
 class Identity(Wire):
@@ -72,7 +73,6 @@ class CodeJob(JobBase):
     merge: list[Commit] = []
     branch: str
     branch_head: Commit | None  # where the bot believes the branch is; None if it does not exist yet
-    salvage_prefix: str  # the lease adds the number
     subject: str
     co_authors: list[Identity] = []
     protected_paths: list[str] = []

@@ -97,6 +97,7 @@ class Concern(Wire):
 
 
 class Change(Wire):
+    merge_base: Commit | None = None
     files: list[str] = []
     added_lines: int = 0
     removed_lines: int = 0
