@@ -1,0 +1,165 @@
+"""Which commands set up, format and verify a repository: the configured ones, else detected ones."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from launchrail_protocol.recipe import Recipe, VerifyStep, on_platform
+from launchrail_protocol.results import FailureKind, JobFailed, StepReport
+from launchrail_protocol.wire import Platform
+from launchrail_runner.checks.ecosystems import builds, node, python
+from launchrail_runner.checks.ecosystems.base import Detected, Project, is_sample
+from launchrail_runner.checks.tree import Tree
+
+Detector = Callable[[Project], Detected | None]
+
+DETECTORS: tuple[Detector, ...] = (
+    node.detect,
+    python.detect,
+    builds.cargo,
+    builds.go,
+    builds.dotnet,
+    builds.maven,
+    builds.gradle,
+    builds.swift,
+)
+# A name that needs no quoting in either shell.
+PLAIN_FOLDER = re.compile(r"\w[\w.+-]*")
+TEST_FOLDERS = ("test", "tests", "testing", "e2e")
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """The commands for one platform. `source` says where the verify steps come from."""
+
+    platform: Platform
+    setup: str | None
+    format: str | None
+    steps: list[VerifyStep]  # `run` is a string, empty where the step has no command for this platform
+    source: str
+    path: list[str] = field(default_factory=list)  # folders of programs that the detected set-up makes
+    leftovers: list[str] = field(default_factory=list)  # .gitignore lines for files that belong in no commit
+
+    def environment(self, workdir: Path, inherited_path: str | None = None) -> dict[str, str]:
+        """Puts the checkout's virtualenv and `node_modules/.bin` first on PATH, by default the runner's."""
+        if not self.path:
+            return {}
+        rest = os.environ.get("PATH", os.defpath) if inherited_path is None else inherited_path
+        return {"PATH": os.pathsep.join([*(str(workdir / folder) for folder in self.path), rest])}
+
+
+def resolve(recipe: Recipe, tree: Tree, platform: Platform) -> Toolchain:
+    """`tree` is the default branch's. Raises JobFailed where set-up or verify depends on a broken manifest."""
+    try:
+        found = _detect(tree, platform)
+    except JobFailed:
+        if recipe.setup is None or recipe.verify is None:
+            raise
+        found = []
+    installed = found if recipe.setup is None else []
+    setup = _chain(_in_folder(project, " && ".join(it.setup)) for project, it in installed if it.setup)
+    format_ = _chain(_in_folder(project, it.format) for project, it in found if it.format)
+    if recipe.verify is None:
+        steps = [step for project, it in found for step in _detected_steps(project, it)]
+        manifests = [f"{project.path(it.manifest)} ({it.tool})" for project, it in found if it.steps]
+        source = f"detected from {', '.join(manifests)}" if manifests else "nothing detected"
+    else:
+        steps = [
+            step.model_copy(update={"run": (on_platform(step.run, platform) or "").strip()})
+            for step in recipe.verify
+        ]
+        source = "configured"
+    return Toolchain(
+        platform=platform,
+        setup=setup if recipe.setup is None else (on_platform(recipe.setup, platform) or "").strip() or None,
+        format=format_
+        if recipe.format is None
+        else (on_platform(recipe.format, platform) or "").strip() or None,
+        steps=steps,
+        source=source,
+        path=[project.path(folder) for project, it in installed for folder in it.path],
+        leftovers=[
+            name if name.startswith("*") else f"/{project.path(name)}"
+            for project, it in found
+            for name in it.leftovers
+        ],
+    )
+
+
+def steps_for(
+    toolchain: Toolchain, platform: Platform | None, changed_files: Sequence[str]
+) -> tuple[list[VerifyStep], list[StepReport]]:
+    """The steps that name `platform` (for None, no platform): those to run, and reports for those skipped."""
+    to_run, skipped = [], []
+    for step in toolchain.steps:
+        if not (platform in step.runs_on if platform else not step.runs_on):
+            continue
+        if not step.run:
+            raise JobFailed(
+                FailureKind.SETUP,
+                f"The verify step `{step.name}` has no command for {toolchain.platform}. "
+                "Give it one in .github/agent.yml, or name its platforms under `runs_on`.",
+            )
+        if step.paths and not _touches(step, changed_files):
+            skipped.append(StepReport(name=step.name, command=str(step.run), outcome="skipped"))
+        else:
+            to_run.append(step)
+    return to_run, skipped
+
+
+def _touches(step: VerifyStep, changed_files: Sequence[str]) -> bool:
+    # People write `./src` and, on Windows, `src\app`. Matching nothing would skip the step for ever.
+    patterns = [re.sub(r"^(!?)\./", r"\1/", re.sub(r"\\(?![][])", "/", path.strip())) for path in step.paths]
+    if all(pattern.startswith("!") for pattern in patterns):
+        patterns.insert(0, "*")
+    try:
+        spec = GitIgnoreSpec.from_lines("*" if pattern in (".", "/") else pattern for pattern in patterns)
+    except (ValueError, re.error) as error:
+        message = f"The verify step `{step.name}` has a bad pattern under `paths`: {error}"
+        raise JobFailed(FailureKind.SETUP, message) from error
+    return any(spec.match_file(path) for path in changed_files)
+
+
+def _detect(tree: Tree, platform: Platform) -> list[tuple[Project, Detected]]:
+    """Each ecosystem at the root or, where it is not there, in the folders directly below."""
+    root = Project(tree, platform)
+    folders = {path.partition("/")[0] for path in tree.files if path.count("/") == 1 and not is_sample(path)}
+    below = [
+        Project(tree, platform, folder)
+        for folder in sorted(folders)
+        if PLAIN_FOLDER.fullmatch(folder) and folder.lower() not in TEST_FOLDERS
+    ]
+    found: list[tuple[Project, Detected]] = []
+    for detector in DETECTORS:
+        at_root = detector(root)
+        if at_root:
+            found.append((root, at_root))
+        if not at_root or not at_root.steps:
+            found += [(project, it) for project in below if (it := detector(project)) and it.steps]
+    # Beside another tool, `make test` nearly always wraps that tool's tests.
+    if not any("test" in name for _, it in found for name in it.steps) and (made := builds.make(root)):
+        found.append((root, made))
+    return found
+
+
+def _detected_steps(project: Project, detected: Detected) -> list[VerifyStep]:
+    return [
+        VerifyStep(
+            name=f"{name} ({project.folder})" if project.folder else name,
+            run=_in_folder(project, command).removesuffix(" && cd .."),
+            junit=project.path(detected.junit) if detected.junit else None,
+        )
+        for name, command in detected.steps.items()
+    ]
+
+
+def _in_folder(project: Project, command: str) -> str:
+    return f"cd {project.folder} && {command} && cd .." if project.folder else command
+
+
+def _chain(commands: Iterable[str]) -> str | None:
+    return " && ".join(commands) or None

@@ -1,0 +1,1 @@
+"""One detector for each ecosystem: a function from a `Project` to what it `Detected`, or None."""

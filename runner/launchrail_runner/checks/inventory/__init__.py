@@ -1,0 +1,1 @@
+"""Which tests a source file holds, read without running it."""

@@ -1,0 +1,123 @@
+"""A command's output as clean text, in bounded memory."""
+
+import codecs
+import re
+from collections import deque
+
+# The parsers read this much of the start and of the end.
+KEPT_HEAD = 1024 * 1024
+KEPT_TAIL = 3 * 1024 * 1024
+EXCERPT_LIMIT = 12_000
+EXCERPT_LINE_LIMIT = 400
+ESCAPE_LIMIT = 2048
+
+ESCAPE = re.compile(
+    r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[ -/]{0,2}[0-Z\\^-~])"
+)
+# NUL is among them, so the ASCII part of UTF-16 output stays readable.
+CONTROLS = dict.fromkeys({*range(32), 127, 0xFEFF} - {9, 10, 13})
+TROUBLE = re.compile(
+    r"\bFAIL|\bERROR\b|\berror(?:\[\w+\]| TS\d+)?:|(?:Error|Exception)(?: \[\w+\])?:|^E  |^ *not ok |[●✖]"
+    r"|\bpanic(?:ked|:)|^Traceback "
+)
+
+
+def clean(text: str) -> str:
+    """Without colours and control characters, and with LF for every line ending."""
+    if "\x1b" in text:
+        text = ESCAPE.sub("", text)
+    text = text.translate(CONTROLS)
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+class Decoder:
+    """Cleans a stream whose chunks may end inside a character, an escape sequence or a CRLF."""
+
+    def __init__(self) -> None:
+        self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
+        self._held = ""
+
+    def feed(self, chunk: bytes, *, final: bool = False) -> str:
+        text = self._held + self._utf8.decode(chunk, final)
+        cut = len(text) if final else self._unfinished(text)
+        self._held = text[cut:]
+        return clean(text[:cut])
+
+    @staticmethod
+    def _unfinished(text: str) -> int:
+        start = max(text.rfind("\n") + 1, len(text) - ESCAPE_LIMIT)
+        while (start := text.find("\x1b", start)) >= 0:
+            if not (escape := ESCAPE.match(text, start)):
+                return start
+            start = escape.end()
+        return len(text) - text.endswith("\r")
+
+
+class Transcript:
+    """Keeps the start and the end of a stream of any length."""
+
+    def __init__(self) -> None:
+        self._head = bytearray()
+        self._tail: deque[bytearray] = deque([bytearray()])
+        self._tail_size = 0
+        self._dropped = 0
+
+    def add(self, text: str) -> None:
+        data = text.encode()
+        if len(self._head) < KEPT_HEAD:
+            self._head += data
+            return
+        # Small writes share a block, or their overhead would outweigh them.
+        if len(self._tail[-1]) > 65536:
+            self._tail.append(bytearray())
+        self._tail[-1] += data
+        self._tail_size += len(data)
+        while self._tail_size - len(self._tail[0]) > KEPT_TAIL:
+            size = len(self._tail.popleft())
+            self._tail_size -= size
+            self._dropped += size
+
+    def text(self) -> str:
+        gap = f"\n[{self._dropped} bytes left out]\n".encode() if self._dropped else b""
+        return b"".join([self._head, gap, *self._tail]).decode(errors="replace")
+
+
+def excerpt(output: str) -> str:
+    """The end, where tools sum up, and before it the earliest lines that look like errors, in context."""
+    output = output.strip("\n")
+    if len(output) <= EXCERPT_LIMIT:
+        return output
+    lines = [_shorten(line) for line in output.split("\n")]
+    kept: set[int] = set()
+    size = 0
+
+    def keep(numbers: range, limit: int) -> bool:
+        nonlocal size
+        size += 30  # the note on what is left out
+        for number in numbers:
+            if number not in kept:
+                if size + len(lines[number]) + 1 > limit:
+                    return False
+                size += len(lines[number]) + 1
+                kept.add(number)
+        return True
+
+    from_the_end = range(len(lines) - 1, -1, -1)
+    keep(from_the_end, EXCERPT_LIMIT // 3)
+    for number, line in enumerate(lines):
+        context = range(max(number - 6, 0), min(number + 12, len(lines)))
+        if TROUBLE.search(line) and not keep(context, EXCERPT_LIMIT - 100):
+            break
+    keep(from_the_end, EXCERPT_LIMIT - 40)
+    shown, expected = [], 0
+    for number in sorted(kept):
+        if number > expected:
+            shown.append(f"[{number - expected} lines left out]")
+        shown.append(lines[number])
+        expected = number + 1
+    return "\n".join(shown)
+
+
+def _shorten(line: str) -> str:
+    half = EXCERPT_LINE_LIMIT // 2
+    return line if len(line) <= EXCERPT_LINE_LIMIT else f"{line[:half]} [...] {line[-half:]}"

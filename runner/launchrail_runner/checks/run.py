@@ -1,0 +1,98 @@
+"""Runs one of a repository's commands in a sandbox and reports on it."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+
+from launchrail_protocol.results import FailureKind, JobFailed, Problem, StepReport
+from launchrail_runner.checks.output import Decoder, Transcript, excerpt
+from launchrail_runner.checks.problems import extract
+from launchrail_runner.checks.problems.junit import JUnitReports
+from launchrail_runner.containment.base import LINE_LIMIT, Process, Sandbox
+
+Log = Callable[[str], Awaitable[None]]
+
+CHUNK = 64 * 1024
+# A daemon may hold the pipe after the command has ended. What the command itself wrote is by then
+# buffered, so reading stops after this much waiting in all, or after more than the buffers can hold.
+LINGER_SECONDS = 1.0
+LINGER_BYTES = 2 * LINE_LIMIT + 2 * 1024 * 1024
+
+
+async def run_command(
+    sandbox: Sandbox,
+    name: str,
+    command: str,
+    log: Log,
+    *,
+    workdir: Path,
+    env: Mapping[str, str] | None = None,
+    junit: str | None = None,
+) -> StepReport:
+    """The exit code alone decides the outcome. Cancelling kills the command."""
+    reports = await asyncio.to_thread(JUnitReports, workdir, junit) if junit else None
+    transcript = Transcript()
+    started = time.monotonic()
+    process = await start(sandbox, command, env)
+    try:
+        exit_code = await follow(process, transcript, log)
+    except BaseException:
+        await process.kill()
+        raise
+    report = StepReport(
+        name=name, command=command, outcome="passed", exit_code=exit_code, seconds=time.monotonic() - started
+    )
+    if exit_code == 0:
+        return report
+    output = transcript.text()
+    reported: list[Problem] = []
+    if reports:
+        reported, refusals = await asyncio.to_thread(reports.read)
+        for refusal in refusals:
+            await log(f"{refusal}\n")
+    problems = await asyncio.to_thread(extract, output, workdir, reported)
+    shown = await asyncio.to_thread(excerpt, output)
+    return report.model_copy(update={"outcome": "failed", "output": shown, "problems": problems})
+
+
+async def start(sandbox: Sandbox, command: str, env: Mapping[str, str] | None) -> Process:
+    """With no input, so that a prompt ends and does not wait."""
+    try:
+        process = await sandbox.start(command, env=env, merge_stderr=True)
+    except (OSError, ValueError) as error:
+        raise JobFailed(FailureKind.SETUP, f"Cannot start `{command[:200]}`: {error}") from error
+    process.stdin.close()
+    return process
+
+
+async def follow(process: Process, transcript: Transcript, log: Log) -> int:
+    """Passes the output on, no faster than `log` takes it, and returns the exit code."""
+    decoder = Decoder()
+
+    async def emit(chunk: bytes, final: bool = False) -> None:
+        if text := decoder.feed(chunk, final=final):
+            transcript.add(text)
+            await log(text)
+
+    ended = asyncio.ensure_future(process.wait())
+    reading = asyncio.ensure_future(process.stdout.read(CHUNK))
+    seconds_left, bytes_left = LINGER_SECONDS, LINGER_BYTES
+    try:
+        while bytes_left > 0:
+            await asyncio.wait([reading, ended], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.sleep(0)  # lets a read of buffered output finish
+            if not reading.done():
+                since = time.monotonic()
+                await asyncio.wait([reading], timeout=max(seconds_left, 0))
+                seconds_left -= time.monotonic() - since
+            if not reading.done() or not (chunk := reading.result()):
+                break
+            bytes_left -= len(chunk) if ended.done() else 0
+            await emit(chunk)
+            reading = asyncio.ensure_future(process.stdout.read(CHUNK))
+        await emit(b"", final=True)
+        return await ended
+    finally:
+        reading.cancel()
+        ended.cancel()
