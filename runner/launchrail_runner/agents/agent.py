@@ -89,7 +89,8 @@ class Agent:
                 self.api.url_variable: f"http://127.0.0.1:{proxy.port}",
                 self.credential.variable: proxy.dummy_key,
             }
-            yield self._access(env, [proxy.port])
+            access = self._access(env, [proxy.port])
+            yield replace(access, _launch=replace(access._launch, last_refusal=lambda: proxy.last_refusal))
 
     def resume_command(self, session: str, home: Path, workdir: Path) -> Invocation | None:
         """For a person's terminal, outside any sandbox. Its `env` may hold the real key: never print it."""

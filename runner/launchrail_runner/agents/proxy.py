@@ -6,6 +6,7 @@ import json
 import re
 import secrets
 import ssl
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlsplit
@@ -15,8 +16,10 @@ import h11
 import httpx
 
 from launchrail_runner.agents.credentials import Key
+from launchrail_runner.agents.failures import Refusal, reset_time
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
+MAX_ERROR_BYTES = 64 * 1024
 _KEY_HEADERS = (b"authorization", b"x-api-key", b"x-goog-api-key")
 _HOP_HEADERS = (b"connection", b"keep-alive", b"transfer-encoding", b"content-length", b"upgrade", b"te")
 _NOT_SENT_ON = (*_HOP_HEADERS, *_KEY_HEADERS, b"host", b"expect", b"proxy-authorization")
@@ -34,6 +37,7 @@ class ModelProxy:
     def __init__(self, key: Key, paths: str, client: httpx.AsyncClient) -> None:
         self.dummy_key = f"launchrail-dummy-{secrets.token_hex(16)}"
         self.port = 0
+        self.last_refusal: Refusal | None = None  # None again after a success
         self._key = key
         self._paths = re.compile(paths.encode())
         self._client = client
@@ -107,17 +111,42 @@ class ModelProxy:
             response = await self._client.send(request, stream=True)
         except httpx.HTTPError as error:
             reason = str(error) or type(error).__name__
-            raise _Refused(502, f"Launchrail could not reach {request.url.host}: {reason}") from error
+            self.last_refusal = Refusal(f"Launchrail could not reach {request.url.host}: {reason}", 502)
+            raise _Refused(502, self.last_refusal.message) from error
         try:
             headers = [
                 (name, value) for name, value in response.headers.raw if name.lower() not in _HOP_HEADERS
             ]
+            if response.is_error:
+                await self._relay_error(peer, response, headers)
+                return
+            self.last_refusal = None
             await peer.start_reply(response.status_code, headers)
             async for chunk in response.aiter_raw():
                 await peer.send(h11.Data(chunk))
             await peer.send(h11.EndOfMessage())
         finally:
             await response.aclose()
+
+    async def _relay_error(
+        self, peer: "_Peer", response: httpx.Response, headers: list[tuple[bytes, bytes]]
+    ) -> None:
+        body = b""
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > MAX_ERROR_BYTES:
+                break
+        if self._key.value:  # some gateways quote the key that they refused
+            body = re.sub(rb"\b%s(?!\w)" % re.escape(self._key.value.encode()), self.dummy_key.encode(), body)
+        text = body.decode(errors="replace")
+        self.last_refusal = Refusal(
+            text, response.status_code, reset_time(response.headers, text, time.time())
+        )
+        await peer.start_reply(
+            response.status_code, [pair for pair in headers if pair[0].lower() != b"content-encoding"]
+        )
+        await peer.send(h11.Data(body))
+        await peer.send(h11.EndOfMessage())
 
 
 class _Peer:

@@ -2,19 +2,32 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from launchrail_protocol.results import Failure, FailureKind
-from launchrail_runner.agents.base import Acknowledged, AgentEvent, Ended, Failed, SessionLost, TurnRequest
+from launchrail_runner.agents.base import (
+    Acknowledged,
+    AgentEvent,
+    Ended,
+    Failed,
+    SessionLost,
+    ToolOutput,
+    TurnRequest,
+)
+from launchrail_runner.agents.content import Image, load_image, shorten
+from launchrail_runner.agents.failures import Refusal
 from launchrail_runner.agents.launch import Invocation, Launch
+from launchrail_runner.agents.settings import McpServer
 from launchrail_runner.agents.signals import Tail
+from launchrail_runner.agents.state import state_folder
 from launchrail_runner.agents.streams import read_text
 from launchrail_runner.containment.base import Process, Sandbox
 
 MAX_ERROR_OUTPUT = 8000
+MAX_ERROR_MESSAGE = 400
 _QUEUED_EVENTS = 16  # beyond these, a slow reader holds the agent back
 _SECONDS_TO_STOP = 10  # for a runtime to confirm an interrupt, before it is killed
 _SECONDS_TO_EXIT = 5  # for it to save its session
@@ -124,6 +137,32 @@ class ProcessTurn(ABC):
                 await self._process.kill()
             await asyncio.gather(self._exited, *self._tasks, return_exceptions=True)
 
+    def _state(self, cli: str, sessions: Collection[str]) -> tuple[Path, dict[str, str]]:
+        """The CLI's cleared folder, and the environment to start from."""
+        if not self._read_only:
+            return state_folder(self._request.home, cli, sessions), dict(self._launch.env)
+        # A reviewer shares nothing with an author: no memories, and no .gitconfig that runs a program.
+        folder = state_folder(
+            self._request.home, f"{cli}-read-only", sessions if self._request.session else ()
+        )
+        return folder, {"HOME": str(folder), "USERPROFILE": str(folder), **self._launch.env}
+
+    @property
+    def _mcp_servers(self) -> Mapping[str, McpServer]:
+        """A read-only turn gets none, because their tools may write."""
+        return {} if self._read_only else self._launch.mcp_servers
+
+    async def _images(self) -> list[Image]:
+        images = []
+        for path in self._request.images:
+            if image := load_image(path):
+                images.append(image)
+            else:
+                await self._emit(
+                    ToolOutput(f"Left out {path.name}: not a PNG, JPEG, GIF or WebP within 10 MB.\n")
+                )
+        return images
+
     async def _read_stderr(self) -> None:
         async for text in read_text(self._process.stderr, self._exited):
             self._stderr.add(text)
@@ -138,6 +177,19 @@ class ProcessTurn(ABC):
         await asyncio.wait([self._exited, self._stderr_read], timeout=_SECONDS_TO_EXIT)
         how = f"exited with code {self._exited.result()}" if self._exited.done() else "closed its output"
         return self._failed(FailureKind.CRASH, f"{how}.")
+
+    def _refused(self, refusal: Refusal) -> Failed:
+        seen = self._launch.last_refusal() or refusal
+        kind = refusal.kind if seen.kind is FailureKind.MODEL_ERROR else seen.kind
+        what = {
+            FailureKind.AUTH: f"was refused by its model's vendor. {self._launch.login_fix}",
+            FailureKind.QUOTA: "has reached its model's quota or rate limit.",
+        }.get(kind, f"got an error from its model: {shorten(refusal.message, MAX_ERROR_MESSAGE)}")
+        output = shorten("\n".join(dict.fromkeys([refusal.message, seen.message])), MAX_ERROR_OUTPUT)
+        retry_at = (seen.retry_at or refusal.retry_at) if kind is FailureKind.QUOTA else None
+        return Failed(
+            Failure(kind=kind, message=f"{self._launch.name} {what}", output=output, retry_at=retry_at)
+        )
 
     def _failed(self, kind: FailureKind, what: str) -> Failed:
         return Failed(Failure(kind=kind, message=f"{self._launch.name} {what}", output=str(self._stderr)))

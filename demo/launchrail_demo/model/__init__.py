@@ -1,0 +1,1 @@
+"""A stand-in for the model APIs of Anthropic, OpenAI and Google, which answers from a script."""

@@ -1,0 +1,252 @@
+"""Claude Code, over stream-json in both directions."""
+
+import asyncio
+import json
+import os
+import time
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from launchrail_protocol.agents import Signal, Usage
+from launchrail_protocol.results import FailureKind
+from launchrail_runner.agents.base import (
+    Acknowledged,
+    Ended,
+    Failed,
+    Started,
+    Text,
+    ToolOutput,
+    ToolUse,
+    TurnRequest,
+    Used,
+)
+from launchrail_runner.agents.content import as_message, shorten, text_of, tool_detail
+from launchrail_runner.agents.failures import Refusal
+from launchrail_runner.agents.launch import Invocation, Launch
+from launchrail_runner.agents.settings import McpServer
+from launchrail_runner.agents.signals import read_reply
+from launchrail_runner.agents.state import state_folder, write_new
+from launchrail_runner.agents.streams import Message, read_messages, write_message
+from launchrail_runner.agents.turn import NoSuchSession, ProcessTurn
+from launchrail_runner.containment.base import Sandbox
+
+_SESSIONS = ["projects"]
+_READ_TOOLS = "Read,Grep,Glob"
+_CODE_TOOLS = f"{_READ_TOOLS},Edit,Write,NotebookEdit,Bash" + (",PowerShell" if os.name == "nt" else "")
+# No settings file, hook, MCP server or CLAUDE.md is loaded, from the repository or from home.
+_NO_FILES = ["--setting-sources=", "--strict-mcp-config"]
+_QUIET = {
+    "DISABLE_AUTOUPDATER": "1",
+    "DISABLE_TELEMETRY": "1",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+}
+_HEADLESS = {"CLAUDE_CODE_MAX_RETRIES": "4", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
+_LONGEST_RETRY_SECONDS = 15  # a longer wait is the bot's to do, with the runner's slot free
+
+
+class ClaudeTurn(ProcessTurn):
+    def __init__(self, launch: Launch, request: TurnRequest, sandbox: Sandbox) -> None:
+        super().__init__(launch, request, sandbox)
+        self._started = False
+        self._unheard: dict[str, int] = {}  # steering, by the id of its message
+        self._resets_at: float | None = None
+        self._meter = _Meter(launch.subscription)
+
+    @classmethod
+    def resume_command(cls, launch: Launch, session: str, home: Path, workdir: Path) -> Invocation:
+        env = {**_QUIET, **launch.env, **_folders(launch, state_folder(home, "claude", _SESSIONS))}
+        return Invocation([*launch.command, *_NO_FILES, f"--resume={session}"], env)
+
+    async def _prepare(self) -> Invocation:
+        request = self._request
+        folder, env = self._state("claude", _SESSIONS)
+        argv = [*self._launch.command, "--print", "--verbose", *_NO_FILES, "--disable-slash-commands"]
+        argv += ["--input-format=stream-json", "--output-format=stream-json"]
+        argv += ["--replay-user-messages", "--include-partial-messages", "--system-prompt-snapshot=off"]
+        argv.append(f"--append-system-prompt-file={write_new(folder / 'profile.md', request.system_prompt)}")
+        if self._read_only:
+            argv += [f"--tools={_READ_TOOLS}", "--permission-mode=dontAsk"]
+        else:  # bypassPermissions is refused to root, so the driver answers each question itself
+            argv += [
+                f"--tools={_CODE_TOOLS}",
+                "--permission-mode=acceptEdits",
+                "--permission-prompt-tool=stdio",
+            ]
+        if self._mcp_servers:
+            argv.append(f"--mcp-config={write_new(folder / 'mcp.json', _mcp_config(self._mcp_servers))}")
+        if request.model:
+            argv.append(f"--model={request.model}")
+        if request.reply_schema:
+            argv.append(f"--json-schema={json.dumps(request.reply_schema)}")
+        if request.session:
+            argv += [f"--resume={request.session}", "--allow-account-switch"]
+        return Invocation(argv, {**_QUIET, **_HEADLESS, **env, **_folders(self._launch, folder)})
+
+    async def _converse(self) -> Ended | Failed:
+        images = [
+            {
+                "type": "image",
+                "source": {"type": "base64", "media_type": image.media_type, "data": image.base64},
+            }
+            for image in await self._images()
+        ]
+        self._say(self._request.prompt, images)
+        self._tasks.append(asyncio.create_task(self._pass_on_steering()))
+        async for message in read_messages(self._process.stdout, self._exited):
+            if outcome := await self._handle(message):
+                return outcome
+        crash = await self._crashed()
+        self._check_session(crash.failure.output)
+        return crash
+
+    async def _ask_to_stop(self) -> bool:
+        request = {"subtype": "interrupt", "cancel_queued": True}
+        write_message(
+            self._process.stdin, {"type": "control_request", "request_id": "stop", "request": request}
+        )
+        return self._started
+
+    def _say(self, text: str, images: list[Message]) -> str:
+        message_id = str(uuid.uuid4())
+        message = {"role": "user", "content": [*images, {"type": "text", "text": as_message(text)}]}
+        write_message(self._process.stdin, {"type": "user", "uuid": message_id, "message": message})
+        return message_id
+
+    async def _pass_on_steering(self) -> None:
+        while True:
+            number, text = await self._steering.get()
+            self._unheard[self._say(text, [])] = number
+
+    async def _handle(self, message: Message) -> Ended | Failed | None:
+        match message:
+            case {"type": "system", "subtype": "init"} if not self._started:
+                self._started = True
+                await self._emit(Started(message.get("session_id"), message.get("model")))
+            case {"type": "system", "subtype": "api_retry"}:
+                return await self._retrying(message)
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": moment}}:
+                self._resets_at = moment
+            case {"type": "stream_event", "event": event} if self._meter.count(event):
+                await self._emit(Used(self._meter.usage))
+            case {"type": "user", "isReplay": True, "uuid": heard} | {
+                "command_uuid": heard,
+                "state": "completed",
+            }:
+                if heard in self._unheard:
+                    await self._emit(Acknowledged(self._unheard.pop(heard)))
+            case {"command_uuid": dropped, "state": "cancelled"}:
+                self._unheard.pop(dropped, None)
+            case {"type": "assistant" | "user" as role, "message": {"content": list(blocks)}}:
+                for block in blocks:
+                    await self._show(role, block)
+            case {"type": "control_request", "request_id": request_id, "request": request}:
+                self._answer(request_id, request)
+            case {"type": "result"}:
+                return await self._result(message)
+        return None
+
+    async def _show(self, role: str, block: Message) -> None:
+        match block:
+            case {"type": "text", "text": text} if role == "assistant":
+                await self._emit(Text(f"{text}\n"))
+            case {"type": "tool_use", "name": name}:
+                await self._emit(ToolUse(name, tool_detail(block.get("input"))))
+            case {"type": "tool_result"}:
+                await self._emit(ToolOutput(shorten(text_of(block.get("content")))))
+
+    def _answer(self, request_id: str, request: Message) -> None:
+        response: Message = {"subtype": "error", "error": "Nobody is here to answer."}
+        if request.get("subtype") == "can_use_tool" and not self._read_only:
+            response = {
+                "subtype": "success",
+                "response": {"behavior": "allow", "updatedInput": request["input"]},
+            }
+        response["request_id"] = request_id
+        write_message(self._process.stdin, {"type": "control_response", "response": response})
+
+    async def _retrying(self, retry: Message) -> Failed | None:
+        status, delay = retry.get("error_status"), retry.get("retry_delay_ms", 0) / 1000
+        refusal = Refusal(f"{retry.get('error')} ({status})", status, self._resets_at or time.time() + delay)
+        may_refresh_login = self._launch.login_folder and retry.get("attempt") == 1
+        if (status == 401 and not may_refresh_login) or (status == 429 and delay > _LONGEST_RETRY_SECONDS):
+            await self._ask_to_stop()
+            return self._refused(refusal)
+        await self._emit(ToolOutput(f"The model answered {refusal.message}; trying again.\n"))
+        return None
+
+    async def _result(self, result: Message) -> Ended | Failed | None:
+        text = result.get("result") or "\n".join(result.get("errors") or [])
+        failed = result.get("is_error") or result.get("subtype") != "success"
+        if failed:
+            self._check_session(text)
+        self._meter.settle(result)
+        await self._emit(Used(self._meter.usage))
+        if failed and result.get("terminal_reason") == "api_error":
+            return self._refused(Refusal(text, result.get("api_error_status"), self._resets_at))
+        if failed:
+            return self._failed(
+                FailureKind.MODEL_ERROR, f"ended with {result.get('subtype')}: {shorten(text, 400)}"
+            )
+        if self._unheard:  # it came too late for this answer, and starts another
+            return None
+        if "structured_output" in result:
+            return Ended(Signal.DONE, json.dumps(result["structured_output"]))
+        return read_reply(text)
+
+    def _check_session(self, error: str) -> None:
+        if (
+            self._request.session
+            and not self._started
+            and ("session" in error.lower() or "--resume" in error)
+        ):
+            raise NoSuchSession
+
+
+class _Meter:
+    """Counts tokens as they stream, so that a killed turn has a figure, and prices them at the end."""
+
+    def __init__(self, subscription: bool) -> None:
+        self._settled = Usage(subscription=subscription)
+        self.usage = self._settled
+
+    def count(self, event: Message) -> bool:
+        match event:
+            case {"type": "message_start", "message": {"usage": used}}:
+                self.usage = _plus(self.usage, {**used, "output_tokens": 0}, None)
+            case {"type": "message_delta", "usage": {"output_tokens": tokens}}:
+                self.usage = _plus(self.usage, {"output_tokens": tokens}, None)
+                return True
+        return False
+
+    def settle(self, result: Message) -> None:
+        # `total_cost_usd` would not do: it covers the whole session, earlier jobs included.
+        models = result.get("model_usage_since_last_result")
+        usd = sum(model.get("costUSD", 0) for model in models.values()) if isinstance(models, dict) else None
+        self.usage = self._settled = _plus(self._settled, result.get("usage") or {}, usd)
+
+
+def _plus(usage: Usage, used: Message, usd: float | None) -> Usage:
+    def tokens(kind: str) -> int:
+        return int(used.get(f"{kind}_tokens") or 0)
+
+    return Usage(
+        input_tokens=usage.input_tokens + tokens("input") + tokens("cache_creation_input"),
+        cached_tokens=usage.cached_tokens + tokens("cache_read_input"),
+        output_tokens=usage.output_tokens + tokens("output"),
+        usd=usage.usd if usd is None else (usage.usd or 0) + usd,
+        subscription=usage.subscription,
+    )
+
+
+def _folders(launch: Launch, folder: Path) -> dict[str, str]:
+    login = {"CLAUDE_SECURESTORAGE_CONFIG_DIR": str(launch.login_folder)} if launch.login_folder else {}
+    return {"CLAUDE_CONFIG_DIR": str(folder), **login}
+
+
+def _mcp_config(servers: Mapping[str, McpServer]) -> str:
+    entries = {
+        name: {"type": "http" if server.url else "stdio", **server.model_dump(exclude_defaults=True)}
+        for name, server in servers.items()
+    }
+    return json.dumps({"mcpServers": entries})

@@ -1,0 +1,262 @@
+"""Codex, through its app server."""
+
+import asyncio
+import itertools
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+
+from launchrail_protocol.agents import Usage
+from launchrail_protocol.results import FailureKind
+from launchrail_runner.agents import codex_reading
+from launchrail_runner.agents.base import (
+    Acknowledged,
+    Ended,
+    Failed,
+    Started,
+    Text,
+    ToolOutput,
+    ToolUse,
+    TurnRequest,
+    Used,
+)
+from launchrail_runner.agents.codex_config import write_config
+from launchrail_runner.agents.content import shorten, strict_schema, text_of, tool_detail
+from launchrail_runner.agents.failures import Refusal
+from launchrail_runner.agents.launch import Invocation, Launch
+from launchrail_runner.agents.signals import read_reply
+from launchrail_runner.agents.state import state_folder
+from launchrail_runner.agents.streams import Message, read_messages, write_message
+from launchrail_runner.agents.turn import NoSuchSession, ProcessTurn
+from launchrail_runner.agents.vendors import CLIS
+from launchrail_runner.containment.base import Sandbox
+
+_SESSIONS = ["sessions"]
+_OUR_SANDBOX = {"type": "externalSandbox", "networkAccess": "enabled"}
+_TOKEN_KINDS = ("inputTokens", "cachedInputTokens", "outputTokens")
+_NEW_PROFILE = "These instructions replace the developer's earlier ones.\n\n"
+
+
+class _Rejected(Exception):
+    """The app server answered a request with an error."""
+
+
+class CodexTurn(ProcessTurn):
+    _messages: AsyncIterator[Message]
+
+    def __init__(self, launch: Launch, request: TurnRequest, sandbox: Sandbox) -> None:
+        super().__init__(launch, request, sandbox)
+        self._ids = itertools.count(1)
+        self._on_answer: dict[int, Callable[[Message], None]] = {}
+        self._thread: str | None = None
+        self._turn: str | None = None
+        self._reply = ""
+        self._unheard: dict[str, int] = {}  # steering, by the id of its message
+        self._used_before: dict[str, int] | None = None
+        self._resets_at: float | None = None
+
+    @classmethod
+    def login_path(cls, folder: Path) -> Path:
+        return folder / CLIS["codex"].login_file
+
+    @classmethod
+    def resume_command(cls, launch: Launch, session: str, home: Path, workdir: Path) -> Invocation:
+        folder = state_folder(home, "codex", _SESSIONS)
+        write_config(folder, launch, workdir, {}, read_only=False)
+        argv = [*launch.command, "resume", f"--cd={workdir}", "--sandbox=workspace-write", "--", session]
+        return Invocation(argv, {**launch.env, "CODEX_HOME": str(folder)})
+
+    async def _prepare(self) -> Invocation:
+        folder, env = self._state("codex", _SESSIONS)
+        write_config(folder, self._launch, self._request.workdir, self._mcp_servers, self._read_only)
+        return Invocation([*self._launch.command, "app-server"], {**env, "CODEX_HOME": str(folder)})
+
+    async def _converse(self) -> Ended | Failed:
+        self._messages = read_messages(self._process.stdout, self._exited)
+        try:
+            client = {"name": "launchrail", "version": "1"}
+            await self._call("initialize", {"clientInfo": client, "capabilities": {"experimentalApi": True}})
+            write_message(self._process.stdin, {"method": "initialized"})
+            await self._open_thread()
+            await self._start_turn()
+        except _Rejected as error:
+            return self._failed(FailureKind.CRASH, f"did not start its turn: {error}")
+        except EOFError:
+            return await self._crashed()
+        self._tasks.append(asyncio.create_task(self._pass_on_steering()))
+        async for message in self._messages:
+            if outcome := await self._handle(message):
+                return outcome
+        return await self._crashed()
+
+    async def _ask_to_stop(self) -> bool:
+        if self._turn:
+            self._send("turn/interrupt", {"threadId": self._thread, "turnId": self._turn})
+        return self._turn is not None
+
+    def _send(self, method: str, params: Message) -> int:
+        request_id = next(self._ids)
+        write_message(self._process.stdin, {"id": request_id, "method": method, "params": params})
+        return request_id
+
+    async def _call(self, method: str, params: Message) -> Message:
+        request_id = self._send(method, params)
+        async for message in self._messages:
+            if "method" in message or message.get("id") != request_id:
+                await self._handle(message)
+            elif "error" in message:
+                raise _Rejected(message["error"].get("message"))
+            else:
+                return dict(message["result"])
+        raise EOFError
+
+    async def _open_thread(self) -> None:
+        request = self._request
+        thread = {
+            "model": request.model,
+            "modelProvider": "launchrail" if "OPENAI_BASE_URL" in self._launch.env else "openai",
+            "approvalPolicy": "never",
+            "sandbox": "read-only" if self._read_only else "danger-full-access",
+            "developerInstructions": request.system_prompt,
+        }
+        if request.session:
+            resume = {"threadId": request.session, "cwd": str(request.workdir), "excludeTurns": True}
+            try:
+                opened = await self._call("thread/resume", thread | resume)
+            except _Rejected as error:
+                raise NoSuchSession from error
+            # A resumed thread ignores `developerInstructions`.
+            text = {"type": "input_text", "text": _NEW_PROFILE + request.system_prompt}
+            profile = {"type": "message", "role": "developer", "content": [text]}
+            await self._call("thread/inject_items", {"threadId": request.session, "items": [profile]})
+        else:  # without `cwd`, which would mark the repository as trusted and start its MCP servers
+            tools = {"dynamicTools": codex_reading.TOOLS} if self._read_only else {}
+            opened = await self._call("thread/start", {**thread, **tools})
+        self._thread = opened["thread"]["id"]
+        await self._emit(Started(self._thread, opened.get("model")))
+
+    async def _start_turn(self) -> None:
+        request = self._request
+        content = [{"type": "text", "text": request.prompt}]
+        for image in await self._images():
+            content.append({"type": "image", "url": f"data:{image.media_type};base64,{image.base64}"})
+        turn = {
+            "threadId": self._thread,
+            "input": content,
+            "sandboxPolicy": {"type": "readOnly"} if self._read_only else _OUR_SANDBOX,
+            "outputSchema": request.reply_schema and strict_schema(request.reply_schema),
+        }
+        self._turn = (await self._call("turn/start", turn))["turn"]["id"]
+
+    async def _pass_on_steering(self) -> None:
+        while True:
+            number, text = await self._steering.get()
+            self._unheard[message_id := f"steer-{number}"] = number
+            turn = {"threadId": self._thread, "expectedTurnId": self._turn, "clientUserMessageId": message_id}
+            self._send("turn/steer", {**turn, "input": [{"type": "text", "text": text}]})
+
+    async def _handle(self, message: Message) -> Ended | Failed | None:
+        params = message.get("params") or {}
+        match message:
+            case {"id": request_id, "method": method}:
+                self._answer(request_id, method, params)
+            case {"id": request_id} if request_id in self._on_answer:
+                self._on_answer.pop(request_id)(message)
+            case _ if params.get("threadId") not in (None, self._thread):
+                pass  # a sub-agent's
+            case {"method": "item/started"}:
+                await self._item_started(params["item"])
+            case {"method": "item/completed"}:
+                await self._item_completed(params["item"])
+            case {"method": "thread/tokenUsage/updated"}:
+                await self._count(params)
+            case {"method": "account/rateLimits/updated"}:
+                self._resets_at = _reset_time(params.get("rateLimits") or {}) or self._resets_at
+            case {"method": "error"} if params.get("willRetry"):
+                return await self._retrying(self._refusal(params["error"]))
+            case {"method": "turn/completed"} if params["turn"].get("status") == "completed":
+                return read_reply(self._reply)
+            case {"method": "turn/completed"}:
+                turn = params["turn"]
+                return self._refused(self._refusal(turn.get("error") or {"message": turn.get("status")}))
+        return None
+
+    def _answer(self, request_id: object, method: str, params: Message) -> None:
+        if method != "item/tool/call":
+            error = {"code": -32601, "message": "Nobody is here to answer."}
+            write_message(self._process.stdin, {"id": request_id, "error": error})
+            return
+        arguments = params["arguments"] if isinstance(params.get("arguments"), dict) else {}
+
+        def reply(answer: Message) -> None:
+            ran = answer.get("result") or {"stdout": "", "stderr": str(answer.get("error"))}
+            text = codex_reading.page(ran["stdout"] + ran["stderr"], arguments.get("skip_lines"))
+            result = {"success": "result" in answer, "contentItems": [{"type": "inputText", "text": text}]}
+            write_message(self._process.stdin, {"id": request_id, "result": result})
+
+        run = {
+            "command": codex_reading.command_for(params["tool"], arguments),
+            "sandboxPolicy": _OUR_SANDBOX,
+            "outputBytesCap": codex_reading.MAX_RIPGREP_BYTES,
+        }
+        self._on_answer[self._send("command/exec", run)] = reply
+
+    async def _item_started(self, item: Message) -> None:
+        match item:
+            case {"type": "commandExecution", "command": command}:
+                await self._emit(ToolUse("shell", tool_detail(command)))
+            case {"type": "fileChange", "changes": changes}:
+                await self._emit(
+                    ToolUse("edit", tool_detail(", ".join(change["path"] for change in changes)))
+                )
+            case {"type": "mcpToolCall" | "dynamicToolCall", "tool": tool}:
+                await self._emit(ToolUse(tool, tool_detail(item.get("arguments"))))
+
+    async def _item_completed(self, item: Message) -> None:
+        match item:
+            case {"type": "agentMessage", "text": text}:
+                self._reply = text
+                await self._emit(Text(f"{text}\n"))
+            case {"type": "userMessage", "clientId": heard} if heard in self._unheard:
+                await self._emit(Acknowledged(self._unheard.pop(heard)))
+            case {"aggregatedOutput": output} | {"contentItems": output} | {"result": output}:
+                await self._emit(ToolOutput(shorten(text_of(output))))
+
+    async def _count(self, update: Message) -> None:
+        """Codex reports the thread's total, earlier jobs included."""
+        total, last = update["tokenUsage"]["total"], update["tokenUsage"]["last"]
+        if update.get("turnId") != self._turn:
+            self._used_before = total
+            return
+        if self._used_before is None:
+            self._used_before = {kind: total[kind] - last[kind] for kind in _TOKEN_KINDS}
+        sent, cached, output = (max(0, total[kind] - self._used_before[kind]) for kind in _TOKEN_KINDS)
+        usage = Usage(
+            input_tokens=sent - cached,
+            cached_tokens=cached,
+            output_tokens=output,
+            subscription=self._launch.subscription,
+        )
+        await self._emit(Used(usage))
+
+    async def _retrying(self, refusal: Refusal) -> Failed | None:
+        if refusal.status == 401 and not self._launch.login_folder:
+            await self._ask_to_stop()
+            return self._refused(refusal)
+        await self._emit(ToolOutput(f"{shorten(refusal.message)}\n"))
+        return None
+
+    def _refusal(self, error: Message) -> Refusal:
+        info, status = error.get("codexErrorInfo"), None
+        text = " ".join(filter(None, [error.get("message"), error.get("additionalDetails")]))
+        if isinstance(info, dict):
+            status = next((inner.get("httpStatusCode") for inner in info.values()), None)
+        elif info:
+            text += f" ({info})"
+        return Refusal(text, status, self._resets_at)
+
+
+def _reset_time(limits: Message) -> float | None:
+    windows = [limits.get("primary") or {}, limits.get("secondary") or {}]
+    return max(
+        (each.get("resetsAt") or 0 for each in windows if each.get("usedPercent", 0) >= 100), default=None
+    )

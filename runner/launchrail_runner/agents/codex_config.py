@@ -1,0 +1,67 @@
+"""The config.toml that Codex gets for one turn."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from launchrail_runner.agents.launch import Launch
+from launchrail_runner.agents.settings import McpServer
+from launchrail_runner.agents.state import link_login, write_new
+from launchrail_runner.agents.vendors import CLIS
+
+_FEATURES_OFF = [
+    "apps",
+    "plugins",
+    "hooks",
+    "shell_snapshot",
+    "unbounded_connection_retries",
+    "daemon_auto_start",
+]
+_READ_ONLY_FEATURES_OFF = ["shell_tool", "multi_agent", "image_generation"]
+
+
+def write_config(
+    folder: Path, launch: Launch, workdir: Path, mcp_servers: Mapping[str, McpServer], read_only: bool
+) -> None:
+    config = {
+        "check_for_update_on_startup": False,
+        "cli_auth_credentials_store": "file",
+        "analytics": {"enabled": False},
+        "web_search": "disabled",  # it would be a way around the network's allowlist
+        "allow_login_shell": False,  # a login shell would reset the sandbox's PATH
+        "project_doc_max_bytes": 0,  # the base branch's AGENTS.md comes with the system prompt
+        "projects": {str(path): {"trust_level": "untrusted"} for path in (workdir, workdir.resolve())},
+        "skills": {"include_instructions": not read_only, "bundled": {"enabled": False}},
+        "features": dict.fromkeys(_FEATURES_OFF + (_READ_ONLY_FEATURES_OFF if read_only else []), False),
+        "mcp_servers": {name: _mcp_server(server) for name, server in mcp_servers.items()},
+        **_provider(launch),
+    }
+    write_new(folder / "config.toml", "".join(f"{key} = {_toml(value)}\n" for key, value in config.items()))
+    if launch.login_folder:
+        link_login(launch.login_folder / CLIS["codex"].login_file, folder)
+
+
+def _provider(launch: Launch) -> dict[str, Any]:
+    url = launch.env.get("OPENAI_BASE_URL")
+    if url is None:
+        return {}
+    credential = {"requires_openai_auth": True} if launch.login_folder else {"env_key": "OPENAI_API_KEY"}
+    retries = {"request_max_retries": 2, "stream_max_retries": 2}
+    provider = {"name": "launchrail", "base_url": url, "wire_api": "responses", **credential, **retries}
+    return {"model_provider": "launchrail", "model_providers": {"launchrail": provider}}
+
+
+def _mcp_server(server: McpServer) -> dict[str, Any]:
+    if server.url:
+        entry: dict[str, Any] = {"url": server.url, "http_headers": server.headers}
+    else:
+        entry = {"command": server.command, "args": server.args, "env": server.env}
+    return {**entry, "default_tools_approval_mode": "approve"}
+
+
+def _toml(value: Any) -> str:
+    """Apart from tables, JSON's values are also TOML's."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(inner)}" for key, inner in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)

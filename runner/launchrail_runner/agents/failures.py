@@ -1,0 +1,53 @@
+"""Names the reason why a model refused, from whatever the CLI and the proxy saw."""
+
+import math
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+
+from launchrail_protocol.results import FailureKind
+
+_AUTH = re.compile(
+    r"api[ _-]?key[ _](is )?(not valid|invalid|missing|expired)|(invalid|incorrect|missing) (x-)?api[ _-]?key"
+    r"|unauthori[sz]ed|authentication[ _](failed|error|required)|not logged in|/login|(log|sign) in again",
+    re.IGNORECASE,
+)
+_QUOTA = re.compile(
+    r"quota|credit balance|billing|(rate|usage|spend)[ _]?limit|hit your \w* ?limit", re.IGNORECASE
+)
+_RESET_TIME = re.compile(r'"resets_at":\s*(\d+)')
+_RESET_DELAY = re.compile(r'(?:"(?:retryDelay|quotaResetDelay)":\s*"|(?:retry|again) in )(\d+(?:\.\d+)?)s')
+
+
+@dataclass(frozen=True)
+class Refusal:
+    message: str
+    status: int | None = None
+    retry_at: float | None = None
+
+    @property
+    def kind(self) -> FailureKind:
+        if self.status in (402, 429):
+            return FailureKind.QUOTA
+        if self.status == 401 or _AUTH.search(self.message):
+            return FailureKind.AUTH
+        if _QUOTA.search(self.message):
+            return FailureKind.QUOTA
+        return FailureKind.AUTH if self.status == 403 else FailureKind.MODEL_ERROR
+
+
+def reset_time(headers: Mapping[str, str], body: str, now: float) -> float | None:
+    """When a vendor says that it will serve again."""
+    if (moment := headers.get("anthropic-ratelimit-unified-reset", "")).isdecimal():
+        return float(moment)
+    if found := _RESET_TIME.search(body):
+        return float(found[1])
+    after = headers.get("retry-after", "")
+    with suppress(ValueError):
+        return now + float(after) if math.isfinite(float(after)) else None
+    with suppress(ValueError):
+        return parsedate_to_datetime(after).timestamp()
+    found = _RESET_DELAY.search(body)
+    return now + float(found[1]) if found else None
