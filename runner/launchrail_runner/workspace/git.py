@@ -47,7 +47,8 @@ _INHERITED = {
 
 class GitFailed(JobFailed):
     def __init__(self, command: str, output: str) -> None:
-        reason = output.strip().splitlines()[-1:] or ["no reason given"]
+        said = output.strip().splitlines()
+        reason = [line for line in said if line.startswith(("error:", "fatal:"))] or said or ["no reason"]
         super().__init__(FailureKind.CRASH, f"git {command} failed: {reason[0]}", output[-4000:])
 
 

@@ -31,12 +31,10 @@ def inspect(
 
     A protected file passes where it is exactly as in the `approved` commit.
     """
-    if commit in parents:
-        return None
     git = worktree.git
     first, *others = worktree.independent(parents)
     before = merge_all(git, first, others).commit
-    changes = differences(git.paths("diff-tree", "-rz", "-M", before, commit))
+    changes = differences(git.paths("diff-tree", "-r", "-z", "-M", before, commit))
     sizes = _sizes(git, changes)
 
     def failure(kind: FailureKind, problem: str, places: list[str], advice: str) -> Failure:
@@ -44,7 +42,7 @@ def inspect(
         listed = mask(printable(", ".join(places[:_LISTED])), known_secrets)
         return Failure(kind=kind, message=f"{problem}: {listed}{more}. {advice}")
 
-    if found := list(_secrets(git, commit, changes, sizes, known_secrets)):
+    if commit not in parents and (found := list(_secrets(git, commit, changes, sizes, known_secrets))):
         return failure(FailureKind.SECRET, "The change seems to hold a secret", found, "It was not pushed.")
     # What no approval can let through comes before what one can.
     written = {change.path: sizes[change.new.id] for change in changes if _has_new_content(change)}
@@ -64,7 +62,7 @@ def inspect(
         return failure(FailureKind.UNSUPPORTED, problem, found, "Make that part by hand.")
     found = _protected(changes, protected_paths)
     if found and approved and worktree.has(approved):
-        differing = set(git.paths("diff-tree", "-rz", "--name-only", approved, commit))
+        differing = set(git.paths("diff-tree", "-r", "-z", "--name-only", approved, commit))
         found = [path for path in found if path in differing]
     if found:
         problem = "The change touches protected paths"

@@ -5,31 +5,11 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatch
 from posixpath import basename, dirname, splitext
 
-DEPENDENCY_FOLDERS = frozenset(
-    [
-        "node_modules",
-        "bower_components",
-        ".pnpm-store",
-        ".venv",
-        "__pycache__",
-        "__pypackages__",
-        ".pytest_cache",
-        ".mypy_cache",
-        ".ruff_cache",
-        ".hypothesis",
-        ".tox",
-        ".nox",
-        ".eggs",
-        ".gradle",
-        ".next",
-        ".nuxt",
-        ".svelte-kit",
-        ".turbo",
-        ".parcel-cache",
-        ".nyc_output",
-        "htmlcov",
-    ]
-)
+DEPENDENCY_FOLDERS = {
+    "node_modules", "bower_components", ".pnpm-store", ".venv", "__pycache__", "__pypackages__",
+    ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".eggs", ".gradle",
+    ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache", ".nyc_output", "htmlcov",
+}  # fmt: skip
 _ALWAYS = ("*.egg-info/", "*.py[co]", ".coverage", ".DS_Store", "dist/", "!**/src/**/dist/", "/.launchrail/")
 # These names are also used for source folders, so they count as output only beside their tool's manifest.
 _OUTPUT_BESIDE = {
@@ -44,58 +24,12 @@ _OUTPUT_BESIDE = {
 }
 _MANIFEST = re.compile(r"(\.toml|pom\.xml|\.gradle|\.kts|setup\.py|Package\.swift|proj|package\.json)$")
 _CACHE_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
-SOURCE_SUFFIXES = frozenset(
-    [
-        ".py",
-        ".pyi",
-        ".js",
-        ".jsx",
-        ".mjs",
-        ".cjs",
-        ".ts",
-        ".tsx",
-        ".vue",
-        ".svelte",
-        ".go",
-        ".rs",
-        ".java",
-        ".kt",
-        ".kts",
-        ".scala",
-        ".cs",
-        ".fs",
-        ".swift",
-        ".c",
-        ".h",
-        ".cc",
-        ".cpp",
-        ".hpp",
-        ".m",
-        ".rb",
-        ".php",
-        ".ex",
-        ".exs",
-        ".hs",
-        ".lua",
-        ".dart",
-        ".zig",
-        ".sh",
-        ".bash",
-        ".ps1",
-        ".bat",
-        ".cmd",
-        ".sql",
-        ".proto",
-        ".tf",
-        ".css",
-        ".scss",
-        ".md",
-        ".rst",
-        ".toml",
-        ".yml",
-        ".yaml",
-    ]
-)
+SOURCE_SUFFIXES = {
+    ".py", ".pyi", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".vue", ".svelte", ".go", ".rs", ".java",
+    ".kt", ".kts", ".scala", ".cs", ".fs", ".swift", ".c", ".h", ".cc", ".cpp", ".hpp", ".m", ".rb", ".php",
+    ".ex", ".exs", ".hs", ".lua", ".dart", ".zig", ".sh", ".bash", ".ps1", ".bat", ".cmd", ".sql", ".proto",
+    ".tf", ".css", ".scss", ".md", ".rst", ".toml", ".yml", ".yaml",
+}  # fmt: skip
 
 
 def is_source(path: str) -> bool:

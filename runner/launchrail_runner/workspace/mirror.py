@@ -53,7 +53,7 @@ class Tree:
 
     @cached_property
     def _entries(self) -> dict[str, list[str]]:
-        records = (record.split("\t", 1) for record in self._git.paths("ls-tree", "-rz", self._commit))
+        records = (record.split("\t", 1) for record in self._git.paths("ls-tree", "-r", "-z", self._commit))
         return {path: fields.split() for fields, path in records}
 
     @cached_property

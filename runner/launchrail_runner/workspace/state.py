@@ -16,7 +16,7 @@ class State(BaseModel):
     held: str  # a commit with the files as they last stood: `at`, plus `merged`
     merged: list[str] = []
     conflicts: list[str] = []
-    moving: bool = False  # the files are on their way to `held`, and none of them is the agent's work
+    moving_from: str | None = None  # set while the files are on their way to `held`, and hold no work
     snapshot_failed: bool = False
     shown: str = ""  # the branch and HEAD last given to the agent's repository
     before_setup: str = ""  # the files as `prepare` left them

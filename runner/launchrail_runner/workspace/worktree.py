@@ -61,7 +61,7 @@ class Worktree:
     def dirty(self) -> bool:
         """Whether there is work that no snapshot holds."""
         state = self._load()
-        if state is None or state.moving or not files.is_folder(self.path):
+        if state is None or state.moving_from or not files.is_folder(self.path):
             return False
         with _as_snapshot_failure():
             return self._capture(state, salvage=False) != self._tree(state.held)
@@ -86,16 +86,16 @@ class Worktree:
         self._save(state)
         inherited: list[str] = []
         if merge and start != parent:  # a checkpoint may have been taken halfway through resolving
-            inherited = self.unresolved(self.git.paths("diff-tree", "-rz", "--name-only", parent, start))
+            inherited = self.unresolved(self.git.paths("diff-tree", "-r", "-z", "--name-only", parent, start))
         return sorted({*state.conflicts, *inherited})
 
     def copy_in(self, sources: Mapping[str, Path]) -> None:
-        """Copies in the operator's files, given as {path in the repository: source}. They are never committed."""
+        """Copies in the operator's files, as {path in the repository: source}, never to be committed."""
         self.keep_out(sources)
         files.copy_in(self.path, sources)
 
     def keep_out(self, paths: Iterable[str]) -> None:
-        """Names files or folders of Launchrail's own, which no snapshot takes. `.launchrail/` always is one."""
+        """Names Launchrail's own files or folders, beside `.launchrail/`, which no snapshot takes."""
         state = self._prepared()
         if new := {files.inside_path(path) for path in paths} - set(state.private):
             state.private += sorted(new)
@@ -106,7 +106,7 @@ class Worktree:
         state = self._prepared()
         with _as_snapshot_failure():
             now = self._capture(state, salvage=True)
-            for change in differences(self.git.paths("diff-tree", "-rz", state.before_setup, now)):
+            for change in differences(self.git.paths("diff-tree", "-r", "-z", state.before_setup, now)):
                 state.setup[change.path] = SetupChange(before=change.old, after=change.new)
             if (self.path / ".gitmodules").exists():
                 # Edits from an earlier turn must not become the new normal.
@@ -128,7 +128,7 @@ class Worktree:
     ) -> str | None:
         """Commits the files as they stand. None if they do not differ from a sole parent."""
         state = self._load()
-        if state is None or state.moving:
+        if state is None or state.moving_from:
             return None  # no agent has seen these files
         state.snapshot_failed = True
         with _as_snapshot_failure():
@@ -141,7 +141,7 @@ class Worktree:
                 commit = self._commit(tree, needed, message, committer, signing_key)
             self._keep(commit)
             if state.setup:
-                for path in self.git.paths("diff-tree", "-rz", "--name-only", state.held, commit):
+                for path in self.git.paths("diff-tree", "-r", "-z", "--name-only", state.held, commit):
                     state.setup.pop(path, None)
             os.replace(self._trusted / "next-index", self._trusted / "index")
             state.at = state.held = state.before_setup = commit
@@ -210,8 +210,8 @@ class Worktree:
                 files.remove_tree(leftover)
             self.path.mkdir()
             return None
-        if state.moving:
-            self._move(state, state.held)
+        if state.moving_from:
+            self._move(state, state.moving_from)
         return state
 
     def _resume(self, state: State, merge: list[str]) -> None:
@@ -229,7 +229,7 @@ class Worktree:
 
     def _move(self, state: State, previous: str | None) -> None:
         """Only files that a snapshot holds are replaced, so ignored folders stay."""
-        state.moving, state.shown, state.before_setup = True, "", state.held
+        state.moving_from, state.shown, state.before_setup = previous, "", state.held
         if previous:  # a first checkout that is cut short has no state, and is made again
             self._save(state)
             self._clear_the_way(state, previous)
@@ -241,13 +241,13 @@ class Worktree:
                 for path, change in state.setup.items()
                 if change.before.mode == ABSENT and path not in tracked
             }
-        state.moving = False
+        state.moving_from = None
 
     def _clear_the_way(self, state: State, previous: str) -> None:
         for junction in files.junctions(self.path, skip={".git", *DEPENDENCY_FOLDERS}):
             files.remove_tree(self.path / junction)
         state.submodule_files = {}
-        for change in differences(self.git.paths("diff-tree", "-rz", previous, state.held)):
+        for change in differences(self.git.paths("diff-tree", "-r", "-z", previous, state.held)):
             # A submodule left at its old commit would read as the agent moving it back.
             if change.old.mode == GITLINK and not files.behind_link(self.path, change.path):
                 files.remove_tree(self.path / change.path)
@@ -277,7 +277,7 @@ class Worktree:
         files.remove_tree(self._trusted / "next-index.lock")
         shutil.copy2(self._trusted / "index", index)  # with its time, by which git spots racy entries
         git = replace(self._with_files, env={"GIT_INDEX_FILE": str(index)})
-        capture = Capture(git, self.path, state.parent, state.private)
+        capture = Capture(git, self.path, state.parent, [".launchrail", *state.private])
         capture.stage(salvage=salvage, rules_may_differ=state.held != state.parent)
         if state.setup:
             listed = git.paths("diff-index", "--cached", "-z", "--ignore-submodules=dirty", state.held)
