@@ -1,0 +1,53 @@
+"""The two mutations that REST lacks. The query is matched, not parsed, so the reply ignores its selection."""
+
+import re
+
+from launchrail_demo.github import payloads
+from launchrail_demo.github.errors import Json, Refusal
+from launchrail_demo.github.routing import Call, Routes
+
+MUTATION = re.compile(
+    r"\bmutation\b.*?\b(markPullRequestReadyForReview|enqueuePullRequest)\s*\(([^)]*)\)", re.S
+)
+ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND"}
+
+routes = Routes()
+
+
+@routes.add("POST", "/graphql")
+def graphql(call: Call) -> Json:
+    """As on GitHub, errors come with status 200."""
+    match = MUTATION.search(call.text("query"))
+    if not match:
+        call.world.violations.append(f"The stand-in does not know this GraphQL: {call.text('query')}")
+        return {"errors": [{"message": "Unknown operation"}]}
+    name = match[1]
+    try:
+        return {"data": {name: mutate(call, name, input_of(match[2], call.body.get("variables") or {}))}}
+    except Refusal as refusal:
+        kind = ERROR_TYPES.get(refusal.status, "UNPROCESSABLE")
+        return {"data": {name: None}, "errors": [{"type": kind, "path": [name], "message": refusal.message}]}
+
+
+def input_of(arguments: str, variables: Json) -> Json:
+    pairs = re.findall(r'(\w+)\s*:\s*(?:\$(\w+)|"([^"]*)")', arguments)
+    given = {key: variables.get(variable) if variable else literal for key, variable, literal in pairs}
+    return dict(given.get("input") or given)
+
+
+def mutate(call: Call, name: str, given: Json) -> Json:
+    node = given.get("pullRequestId")
+    pulls = (pull for repo in call.world.repositories if call.token.reaches(repo.id) for pull in repo.pulls)
+    pull = next((pull for pull in pulls if payloads.ids("PR", pull.id)["node_id"] == node), None)
+    if not pull:
+        raise Refusal(404, f"Could not resolve to a node with the global id of '{node}'")
+    call.need("pull_requests=write,contents=write")
+    if pull.repo.archived:
+        raise Refusal(403, "Repository was archived so is read-only.")
+    if name == "enqueuePullRequest":
+        pull.enqueue(call.login, given.get("expectedHeadOid"))
+        position = sum(other.queued for other in pull.repo.pulls)
+        entry = {"id": f"MQE_{pull.id:x}", "position": position, "state": "QUEUED"}
+        return {"clientMutationId": None, "mergeQueueEntry": entry}
+    pull.mark_ready(call.login)
+    return {"clientMutationId": None, "pullRequest": {"id": node, "number": pull.number, "isDraft": False}}
