@@ -64,9 +64,12 @@ def closed(repository: Repository, number: int, at: float) -> list[Notice]:
     ]
 
 
+def asks_for_work(review: models.Review) -> bool:
+    return not review.user.is_bot and (review.requests_changes or "/agent" in review.body.lower())
+
+
 def reviewed(repository: Repository, thread: Thread, review: models.Review) -> list[Notice]:
-    asks = review.requests_changes or "/agent" in review.body.lower()
-    if review.user.is_bot or review.submitted_at is None or not asks:
+    if review.submitted_at is None or not asks_for_work(review):
         return []
     notice = notices.Reviewed(
         key=f"review:{review.id}",

@@ -267,9 +267,9 @@ def _cannot_open(refusal: Rejected, branch: str, base_branch: str) -> ForgeRefus
             "This repository does not offer draft pull requests, and Launchrail opens no other kind. "
             f"The work is on {branch}: open a pull request from it yourself."
         ),
-        "no commits between": f"{base_branch} already has every commit of {branch}, so there is nothing to open.",
-        "no history in common": f"{branch} shares no history with {base_branch}. Start again from {base_branch}.",
+        "no commits between": f"{base_branch} already has all of {branch}, so there is nothing to open.",
+        "no history in common": f"{branch} shares no history with {base_branch}. Start the mission again.",
         "head is invalid": f"The branch {branch} no longer exists. Restore it, or start the mission again.",
-        "base is invalid": f"The branch {base_branch} no longer exists. Restore it, or name another with --base.",
+        "base is invalid": f"The branch {base_branch} is gone. Restore it, or name another with --base.",
     }
     return next((ForgeRefused(text) for words, text in advice.items() if refusal.says(words)), refusal)

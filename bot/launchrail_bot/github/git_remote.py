@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import httpx
 
-from launchrail_bot.forge import ForgeUnavailable, GitReply, GitService
+from launchrail_bot.forge import ForgeRefused, ForgeUnavailable, GitReply, GitService
 from launchrail_bot.github import errors
 from launchrail_bot.github.client import MAX_REDIRECTS, chunks, redirect_target, same_origin
 from launchrail_bot.github.session import Session
@@ -92,8 +92,8 @@ class GitRemote:
         except httpx.HTTPError as error:
             raise errors.unreachable(error) from error
         problem = errors.failure(response, self._session.name)
-        if isinstance(problem, errors.Rejected) and problem.status == 403:
-            if problem.says("denied to") or problem.says("not granted"):
-                message = errors.missing_permission("contents: write", self._session.name)
-                raise errors.Rejected(message, problem.status, problem.reason)
+        if isinstance(problem, errors.Rejected) and (
+            problem.says("denied to") or problem.says("not granted")
+        ):
+            raise ForgeRefused(errors.missing_permission("contents: write", self._session.name))
         raise problem

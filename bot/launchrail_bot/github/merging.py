@@ -136,5 +136,5 @@ async def _merge_now(session: Session, request: models.PullRequest, methods: lis
         else:
             return MergeOutcome("merged", one(models.Sha, reply).sha)
     raise ForgeRefused(
-        f"{session.name} allows no merge method on {request.base.ref}. Enable one in the repository's settings."
+        f"{session.name} allows no merge method on {request.base.ref}. Enable one in its settings."
     )

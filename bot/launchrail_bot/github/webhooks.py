@@ -100,7 +100,7 @@ def _decode(body: bytes) -> object:
 
 
 def _storable(fields: dict[str, object]) -> dict[str, object]:
-    """Half an emoji is valid JSON, but neither pydantic nor a database takes it; nor does PostgreSQL a NUL."""
+    """Half an emoji is valid JSON, but no database takes it; nor does PostgreSQL take a NUL."""
     for name in ("title", "body"):
         if isinstance(text := fields.get(name), str):
             fields[name] = SURROGATE.sub("\ufffd", text).replace("\0", "")

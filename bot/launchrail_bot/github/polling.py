@@ -1,0 +1,282 @@
+"""Notices without webhooks. Every request is conditional, so a quiet repository costs no quota."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel
+
+from launchrail_bot.github import acts, models
+from launchrail_bot.github.app import GitHubApp
+from launchrail_bot.github.client import M, Params, many, one
+from launchrail_bot.github.errors import Rejected
+from launchrail_bot.github.session import PAGE_SIZE, next_page
+from launchrail_bot.notices import BranchChanged, Notice, Repository, Thread
+
+OVERLAP_SECONDS = 120  # GitHub may list an item later than one that is newer
+SUBMIT_SECONDS = 2  # an inline comment is stamped again as its review is submitted
+GONE = (404, 410, 422)  # 422: a commit that GitHub does not have
+
+
+class Place(BaseModel):
+    """How far one list or object has been read."""
+
+    etag: str | None = None
+    newest: float = 0.0
+    seen: list[str] = []
+
+
+class Cursor(BaseModel):
+    """Store it in the same transaction as the notices that came with it."""
+
+    started: float
+    changes: int = 0  # numbers the changes of branches, which have no id of their own
+    places: dict[str, Place] = {}
+
+    @classmethod
+    def starting_at(cls, time: float) -> Self:
+        return cls(started=int(time))  # GitHub's times are whole seconds
+
+
+@dataclass(frozen=True)
+class Watched:
+    """What a repository's live missions wait on."""
+
+    branches: Sequence[str] = ()  # pushed ones only: a 404 costs quota every time
+    heads: Sequence[str] = ()  # commits whose CI matters
+    pulls: Mapping[int, float] = field(default_factory=dict)  # each with the time from which reviews count
+    deployments: Mapping[int, str] = field(default_factory=dict)  # each with its commit
+
+
+class _Event(models.Model):
+    id: int
+    event: str
+    created_at: models.Time
+    actor: models.User | None = None
+    label: models.Named | None = None
+    issue: models.Issue | None = None
+
+
+F = TypeVar("F", models.Comment, _Event)
+
+
+class Poller:
+    def __init__(self, app: GitHubApp) -> None:
+        self._app = app
+
+    async def poll(
+        self, repository: Repository, cursor: Cursor, watched: Watched
+    ) -> tuple[list[Notice], Cursor]:
+        """After a failure, call again with the same cursor."""
+        visit = _Visit(self._app, repository, cursor, watched)
+        acted = [*await visit.comments(), *await visit.inline_comments(), *await visit.events()]
+        changed: list[Notice] = []
+        for number, since in watched.pulls.items():
+            changed += await visit.pull(number)
+            acted += await visit.reviews(number, since)
+        for name in dict.fromkeys(watched.branches):
+            changed += await visit.branch(name)
+        for commit in dict.fromkeys(watched.heads):
+            changed += await visit.ci(commit)
+        for deployment, commit in watched.deployments.items():
+            changed += await visit.deployment(deployment, commit)
+        acted.sort(key=lambda notice: getattr(notice, "at", 0.0))
+        return changed + acted, visit.after
+
+
+class _Visit:
+    """One round over one repository. What is no longer watched drops out of the cursor."""
+
+    def __init__(self, app: GitHubApp, repository: Repository, cursor: Cursor, watched: Watched) -> None:
+        # One read-only token for the installation: a token each would be a burst of a hundred mints.
+        self._session = app.session(repository.installation, None, repository.name, "watch")
+        self._app_id = app.id
+        self._repository = repository
+        self._watched = watched
+        self._before = cursor
+        self._threads: dict[int, Thread | None] = {}
+        self.after = Cursor(started=cursor.started, changes=cursor.changes)
+
+    # What people did
+
+    async def comments(self) -> list[Notice]:
+        found: list[Notice] = []
+        newest_first = {"sort": "created", "direction": "desc"}
+        for comment in await self._feed(
+            models.Comment, "issues/comments", newest_first, lambda c: c.created_at
+        ):
+            if acts.may_be_command(comment) and (thread := await self._thread(comment.thread_number)):
+                edited = comment.updated_at > comment.created_at
+                found += acts.commented(self._repository, thread, comment, edited=edited)
+        return found
+
+    async def inline_comments(self) -> list[Notice]:
+        found: list[Notice] = []
+        # By update, because one drafted in a review appears long after it was created.
+        newest_first = {"sort": "updated", "direction": "desc"}
+        for comment in await self._feed(
+            models.Comment, "pulls/comments", newest_first, lambda c: c.updated_at
+        ):
+            if not acts.may_be_command(comment):
+                continue
+            number, review_id = comment.thread_number, comment.pull_request_review_id
+            review = (
+                await self._find(models.Review, f"pulls/{number}/reviews/{review_id}") if review_id else None
+            )
+            posted = max(comment.created_at, (review and review.submitted_at) or 0.0)
+            part_of_round = review and review.requests_changes and number in self._watched.pulls
+            if (
+                posted >= self._before.started
+                and not part_of_round
+                and (thread := await self._thread(number))
+            ):
+                edited = comment.updated_at > posted + SUBMIT_SECONDS
+                found += acts.commented(self._repository, thread, comment, edited=edited)
+        return found
+
+    async def events(self) -> list[Notice]:
+        found: list[Notice] = []
+        for event in await self._feed(_Event, "issues/events", {}, lambda event: event.created_at):
+            if event.issue is None:
+                continue
+            thread = event.issue.thread()
+            if event.event == "labeled" and event.actor and event.label:
+                found += acts.labelled(
+                    self._repository, thread, event.actor, event.label.name, event.created_at
+                )
+            elif event.event == "closed" and not thread.is_pull:
+                found += acts.closed(self._repository, thread.number, event.created_at)
+        return found
+
+    async def reviews(self, number: int, since: float) -> list[Notice]:
+        path = f"pulls/{number}/reviews"
+        found: list[Notice] = []
+        for review in await self._list(models.Review, path):
+            recent = (review.submitted_at or 0.0) >= max(int(since), self._before.started)
+            if recent and acts.asks_for_work(review) and (thread := await self._thread(number)):
+                found += acts.reviewed(self._repository, thread, review)
+        return self._unseen(path, found)
+
+    # What missions wait on
+
+    async def pull(self, number: int) -> list[Notice]:
+        path = f"pulls/{number}"
+        response = await self._if_changed(path)
+        if response is None:
+            return []
+        request = one(models.PullRequest, response)
+        self._threads[number] = request.thread()
+        state = f"{request.state} {request.head.sha} {request.base.ref} {request.mergeable}"
+        return self._if_new(path, state, request.head.ref, pull=number)
+
+    async def branch(self, name: str) -> list[Notice]:
+        path = f"branches/{quote(name)}"
+        response = await self._if_changed(path)
+        if response is not None:
+            head = one(models.BranchDetail, response).commit.sha
+            return self._if_new(path, head, name, head=head)
+        place = self.after.places[path]
+        return [] if place.etag else self._if_new(path, "deleted", name)
+
+    async def ci(self, commit: str) -> list[Notice]:
+        runs_path, statuses_path = f"commits/{commit}/check-runs", f"commits/{commit}/status"
+        runs = await self._list(models.CheckRun, runs_path, "check_runs")
+        statuses = await self._list(models.Status, statuses_path, "statuses")
+        of_runs = [n for run in runs for n in acts.check_finished(self._repository, run, self._app_id)]
+        of_statuses = [
+            n for status in statuses for n in acts.status_finished(self._repository, commit, status)
+        ]
+        return self._unseen(runs_path, of_runs) + self._unseen(statuses_path, of_statuses)
+
+    async def deployment(self, deployment: int, commit: str) -> list[Notice]:
+        path = f"deployments/{deployment}/statuses"
+        statuses = sorted(await self._list(models.DeploymentStatus, path), key=lambda status: status.id)
+        found = [
+            n for s in statuses for n in acts.deployment_finished(self._repository, deployment, commit, s)
+        ]
+        return self._unseen(path, found)
+
+    # Reading
+
+    async def _conditional(self, path: str, params: Params | None = None) -> httpx.Response | None:
+        """None where nothing has changed."""
+        place = self.after.places[path] = self._before.places.get(path, Place()).model_copy()
+        headers = {"If-None-Match": place.etag} if place.etag else {}
+        response = await self._session.send("GET", path, params=params, headers=headers)
+        if response.status_code == httpx.codes.NOT_MODIFIED:
+            return None
+        place.etag = response.headers.get("etag")
+        return response
+
+    async def _if_changed(self, path: str, params: Params | None = None) -> httpx.Response | None:
+        """Also None, and without an ETag, where it is gone: that must not hold up the repository's commands."""
+        try:
+            return await self._conditional(path, params)
+        except Rejected as refusal:
+            if refusal.status not in GONE and not refusal.says("not accessible"):
+                raise
+            self.after.places[path].etag = None
+            return None
+
+    async def _list(self, model: type[M], path: str, key: str | None = None) -> list[M]:
+        """The whole list, or nothing where it has not changed."""
+        response = await self._if_changed(path, {"per_page": PAGE_SIZE})
+        if response is None:
+            return []
+        items = many(model, response, key)
+        if len(items) >= PAGE_SIZE:
+            self.after.places[path].etag = None  # a full first page says nothing of the next
+        while following := next_page(response):
+            response = await self._session.send("GET", following)
+            items += many(model, response, key)
+        return items
+
+    async def _feed(self, model: type[F], path: str, order: Params, time_of: Callable[[F], float]) -> list[F]:
+        """The items of a newest-first list that have not been seen, oldest first."""
+        response = await self._conditional(path, {"per_page": PAGE_SIZE, **order})
+        if response is None:
+            return []
+        place = self.after.places[path]
+        cutoff = max(self._before.started, place.newest - OVERLAP_SECONDS)
+        items = many(model, response)
+        while items and time_of(items[-1]) >= cutoff and (following := next_page(response)):
+            response = await self._session.send("GET", following)
+            items += many(model, response)
+        recent = {str(item.id): item for item in reversed(items) if time_of(item) >= cutoff}
+        seen = set(place.seen)
+        place.newest = max([place.newest, *map(time_of, recent.values())])
+        place.seen = [key for key, item in recent.items() if time_of(item) >= place.newest - OVERLAP_SECONDS]
+        return [item for key, item in recent.items() if key not in seen]
+
+    async def _find(self, model: type[M], path: str) -> M | None:
+        try:
+            return await self._session.get(model, path)
+        except Rejected as refusal:
+            if refusal.status in GONE:
+                return None
+            raise
+
+    async def _thread(self, number: int) -> Thread | None:
+        if number not in self._threads:
+            issue = await self._find(models.Issue, f"issues/{number}")
+            self._threads[number] = issue.thread() if issue else None
+        return self._threads[number]
+
+    def _unseen(self, path: str, notices: list[Notice]) -> list[Notice]:
+        place = self.after.places[path]
+        fresh = [notice for notice in notices if notice.key not in place.seen]
+        place.seen = [*place.seen, *(notice.key for notice in fresh)]
+        return fresh
+
+    def _if_new(
+        self, path: str, state: str, branch: str, head: str | None = None, pull: int | None = None
+    ) -> list[Notice]:
+        place = self.after.places[path]
+        if place.seen == [state]:
+            return []
+        place.seen = [state]
+        self.after.changes += 1
+        key = f"polled:{int(self.after.started)}:{self.after.changes}"
+        return [BranchChanged(key=key, repository=self._repository, branch=branch, head=head, pull=pull)]

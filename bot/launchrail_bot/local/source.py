@@ -1,0 +1,143 @@
+"""A repository on this machine. Only its objects and branches are used, never its checkout or index."""
+
+import os
+import posixpath
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from launchrail_bot.forge import Branch, ForgeRefused, GitReply, GitService
+from launchrail_bot.local import merges, smart_http
+from launchrail_bot.local.git import Git
+from launchrail_bot.missions.facts import Sighting
+from launchrail_protocol.jobs import Identity
+
+FALLBACK_COMMITTER = Identity(name="Launchrail", email="launchrail@localhost")
+MAX_LINK_DEPTH = 5
+COMMIT = re.compile(r"[0-9a-f]{40}")
+REMOTE = re.compile(
+    r"(?:\w+://)?(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+(?=/[^/]+/[^/]))?[:/]/?(?P<name>[\w-]+/[\w.-]+?)(?:\.git)?/?"
+)
+
+
+def _commit(text: str) -> str:
+    if not COMMIT.fullmatch(text):
+        raise ForgeRefused(f"{text!r} is not a full commit id.")
+    return text
+
+
+class LocalSource:
+    def __init__(self, path: Path | str) -> None:
+        self._git = Git(Path(path).absolute())
+
+    async def committer(self) -> Identity:
+        return Identity(
+            name=await self._git.answer("config", "user.name") or FALLBACK_COMMITTER.name,
+            email=await self._git.answer("config", "user.email") or FALLBACK_COMMITTER.email,
+        )
+
+    async def default_branch(self) -> Branch:
+        branches = await self._branches()
+        remote = await self._git.answer("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD") or ""
+        for name in (remote.removeprefix("refs/remotes/origin/"), "main", "master"):
+            if name in branches:
+                return branches[name]
+        current = await self._git.answer("symbolic-ref", "--quiet", "HEAD") or ""
+        if branch := branches.get(current.removeprefix("refs/heads/")):
+            return branch
+        fix = "Check out a branch." if branches else "Make a first commit."
+        raise ForgeRefused(f"{self._git.folder} has no branch to start from. {fix}")
+
+    async def branch(self, name: str) -> Branch | None:
+        return (await self._branches()).get(name)
+
+    async def _branches(self) -> dict[str, Branch]:
+        """A branch that is checked out counts as protected: a push to it would be refused."""
+        shape = "--format=%(objectname) %(refname:lstrip=2) %(if)%(worktreepath)%(then)out%(else)in%(end)"
+        lines = (await self._git.run("for-each-ref", shape, "refs/heads")).text.split("\n")
+        rows = (line.split(" ") for line in lines if line)
+        return {name: Branch(name, commit, protected=state == "out") for commit, name, state in rows}
+
+    async def files(self, commit: str) -> list[str]:
+        return [path for path, _, _ in await self._blobs(commit, "-r")]
+
+    async def read_file(self, commit: str, path: str) -> bytes | None:
+        """Reads through a link that stays inside the commit, as GitHub does."""
+        for _ in range(MAX_LINK_DEPTH):
+            if {"", ".", ".."} & set(path.split("/")) or "\0" in path:
+                return None
+            found = [blob for blob in await self._blobs(commit, "--", path) if blob[0] == path]
+            if not found:
+                return None
+            [(_, mode, sha)] = found
+            blob = await self._git.run("cat-file", "blob", sha)
+            if mode != "120000":
+                return blob.output
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(path), blob.text))
+        return None
+
+    async def _blobs(self, commit: str, *selection: str) -> list[tuple[str, str, str]]:
+        """Path, mode and id of each file."""
+        listing = await self._git.run("--literal-pathspecs", "ls-tree", "-z", _commit(commit), *selection)
+        entries = (entry.split("\t", 1) for entry in listing.text.split("\0") if entry)
+        rows = ((path, *about.split()) for about, path in entries)
+        return [(path, mode, sha) for path, mode, kind, sha in rows if kind == "blob"]
+
+    async def diff(self, base: str, head: str) -> str:
+        fork = await self._git.answer("merge-base", _commit(base), _commit(head)) or base
+        # The plumbing command, which the user's diff settings and drivers do not change.
+        return (await self._git.run("diff-tree", "-p", "-M", fork, head)).output.decode(errors="replace")
+
+    async def look(self, branch: str, base_branch: str, pull: int | None) -> Sighting:
+        branches = await self._branches()
+        base = branches[base_branch].commit if base_branch in branches else None
+        if branch not in branches:
+            return Sighting(head=None, base=base, state="closed")
+        if base is None:
+            return Sighting(head=branches[branch].commit, base=None)
+        return await merges.compare(self._git, branches[branch].commit, base)
+
+    def git(
+        self, service: GitService, headers: Mapping[str, str], body: AsyncIterator[bytes] | None
+    ) -> AbstractAsyncContextManager[GitReply]:
+        return smart_http.exchange(self._git, service, headers, body)
+
+
+async def github_remote(path: Path | str, web_url: str) -> str | None:
+    """`owner/name` of the remote on that GitHub; of `origin` where there are several."""
+    git = Git(Path(path).absolute())
+    host = urlsplit(web_url).hostname
+    for remote in sorted((await git.run("remote")).text.split(), key=lambda name: name != "origin"):
+        match = REMOTE.fullmatch((await git.attempt("remote", "get-url", "--", remote)).text)
+        if match and match["host"].lower() in (host, f"ssh.{host}", f"www.{host}"):
+            return match["name"]
+    return None
+
+
+async def find_repository(text: str) -> Path:
+    """The top folder of the repository that a typed or pasted path is in."""
+    typed = text if os.path.exists(text) else text.strip().strip("\"'")
+    if not typed or "\0" in typed:
+        raise ForgeRefused("No path was given. Name the folder of a git repository.")
+    path = Path(os.path.expanduser(typed)).absolute()
+    if not os.path.exists(path):
+        raise ForgeRefused(f"{path} does not exist. Name the folder of a git repository.")
+    folder = (path if path.is_dir() else path.parent).resolve()
+    git = Git(folder, {"GIT_CEILING_DIRECTORIES": ""})
+    top = await git.attempt("rev-parse", "--show-toplevel")
+    if top.code != 0 or not top.text:  # a bare repository, or the inside of .git
+        top = await git.attempt("rev-parse", "--absolute-git-dir")
+    if "not a git repository" in top.complaint:
+        raise ForgeRefused(
+            f"{folder} is not in a git repository. Run `git init` there and make a first commit."
+        )
+    if top.code != 0:
+        raise ForgeRefused(f"git cannot open {folder}: {top.complaint}")
+    found = Path(top.text).resolve()
+    found = found.parent if found.name == ".git" else found
+    if (await git.attempt("rev-parse", "--show-object-format")).text == "sha256":
+        raise ForgeRefused(f"{found} uses SHA-256 commit ids. Launchrail works with SHA-1 repositories only.")
+    await LocalSource(found).default_branch()  # an empty repository is refused now, not at its first mission
+    return found
