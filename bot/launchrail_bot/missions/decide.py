@@ -1,0 +1,155 @@
+"""The entry to the rules: `decide(mission, event, world)`.
+
+An event only records what happened. `advance` then looks at the mission as a whole and starts
+whatever is due, so the order in which events arrive matters as little as possible.
+"""
+
+from typing import assert_never
+
+from launchrail_bot.missions import events, orders
+from launchrail_bot.missions.decision import Decision, World
+from launchrail_bot.missions.effects import ShowCheck, ShowStatus, Tell
+from launchrail_bot.missions.model import Child, Mission, Stage
+from launchrail_bot.missions.stages import (
+    admission,
+    branch,
+    checking,
+    coding,
+    delivery,
+    ending,
+    jobs,
+    planning,
+    racing,
+    shipping,
+    waking,
+)
+from launchrail_bot.missions.wording.checks import checks_on
+from launchrail_bot.missions.wording.status import status_comment
+
+
+def decide(mission: Mission, event: events.Event, world: World) -> Decision:
+    decision = Decision(mission.model_copy(deep=True), world)
+    _record(decision, event)
+    _advance(decision)
+    _publish(decision, before=mission, opened=isinstance(event, events.Opened))
+    return decision
+
+
+def _record(decision: Decision, event: events.Event) -> None:
+    match event:
+        case events.Opened():
+            admission.opened(decision)
+        case events.BlockerEnded():
+            admission.blocker_ended(decision, event)
+        case events.Commanded():
+            orders.obey(decision, event)
+        case events.JobStarted():
+            jobs.started(decision, event)
+        case events.JobWaits():
+            jobs.waits(decision, event)
+        case events.ControlTaken():
+            jobs.control_taken(decision, event)
+        case events.JobFinished():
+            _job_finished(decision, event)
+        case events.LateResult():
+            jobs.account(decision, event.step, event.result)
+        case events.Nudged():
+            branch.nudged(decision)
+        case events.Looked():
+            branch.looked(decision, event)
+        case events.CiReported():
+            branch.ci_reported(decision, event)
+        case events.ThreadClosed():
+            branch.thread_closed(decision, event)
+        case events.PullOpened():
+            delivery.pull_opened(decision, event)
+        case events.Refused():
+            delivery.refused(decision, event)
+        case events.MergeTried():
+            shipping.merge_tried(decision, event)
+        case events.DeployStarted():
+            shipping.deploy_started(decision, event)
+        case events.DeployFinished():
+            shipping.deploy_finished(decision, event)
+        case events.ChildChanged():
+            _child_changed(decision, event.child)
+        case events.Woke():
+            waking.woke(decision)
+        case _:
+            assert_never(event)
+
+
+def _job_finished(decision: Decision, event: events.JobFinished) -> None:
+    job = decision.mission.job(event.job)
+    if job is None:
+        return
+    decision.mission.jobs.remove(job)
+    jobs.account(decision, job.step, event.result)
+    if job.step in ("code", "integrate"):
+        coding.finished(decision, job, event)
+    elif job.step == "plan":
+        planning.finished(decision, job, event.result)
+    else:
+        checking.finished(decision, job, event.result)
+
+
+def _child_changed(decision: Decision, report: Child) -> None:
+    children = decision.mission.children
+    for index, child in enumerate(children):
+        if child.name == report.name:
+            children[index] = report.model_copy(update={"subtask": child.subtask})
+    if report.busy:
+        racing.candidate_resumed(decision)
+
+
+def _advance(decision: Decision) -> None:
+    mission = decision.mission
+    if mission.look_again and mission.code_job is None:
+        mission.look_again = False
+        decision.look()
+    if mission.stage is Stage.STOPPING:
+        ending.finish_stopping(decision)
+    if mission.ended or mission.stage in (Stage.STOPPING, Stage.WAITING) or mission.hold or mission.looking:
+        return
+    if mission.delegates:
+        (racing if mission.kind == "race" else planning).advance(decision)
+    if mission.delegates or coding.advance(decision):
+        return
+    if not checking.advance(decision):
+        delivery.advance(decision)
+    elif mission.round_due and mission.hold is None:
+        coding.advance(decision)  # a check sent the work back
+
+
+def _publish(decision: Decision, before: Mission, *, opened: bool) -> None:
+    """Asks for whatever now looks different to be shown again."""
+    mission = decision.mission
+    if mission.parent is not None:
+        report = _as_child(mission)
+        if opened or report != _as_child(before):
+            decision.emit(Tell(mission.parent, events.ChildChanged(report)))
+        return
+    if mission.local:
+        return
+    shown: list[ShowCheck | ShowStatus] = []
+    changed = [each.commit for each in mission.work.evidence if each not in before.work.evidence]
+    for commit in dict.fromkeys(filter(None, [*changed, before.work.head, mission.work.head])):
+        earlier = checks_on(before, commit)
+        shown += [ShowCheck(name=each.name, commit=commit) for each in checks_on(mission, commit) if each not in earlier]
+    if mission.thread is not None and (opened or status_comment(mission) != status_comment(before)):
+        shown.append(ShowStatus())
+    # First, so that the checks are there before a pull request or a comment points at them.
+    decision.effects[:0] = shown
+
+
+def _as_child(mission: Mission) -> Child:
+    return Child(
+        name=mission.name or "",
+        spawned=True,
+        id=mission.id,
+        stage=mission.stage,
+        hold=mission.hold,
+        branch=mission.branch,
+        work=mission.work,
+        costs=mission.costs,
+    )

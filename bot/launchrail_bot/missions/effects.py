@@ -1,0 +1,144 @@
+"""Everything a mission can ask for.
+
+The first group changes the database, in the transaction that stores the mission. The second goes
+through the outbox to the forge, and its outcome comes back as an event.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from launchrail_bot.missions.events import Event
+from launchrail_bot.missions.model import Cost, Mission
+from launchrail_protocol.fleet import Control
+from launchrail_protocol.jobs import Job
+from launchrail_protocol.wire import Wire
+
+
+@dataclass(frozen=True)
+class StartJob:
+    job: Job
+    prefer_runner: int | None = None
+
+
+@dataclass(frozen=True)
+class SendControl:
+    job: str
+    control: Control
+
+
+@dataclass(frozen=True)
+class Spawn:
+    mission: Mission
+
+
+@dataclass(frozen=True)
+class Tell:
+    mission: int
+    event: Event
+
+
+@dataclass(frozen=True)
+class Record:
+    """A line of the mission's timeline. With an actor it is part of the audit trail."""
+
+    text: str
+    actor: str | None = None
+
+
+@dataclass(frozen=True)
+class Spend:
+    cost: Cost
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Goes back the way the command came."""
+
+    text: str
+    refused: bool = False
+
+
+class React(Wire):
+    kind: Literal["react"] = "react"
+    thread: int
+    comment: int | None = None
+    inline: bool = False
+
+
+class Say(Wire):
+    kind: Literal["say"] = "say"
+    thread: int
+    body: str
+
+
+class AnswerReview(Wire):
+    kind: Literal["answer_review"] = "answer_review"
+    pull: int
+    comment: int
+    body: str
+
+
+class ShowStatus(Wire):
+    kind: Literal["show_status"] = "show_status"
+
+
+class ShowCheck(Wire):
+    kind: Literal["show_check"] = "show_check"
+    name: str
+    commit: str
+
+
+class OpenPull(Wire):
+    kind: Literal["open_pull"] = "open_pull"
+
+
+class RequestReview(Wire):
+    kind: Literal["request_review"] = "request_review"
+
+
+class RefreshPull(Wire):
+    kind: Literal["refresh_pull"] = "refresh_pull"
+
+
+class Look(Wire):
+    kind: Literal["look"] = "look"
+
+
+class Merge(Wire):
+    kind: Literal["merge"] = "merge"
+    commit: str
+
+
+class Deploy(Wire):
+    kind: Literal["deploy"] = "deploy"
+    number: int
+
+
+class Publish(Wire):
+    """Takes a local mission's commit to the project's GitHub repository."""
+
+    kind: Literal["publish"] = "publish"
+    commit: str
+
+
+ForgeEffect = Annotated[
+    React
+    | Say
+    | AnswerReview
+    | ShowStatus
+    | ShowCheck
+    | OpenPull
+    | RequestReview
+    | RefreshPull
+    | Look
+    | Merge
+    | Deploy
+    | Publish,
+    Field(discriminator="kind"),
+]
+# These are worked out from the mission when they are sent, so one in the outbox stands for many.
+COALESCED = (ShowStatus, ShowCheck, RefreshPull, Look, Merge)
+
+Effect = StartJob | SendControl | Spawn | Tell | Record | Spend | Reply | ForgeEffect

@@ -1,0 +1,160 @@
+"""Everything that can happen to a mission."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from launchrail_bot.missions.commands import Command
+from launchrail_bot.missions.facts import Person, Pull, ReviewComment, Sighting
+from launchrail_bot.missions.model import Child, Rulebook
+from launchrail_protocol.results import JobResult
+
+
+@dataclass(frozen=True)
+class Opened:
+    pass
+
+
+@dataclass(frozen=True)
+class Commanded:
+    """From someone whose write access has been checked."""
+
+    command: Command
+    by: Person
+    at: float
+    thread: int | None = None
+    commit: str | None = None  # the commit they were looking at, where that is known
+    rulebook: Rulebook | None = None
+    pull: Pull | None = None
+    review_comments: list[ReviewComment] = field(default_factory=list)
+    images: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class JobStarted:
+    job: str
+    runner: str
+
+
+@dataclass(frozen=True)
+class JobWaits:
+    job: str
+    why: str
+
+
+@dataclass(frozen=True)
+class ControlTaken:
+    job: str
+    number: int
+
+
+@dataclass(frozen=True)
+class JobFinished:
+    job: str
+    result: JobResult
+    runner: int | None = None
+
+
+@dataclass(frozen=True)
+class LateResult:
+    """From an attempt that no longer counts. Its cost and its salvage still do."""
+
+    step: str
+    result: JobResult
+
+
+@dataclass(frozen=True)
+class Nudged:
+    """The branch, its base or its pull request may have changed."""
+
+
+@dataclass(frozen=True)
+class Looked:
+    known_head: str | None  # the mission's head just before the forge was asked
+    sighting: Sighting
+
+
+@dataclass(frozen=True)
+class CiReported:
+    commit: str
+    name: str
+    failed: bool
+    excerpt: str = ""
+
+
+@dataclass(frozen=True)
+class ThreadClosed:
+    at: float
+
+
+@dataclass(frozen=True)
+class PullOpened:
+    pull: Pull
+    commit: str | None  # the one that its text describes
+
+
+@dataclass(frozen=True)
+class MergeTried:
+    commit: str
+    state: Literal["merged", "queued", "waiting", "moved", "conflict"]
+    merge_commit: str | None = None
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class DeployStarted:
+    number: int
+    id: int
+
+
+@dataclass(frozen=True)
+class DeployFinished:
+    id: int
+    succeeded: bool
+    url: str = ""
+
+
+@dataclass(frozen=True)
+class Refused:
+    """The forge refused an effect for good."""
+
+    effect: str
+    message: str
+    deployment: int | None = None
+
+
+@dataclass(frozen=True)
+class ChildChanged:
+    child: Child
+
+
+@dataclass(frozen=True)
+class BlockerEnded:
+    mission: int
+
+
+@dataclass(frozen=True)
+class Woke:
+    pass
+
+
+Event = (
+    Opened
+    | Commanded
+    | JobStarted
+    | JobWaits
+    | ControlTaken
+    | JobFinished
+    | LateResult
+    | Nudged
+    | Looked
+    | CiReported
+    | ThreadClosed
+    | PullOpened
+    | MergeTried
+    | DeployStarted
+    | DeployFinished
+    | Refused
+    | ChildChanged
+    | BlockerEnded
+    | Woke
+)

@@ -1,0 +1,40 @@
+"""Keeps one id for a finding across review rounds, however its line or its wording shifts."""
+
+from difflib import SequenceMatcher
+
+from launchrail_bot.missions.model import TrackedFinding
+from launchrail_protocol.results import Finding
+
+ALIKE = 0.6
+COMPARED_WORDS = 200
+
+
+def track(known: list[TrackedFinding], reported: list[Finding]) -> list[Finding]:
+    """Updates `known` with one review, and returns that review's findings with their ids."""
+    for finding in known:
+        finding.open = False
+    named = []
+    for finding in reported:
+        earlier = _match(finding, [each for each in known if not each.open])
+        identifier = earlier.id if earlier else f"F{len(known) + 1}"
+        current = TrackedFinding(id=identifier, **finding.model_dump(exclude={"id"}))
+        if earlier:
+            known[known.index(earlier)] = current
+        else:
+            known.append(current)
+        named.append(finding.model_copy(update={"id": identifier}))
+    return named
+
+
+def _match(finding: Finding, unclaimed: list[TrackedFinding]) -> TrackedFinding | None:
+    by_id = next((each for each in unclaimed if each.id == finding.id), None)
+    if by_id:
+        return by_id
+    scored = [(_likeness(each.message, finding.message), each) for each in unclaimed if each.path == finding.path]
+    score, best = max(scored, key=lambda pair: pair[0], default=(0.0, None))
+    return best if score >= ALIKE else None
+
+
+def _likeness(first: str, second: str) -> float:
+    words = [text.lower().split()[:COMPARED_WORDS] for text in (first, second)]
+    return SequenceMatcher(None, words[0], words[1]).ratio()

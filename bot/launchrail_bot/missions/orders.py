@@ -1,0 +1,255 @@
+"""What each command does to a mission that already exists."""
+
+from collections.abc import Callable
+
+from launchrail_bot.missions import approvals
+from launchrail_bot.missions.commands import Verb
+from launchrail_bot.missions.decision import Decision
+from launchrail_bot.missions.dossier import Dossier, Outcome
+from launchrail_bot.missions.effects import RefreshPull, Reply, SendControl, ShowCheck, ShowStatus
+from launchrail_bot.missions.events import Commanded
+from launchrail_bot.missions.model import Mission, Note, Reason, Rounds, Stage
+from launchrail_bot.missions.stages import admission, branch, checking, children, ending, racing
+from launchrail_bot.missions.wording import notes, replies
+from launchrail_bot.missions.wording.checks import checks_on
+from launchrail_bot.missions.wording.status import status_comment
+from launchrail_protocol.fleet import Control
+from launchrail_protocol.results import FailureKind
+
+# A handler returns False where its command does not fit the mission's state.
+Handler = Callable[[Decision, Commanded], bool]
+
+
+def obey(decision: Decision, event: Commanded) -> None:
+    mission, verb = decision.mission, event.command.verb
+    mission.talk_in = event.thread or mission.talk_in
+    if verb is Verb.STATUS:
+        decision.emit(Reply(status_comment(mission)))
+        return
+    if mission.pull and mission.pull.fork and verb not in (Verb.REVIEW, Verb.STOP):
+        decision.refuse(replies.ONLY_REVIEW_ON_FORKS)
+        return
+    if mission.stage is Stage.STOPPING and verb is Verb.STOP:
+        return
+    _follow_rulebook(mission, event)
+    handler = HANDLERS.get(verb)
+    if mission.stage is Stage.STOPPING or handler is None or not handler(decision, event):
+        decision.refuse(replies.does_not_fit(mission, verb))
+    elif not any(isinstance(effect, Reply) and effect.refused for effect in decision.effects):
+        decision.record(f"Command: {verb}", event.by.login)
+
+
+def _follow_rulebook(mission: Mission, event: Commanded) -> None:
+    """Takes on the configuration as it is now, without making standing evidence stale for no cause."""
+    fresh, old = event.rulebook, mission.rulebook
+    if fresh is None:
+        return
+    idle = not mission.jobs and not mission.delegates
+    commands_changed = fresh.config.recipe != old.config.recipe
+    verify_anew = event.command.verb is Verb.VERIFY or mission.work.head is None
+    renew = idle and event.command.verb in RESUMING and (commands_changed or verify_anew)
+    config = fresh.config if renew else fresh.config.model_copy(update={"recipe": old.config.recipe})
+    profile = fresh.profile if event.command.options.profile else old.profile
+    commit = fresh.commit if renew else old.commit
+    mission.rulebook = fresh.model_copy(update={"config": config, "commit": commit, "profile": profile})
+
+
+def _can_resume(mission: Mission) -> bool:
+    return mission.stage is not Stage.MERGED and not (mission.parent and mission.stage is Stage.FINISHED)
+
+
+def _resume(decision: Decision, event: Commanded) -> None:
+    """A person has spoken: the hold lifts, and the automatic rounds start afresh."""
+    mission, options = decision.mission, event.command.options
+    was = mission.hold.reason if mission.hold else None
+    if options.agent and options.agent != mission.options.agent:
+        mission.session = None
+        mission.options = mission.options.model_copy(update={"model": None})
+    given = {name: value for name in ("agent", "model", "profile", "on", "timeout") if (value := getattr(options, name))}
+    mission.options = mission.options.model_copy(update=given)
+    mission.rounds, mission.taking = Rounds(), False
+    checking.forget_crashes(mission)
+    unwatched = mission.ended or mission.local
+    if mission.hold or mission.ended:
+        decision.release()
+    if was is Reason.FORGE_REFUSED:
+        _show_again(decision)
+    if event.pull and event.pull.state == "open" and not mission.own_branch and not mission.code_job:
+        mission.pull, mission.base = event.pull, event.pull.base
+        branch.move_head(decision, event.pull.head, by_person=True)
+    elif mission.work.head and not mission.code_job and (unwatched or was is Reason.TAKEN):
+        decision.look(first=True)
+
+
+def _show_again(decision: Decision) -> None:
+    mission = decision.mission
+    if mission.thread is not None:
+        decision.emit(ShowStatus())
+    for check in checks_on(mission, mission.work.head or ""):
+        decision.emit(ShowCheck(name=check.name, commit=check.commit))
+    if mission.pull and mission.own_branch:
+        decision.emit(RefreshPull())
+
+
+def _work(decision: Decision, event: Commanded) -> bool:
+    mission = decision.mission
+    text = notes.from_person(event.command.text, event.review_comments)
+    if not text:
+        return _retry(decision, event)
+    if not _can_resume(mission):
+        return False
+    note = Note(number=decision.next_number(), author=event.by.login, text=text, source="person")
+    mission.notes.append(note)
+    mission.review_comments += event.review_comments
+    mission.request = mission.request.model_copy(update={"images": [*mission.request.images, *event.images]})
+    mission.only = []
+    if mission.stage is Stage.WAITING:
+        if event.command.options.ignore_overlap:
+            admission.stop_waiting(decision)
+        return True
+    if mission.delegates and any(child.spawned for child in mission.children):
+        # An answer goes to whoever asked; anything else to all who are still at work.
+        asking = [child for child in mission.children if child.hold and mission.kind == "plan"]
+        unfinished = [child for child in mission.children if child.stage is not Stage.FINISHED]
+        note.handled = children.forward(decision, event, asking or unfinished)
+        if not note.handled and mission.kind == "race":
+            mission.notes.remove(note)
+            return False
+    job = mission.code_job
+    if job and job.step == "code" and not job.stopping:
+        control = Control(number=note.number, action="steer", author=note.author, text=text)
+        decision.emit(SendControl(job.id, control))
+    _resume(decision, event)
+    return True
+
+
+def _retry(decision: Decision, event: Commanded) -> bool:
+    mission, hold = decision.mission, decision.mission.hold
+    if mission.stage is Stage.WAITING and event.command.options.ignore_overlap:
+        admission.stop_waiting(decision)
+        return True
+    stuck = [each for each in mission.children if each.hold or each.stage is Stage.STOPPED]
+    forwarded = mission.delegates and children.forward(decision, event, stuck)
+    if not (hold or forwarded or mission.stage in (Stage.STOPPED, Stage.CLOSED)):
+        return False
+    if hold and hold.reason in (Reason.APPROVE_PULL, Reason.APPROVE_PLAN):
+        return False
+    if hold and hold.reason is Reason.NO_WINNER and not forwarded:
+        return False
+    advice = notes.ON_RETRY.get(hold.reason) if hold else None
+    if hold and hold.reason is Reason.CHECK_REQUIRED and hold.step == "verify":
+        checking.forget(mission, "verify")
+    elif hold and advice and (hold.step in ("code", "integrate") or isinstance(hold.reason, Reason)):
+        decision.tell_agent(advice.format(detail=hold.detail))
+    elif mission.checkpoint and mission.round_due:
+        decision.tell_agent(notes.CARRY_ON)
+    _resume(decision, event)
+    if not mission.only and not (hold and hold.reason in (Reason.FORGE_REFUSED, Reason.TAKEN, Reason.BUDGET)):
+        checking.ask_for_fix(decision)
+    return True
+
+
+def _fix(decision: Decision, event: Commanded) -> bool:
+    mission = decision.mission
+    if not _can_resume(mission) or mission.code_job or event.commit not in (None, mission.work.head):
+        return False
+    if not checking.ask_for_fix(decision):
+        return False
+    mission.only = []
+    _resume(decision, event)
+    return True
+
+
+def _check_again(decision: Decision, event: Commanded) -> bool:
+    mission, hold = decision.mission, decision.mission.hold
+    if not _can_resume(mission) or mission.work.head is None or mission.code_job:
+        return False
+    if (hold and not hold.judges_commit) or (mission.checkpoint and not mission.only):
+        return False
+    if event.commit not in (None, event.pull.head if event.pull and not mission.own_branch else mission.work.head):
+        return False
+    wants_verify = event.command.verb is Verb.VERIFY
+    if mission.only:
+        mission.only = [*([] if mission.ended else mission.only), "verify" if wants_verify else "review"]
+    elif not wants_verify and not _may_review(mission):
+        return False
+    _resume(decision, event)
+    if wants_verify:
+        checking.forget(mission, "verify", "proof", "baseline")
+    else:
+        checking.forget(mission, "review")
+    for approval in mission.approvals:
+        approval.lapsed |= approval.grant == "red_checks"
+    mission.shown_in_pull = None
+    return True
+
+
+def _may_review(mission: Mission) -> bool:
+    """A commit is reviewed only once it verifies."""
+    return Dossier.of(mission).verify not in (Outcome.FAILED, Outcome.CRASHED)
+
+
+def _stop(decision: Decision, event: Commanded) -> bool:
+    if decision.mission.ended:
+        return False
+    ending.stop(decision, Stage.STOPPED)
+    return True
+
+
+def _interrupt(decision: Decision, event: Commanded) -> bool:
+    job = decision.mission.code_job
+    if job is None or job.runner is None or job.stopping or job.step != "code":
+        return False
+    if job.interrupt is None:
+        job.interrupt = decision.next_number()
+        decision.emit(SendControl(job.id, Control(number=job.interrupt, action="interrupt")))
+    return True
+
+
+def _take(decision: Decision, event: Commanded) -> bool:
+    mission = decision.mission
+    if mission.ended or mission.delegates or mission.only or mission.stage is Stage.WAITING:
+        return False
+    if mission.hold and mission.hold.reason in (FailureKind.SECRET, FailureKind.PROTECTED_PATH, Reason.TAKEN):
+        return mission.hold.reason is Reason.TAKEN
+    decision.release()
+    mission.taking = True
+    for job in mission.jobs:
+        decision.stop_job(job)
+    return True
+
+
+def _pick(decision: Decision, event: Commanded) -> bool:
+    mission, wanted = decision.mission, (event.command.argument or "").casefold()
+    if mission.kind != "race" or mission.ended or mission.code_job:
+        return False
+    candidate = next((child for child in mission.children if child.name.casefold() == wanted), None)
+    heads = [child.work.head for child in mission.children]
+    if candidate is None or candidate.work.head is None or candidate.busy:
+        decision.refuse(replies.cannot_pick(mission, event.command.argument or ""))
+    elif mission.checkpoint or (mission.work.head is not None and mission.work.head not in heads):
+        decision.refuse(replies.TOO_LATE_TO_PICK)
+    else:
+        for job in mission.jobs:
+            decision.stop_job(job)
+        racing.choose(decision, candidate)
+        mission.rounds, mission.shown_in_pull = Rounds(), None
+        decision.release()
+    return True
+
+
+RESUMING = (Verb.WORK, Verb.RETRY, Verb.FIX, Verb.VERIFY)
+HANDLERS: dict[Verb, Handler] = {
+    Verb.WORK: _work,
+    Verb.RETRY: _retry,
+    Verb.FIX: _fix,
+    Verb.VERIFY: _check_again,
+    Verb.REVIEW: _check_again,
+    Verb.STOP: _stop,
+    Verb.INTERRUPT: _interrupt,
+    Verb.TAKE: _take,
+    Verb.PICK: _pick,
+    Verb.APPROVE: approvals.approve,
+    Verb.MERGE: approvals.merge,
+    Verb.DEPLOY: approvals.deploy,
+}

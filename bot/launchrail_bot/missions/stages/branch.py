@@ -1,0 +1,131 @@
+"""What others do to a mission's branch: push to it, merge it, close it, or fail its CI.
+
+A webhook only prompts a look. What the look finds is believed, so late and repeated ones do no harm.
+"""
+
+from launchrail_bot.missions import events
+from launchrail_bot.missions.decision import Decision
+from launchrail_bot.missions.effects import Merge
+from launchrail_bot.missions.facts import Sighting
+from launchrail_bot.missions.model import Stage
+from launchrail_bot.missions.stages import ending, shipping
+from launchrail_bot.missions.wording import notes, replies
+
+SECOND_LOOK_SECONDS = 3
+SECOND_LOOKS = 6
+
+
+def move_head(decision: Decision, commit: str, *, by_person: bool) -> None:
+    mission = decision.mission
+    if commit == mission.work.head:
+        return
+    if mission.work.head:
+        mission.past_heads.append(mission.work.head)
+    mission.work.head, mission.head_since, mission.head_by_person = commit, decision.world.now, by_person
+    mission.ci_failures = []
+    lapse_merge_approval(decision)
+    for approval in mission.approvals:
+        approval.lapsed |= approval.grant in ("open_pr", "red_checks")
+    for job in mission.jobs:
+        decision.stop_job(job)
+    if by_person and mission.checkpoint:
+        mission.to_merge.append(commit)
+    if by_person and mission.stage is not Stage.STOPPING and (mission.hold is None or mission.hold.judges_commit):
+        decision.release()
+    decision.record(f"{'Someone else' if by_person else 'The runner'} pushed {commit[:7]} to {mission.branch}")
+
+
+def lapse_merge_approval(decision: Decision) -> None:
+    mission = decision.mission
+    mission.merge_waits_for, mission.merge_queued = None, False
+    for approval in mission.approvals:
+        if approval.grant == "merge" and not approval.lapsed:
+            approval.lapsed = True
+            decision.record(f"The approval to merge by {approval.by.login} lapsed")
+            decision.say(replies.approval_lapsed(mission, approval))
+
+
+def nudged(decision: Decision) -> None:
+    mission = decision.mission
+    # Even a stopped mission's pull request can still be merged.
+    if mission.work.head and (not mission.ended or (mission.pull and mission.stage is not Stage.MERGED)):
+        mission.unsure_looks = 0
+        decision.look()
+
+
+def looked(decision: Decision, event: events.Looked) -> None:
+    mission, seen = decision.mission, event.sighting
+    awaited, mission.looking = mission.looking, False
+    if mission.work.head is None:
+        if awaited and seen.base and not (mission.checkpoint or mission.children or mission.jobs):
+            mission.base = seen.base
+    elif seen.state == "merged" and (mission.pull or seen.head in (None, mission.work.head) or mission.local):
+        shipping.merged(decision, seen.merge_commit or seen.head or mission.work.head, seen.head)
+    elif mission.ended or mission.stage is Stage.STOPPING:
+        return
+    elif seen.state == "closed" or seen.head is None or mission.close_pending:
+        ending.stop(decision, Stage.CLOSED)
+    elif mission.code_job or event.known_head != mission.work.head:
+        # Our own push may be what the forge showed.
+        mission.look_again, mission.looking = True, awaited
+    else:
+        _compare(decision, seen, seen.head)
+
+
+def _compare(decision: Decision, seen: Sighting, head: str) -> None:
+    mission = decision.mission
+    # GitHub shows an earlier head for a moment after a push, and needs time to find conflicts.
+    lagging = head != mission.work.head and head in mission.past_heads
+    if (lagging or seen.conflicts is None) and mission.unsure_looks < SECOND_LOOKS and mission.hold is None:
+        decision.wake_in(SECOND_LOOK_SECONDS * 2**mission.unsure_looks)
+        mission.unsure_looks += 1
+        if lagging and mission.unsure_looks <= 2:
+            return
+    if head != mission.work.head:
+        move_head(decision, head, by_person=True)
+        # Their commit may have brought the base in; the change is measured from the merge base.
+        mission.base = seen.base or mission.base
+    elif seen.conflicts and seen.base and _follows_up(decision) and seen.base not in mission.to_merge:
+        mission.to_merge.append(seen.base)
+        mission.new_base = seen.base
+        if decision.spend_round("resolving a conflict with the base"):
+            decision.record(f"The branch conflicts with {mission.base_branch}")
+
+
+def _follows_up(decision: Decision) -> bool:
+    mission = decision.mission
+    at_rest = mission.stage in (Stage.DELIVERED, Stage.MERGING) and mission.hold is None
+    return at_rest and mission.own_branch and mission.pull is not None
+
+
+def ci_reported(decision: Decision, event: events.CiReported) -> None:
+    mission = decision.mission
+    if event.commit != mission.work.head or mission.ended or mission.stage is Stage.STOPPING:
+        return
+    if not event.failed:
+        if mission.stage is Stage.MERGING and mission.hold is None and not mission.merge_queued:
+            decision.emit(Merge(commit=event.commit))
+        return
+    ours = not (mission.head_by_person or mission.only or mission.parent)
+    if not ours or mission.code_job or event.name in mission.ci_failures:
+        return
+    if mission.approval("red_checks", event.commit):
+        return  # a person accepted this commit as failing
+    mission.ci_failures.append(event.name)
+    already_due = bool(mission.open_notes)
+    decision.tell_agent(notes.ci_failed(event.name, event.excerpt))
+    decision.record(f"CI failed on {event.commit[:7]}: {event.name}")
+    if mission.hold is None and not already_due:
+        decision.spend_round("fixing the failed CI")
+
+
+def thread_closed(decision: Decision, event: events.ThreadClosed) -> None:
+    mission = decision.mission
+    if mission.ended or mission.stage is Stage.STOPPING:
+        return
+    if mission.pull:
+        # Merging closes the issue, and word of that can come first.
+        mission.close_pending = True
+        decision.look()
+    else:
+        ending.stop(decision, Stage.CLOSED)

@@ -1,0 +1,79 @@
+"""The commit has its evidence, or a person's word instead. Now it goes to people."""
+
+from launchrail_bot.missions import events
+from launchrail_bot.missions.decision import Decision
+from launchrail_bot.missions.effects import OpenPull, RefreshPull, RequestReview
+from launchrail_bot.missions.model import Mission, Reason, Stage
+from launchrail_bot.missions.stages import ending, shipping
+from launchrail_bot.missions.wording import replies
+
+LOCAL_LOOK_SECONDS = 60  # a local repository sends no word of a merge
+
+
+def advance(decision: Decision) -> None:
+    mission = decision.mission
+    if mission.jobs:
+        return
+    if mission.parent is not None or mission.only:
+        ending.end(decision, Stage.FINISHED)
+    elif mission.work.head is None:
+        ending.end(decision, Stage.ANSWERED)
+        decision.say(replies.answer(mission, mission.work.summary))
+    elif mission.pull:
+        if mission.shown_in_pull != mission.work.head and mission.own_branch:
+            mission.shown_in_pull = mission.work.head
+            decision.emit(RefreshPull())
+        if not shipping.advance(decision):
+            _deliver(decision)
+    elif mission.local or mission.config.policy.open_pr == "never":
+        _deliver(decision)
+    elif not may_open_pull(mission):
+        decision.hold(Reason.APPROVE_PULL, step="review")
+    elif mission.stage is not Stage.DELIVERING:
+        mission.stage = Stage.DELIVERING
+        decision.emit(OpenPull())
+
+
+def may_open_pull(mission: Mission) -> bool:
+    policy = mission.config.policy.open_pr
+    return policy == "auto" or (policy == "ask" and mission.approval("open_pr", mission.work.head) is not None)
+
+
+def _deliver(decision: Decision) -> None:
+    mission = decision.mission
+    if mission.stage is not Stage.DELIVERED:
+        mission.stage = Stage.DELIVERED
+        decision.record(f"Delivered {(mission.work.head or '')[:7]} on {mission.branch}")
+        if mission.pull is None and not mission.local:
+            decision.say(replies.branch_is_ready(mission))
+    if mission.local and mission.wake_at is None:
+        decision.wake_in(LOCAL_LOOK_SECONDS)
+
+
+def pull_opened(decision: Decision, event: events.PullOpened) -> None:
+    mission = decision.mission
+    if mission.pull is not None:
+        return
+    mission.pull, mission.shown_in_pull = event.pull, event.commit
+    decision.record(f"Opened draft pull request #{event.pull.number}")
+    if not mission.requester.operator:
+        decision.emit(RequestReview())
+    if event.pull.conflicts is not False or event.pull.head != mission.work.head:
+        decision.look()  # the base, or the branch, may have moved while we worked
+
+
+def refused(decision: Decision, event: events.Refused) -> None:
+    mission = decision.mission
+    if event.deployment is not None:
+        shipping.deploy_refused(decision, event.deployment, event.message)
+        return
+    mission.looking &= event.effect != "look"
+    if mission.close_pending and event.effect == "look":
+        ending.stop(decision, Stage.CLOSED)
+    if event.effect == "merge":
+        for approval in mission.approvals:
+            approval.lapsed |= approval.grant == "merge"
+    if mission.hold or mission.ended or mission.stage is Stage.STOPPING:
+        decision.record(f"The forge refused: {event.message}")
+    else:
+        decision.hold(Reason.FORGE_REFUSED, event.message)

@@ -1,0 +1,128 @@
+"""What all jobs share: how they start, report progress and are paid for."""
+
+from typing import TypedDict
+
+from launchrail_bot.missions import events
+from launchrail_bot.missions.decision import Decision
+from launchrail_bot.missions.effects import StartJob
+from launchrail_bot.missions.model import LiveJob, Mission, Note, Step
+from launchrail_bot.missions.stages import budget
+from launchrail_protocol.jobs import AgentChoice, Brief, Job, Message, ProjectRef, VerifyJob
+from launchrail_protocol.recipe import Recipe
+from launchrail_protocol.results import CodeReport, Failure, FailureKind, JobResult
+
+HISTORY_NOTES = 40
+BLOCKED_HOSTS = 10
+
+
+class Common(TypedDict):
+    id: str
+    mission: int
+    project: ProjectRef
+    base_branch: str
+    base: str
+    config_commit: str
+    recipe: Recipe
+    timeout: float
+
+
+def common(decision: Decision) -> Common:
+    mission, project = decision.mission, decision.mission.project
+    return Common(
+        id=f"{mission.id}-{decision.next_number()}",
+        mission=mission.id,
+        project=ProjectRef(id=project.id, name=project.name, public=project.public, url=project.url),
+        base_branch=mission.base_branch,
+        base=mission.base,
+        config_commit=mission.rulebook.commit,
+        recipe=mission.config.recipe,
+        timeout=mission.options.timeout or mission.config.timeout,
+    )
+
+
+def author_choice(mission: Mission) -> AgentChoice:
+    config, options = mission.config, mission.options
+    name = options.agent or config.agent
+    # A model that the repository names belongs to the agent that it names.
+    model = options.model or (config.model if config.agent in (None, name) else None)
+    return AgentChoice(name=name, model=model, profile=mission.rulebook.profile)
+
+
+def brief(mission: Mission, *, history: list[Note], messages: list[Note]) -> Brief:
+    def told(notes: list[Note]) -> list[Message]:
+        return [Message(author=note.author, text=note.text) for note in notes]
+
+    request = mission.request
+    return Brief(
+        task=request.text,
+        context=request.context,
+        images=request.images,
+        history=told(history[-HISTORY_NOTES:]),
+        messages=told(messages),
+    )
+
+
+def full_brief(mission: Mission) -> Brief:
+    return brief(mission, history=[note for note in mission.notes if note.handled], messages=mission.open_notes)
+
+
+def launch(decision: Decision, step: Step, job: Job, prefer_runner: int | None = None) -> LiveJob:
+    live = LiveJob(id=job.id, step=step, agent=None if isinstance(job, VerifyJob) else job.agent.name)
+    decision.mission.jobs.append(live)
+    decision.emit(StartJob(job, prefer_runner))
+    return live
+
+
+def started(decision: Decision, event: events.JobStarted) -> None:
+    job = decision.mission.job(event.job)
+    if job is None:
+        return
+    job.runner, job.waiting = event.runner, None
+    for note in decision.mission.notes:
+        if note.number in job.notes and note.taken_at is None:
+            note.taken_at = decision.world.now
+    decision.record(f"Started {job.step} on {event.runner}")
+
+
+def waits(decision: Decision, event: events.JobWaits) -> None:
+    job = decision.mission.job(event.job)
+    if job is not None:
+        job.runner, job.waiting = None, event.why
+
+
+def control_taken(decision: Decision, event: events.ControlTaken) -> None:
+    job = decision.mission.job(event.job)
+    if job is None:
+        return
+    if job.interrupt == event.number:
+        job.interrupt = None
+        decision.record("The agent acknowledged the interrupt")
+    for note in decision.mission.open_notes:
+        if note.number == event.number and note.number not in job.notes:
+            job.notes.append(note.number)
+            note.taken_at = decision.world.now
+            decision.record(f"The agent took in the message from {note.author}")
+
+
+def settle_notes(mission: Mission, job: LiveJob) -> None:
+    for note in mission.notes:
+        note.handled |= note.number in job.notes
+
+
+def account(decision: Decision, step: str, result: JobResult) -> None:
+    """What counts from every result, even one that came too late."""
+    mission = decision.mission
+    budget.charge(decision, step, result)
+    if result.containment and not result.containment.boundary and step not in ("review", "plan"):
+        mission.work.uncontained = True
+    mission.blocked_hosts = sorted({*mission.blocked_hosts, *result.blocked_hosts})[:BLOCKED_HOSTS]
+    checkpoint = result.report.checkpoint if isinstance(result.report, CodeReport) else None
+    if checkpoint and checkpoint.kind != "result" and checkpoint not in mission.kept:
+        mission.kept.append(checkpoint)
+        decision.record(f"Work kept as {checkpoint.kind} {checkpoint.location}")
+
+
+def hold_for(decision: Decision, failure: Failure, step: Step) -> None:
+    decision.hold(failure.kind, failure.message, step=step, output=failure.output)
+    if failure.kind is FailureKind.QUOTA and failure.retry_at is not None:
+        decision.mission.wake_at = max(failure.retry_at, decision.world.now)

@@ -1,0 +1,113 @@
+"""An objective becomes a graph of subtasks, which run in parallel and are merged into one change."""
+
+from collections import Counter
+from graphlib import CycleError, TopologicalSorter
+
+from launchrail_bot.missions.decision import Decision
+from launchrail_bot.missions.model import Child, LiveJob, Note, Reason, Stage
+from launchrail_bot.missions.stages import budget, children, jobs
+from launchrail_bot.missions.wording import notes
+from launchrail_protocol.jobs import PlanJob
+from launchrail_protocol.results import Failure, FailureKind, JobResult, PlanReport, Subtask
+
+MAX_SUBTASKS = 20
+
+
+def advance(decision: Decision) -> None:
+    mission = decision.mission
+    under_way = any(child.spawned for child in mission.children)
+    if mission.jobs:
+        return
+    if not mission.children or (mission.open_notes and not under_way):
+        _start_planner(decision)
+    elif under_way or mission.config.policy.plan == "auto" or mission.approval("plan", mission.base):
+        _run_subtasks(decision)
+    else:
+        decision.hold(Reason.APPROVE_PLAN)
+
+
+def _start_planner(decision: Decision) -> None:
+    mission = decision.mission
+    if not budget.allows_turn(decision):
+        return
+    job = PlanJob(
+        **jobs.common(decision), weight="light", agent=jobs.author_choice(mission), brief=jobs.full_brief(mission)
+    )
+    jobs.launch(decision, "plan", job).notes = [note.number for note in mission.open_notes]
+    mission.stage = Stage.PLANNING
+    for approval in mission.approvals:
+        approval.lapsed |= approval.grant == "plan"
+
+
+def finished(decision: Decision, job: LiveJob, result: JobResult) -> None:
+    mission, report = decision.mission, result.report
+    if job.stopping:
+        return
+    if result.failure or not isinstance(report, PlanReport):
+        failure = result.failure or Failure(kind=FailureKind.CRASH, message="The runner sent no plan.")
+        if failure.kind is not FailureKind.RUNNER_LOST:
+            jobs.hold_for(decision, failure, "plan")
+        else:
+            decision.spend_round("planning again after the runner was lost")
+        return
+    jobs.settle_notes(mission, job)
+    text = report.model_dump_json(exclude={"kind"})
+    mission.notes.append(Note(number=decision.next_number(), author="agent", text=text, source="agent", handled=True))
+    flaw = flaw_in(report.subtasks)
+    if flaw is None:
+        mission.children = [Child(name=subtask.id, subtask=subtask) for subtask in report.subtasks]
+        decision.record(f"Planned {len(report.subtasks)} subtasks")
+        return
+    decision.tell_agent(notes.plan_is_invalid(flaw))
+    if mission.rounds.total:
+        decision.hold(FailureKind.BAD_REPLY, flaw, step="plan")
+    else:
+        decision.spend_round("correcting the plan")
+
+
+def flaw_in(subtasks: list[Subtask]) -> str | None:
+    if not 1 <= len(subtasks) <= MAX_SUBTASKS:
+        return f"A plan needs 1 to {MAX_SUBTASKS} subtasks, and this one has {len(subtasks)}."
+    counts = Counter(subtask.id for subtask in subtasks)
+    for subtask in subtasks:
+        unknown = [name for name in subtask.after if name not in counts]
+        if not subtask.id.strip() or not subtask.instruction.strip():
+            return "Every subtask needs an id and an instruction."
+        if counts[subtask.id] > 1:
+            return f"The id {subtask.id!r} is used twice."
+        if unknown:
+            return f"The subtask {subtask.id!r} comes after {unknown[0]!r}, which is not in the plan."
+    try:
+        TopologicalSorter({subtask.id: subtask.after for subtask in subtasks}).prepare()
+    except CycleError as cycle:
+        return "The subtasks wait for each other in a cycle: " + " → ".join(cycle.args[1]) + "."
+    return None
+
+
+def _run_subtasks(decision: Decision) -> None:
+    mission = decision.mission
+    mission.stage = Stage.DELEGATING
+    done = {child.name: child for child in mission.children if child.stage is Stage.FINISHED}
+    for child in mission.children:
+        subtask = child.subtask
+        if subtask and not child.spawned and all(name in done for name in subtask.after):
+            earlier = [done[name] for name in subtask.after]
+            request = notes.subtask_request(mission, subtask, earlier)
+            options = mission.options.model_copy(update={"paths": subtask.paths})
+            children.spawn(decision, child, "subtask", request, options, _heads(earlier))
+    if len(done) == len(mission.children):
+        _assemble(decision)
+
+
+def _assemble(decision: Decision) -> None:
+    mission, work = decision.mission, decision.mission.work
+    mission.to_merge, mission.assembled = _heads(mission.children), True
+    work.summary = notes.plan_summary(mission)
+    for child in mission.children:
+        work.authors += [author for author in child.work.authors if author not in work.authors]
+        work.uncontained |= child.work.uncontained
+
+
+def _heads(subtasks: list[Child]) -> list[str]:
+    """A commit id is the checksum of a subtask's result: exactly these are merged, wherever its branch went."""
+    return list(dict.fromkeys(child.work.head for child in subtasks if child.work.head))

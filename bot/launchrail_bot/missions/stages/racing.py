@@ -1,0 +1,48 @@
+"""The same task, several agents; evidence picks the winner."""
+
+from launchrail_bot.missions.decision import Decision
+from launchrail_bot.missions.model import Child, Reason, Stage
+from launchrail_bot.missions.ranking import passed, ranked
+from launchrail_bot.missions.stages import children, ending
+
+
+def advance(decision: Decision) -> None:
+    mission = decision.mission
+    mission.stage = Stage.DELEGATING
+    for child in mission.children:
+        if not child.spawned:
+            options = mission.options.model_copy(update={"agent": child.name})
+            children.spawn(decision, child, "candidate", mission.request, options)
+    if any(child.busy for child in mission.children):
+        return
+    best = ranked(mission)[0]
+    if passed(mission, best):
+        choose(decision, best)
+    elif all(child.stage is Stage.FINISHED and child.work.head is None for child in mission.children):
+        choose(decision, best)  # all agree that nothing needs to change
+    else:
+        decision.hold(Reason.NO_WINNER)
+
+
+def candidate_resumed(decision: Decision) -> None:
+    hold = decision.mission.hold
+    if hold and hold.reason is Reason.NO_WINNER:
+        decision.release()
+
+
+def choose(decision: Decision, candidate: Child) -> None:
+    """Takes over the candidate's commit with its evidence. The others keep their branches."""
+    mission = decision.mission
+    # Evidence on a commit that was shown before stays, so that its checks can still be completed.
+    finished = [each for each in candidate.work.evidence if each.result is not None]
+    evidence = [*mission.work.evidence, *(each.model_copy(deep=True) for each in finished)]
+    for each in evidence:
+        each.handed_over = True
+    mission.work = candidate.work.model_copy(deep=True, update={"head": mission.work.head, "evidence": evidence})
+    mission.to_adopt, mission.winner, mission.assembled = candidate.work.head, candidate.name, True
+    mission.options = mission.options.model_copy(update={"agent": candidate.name})
+    mission.session = mission.runner = None
+    for note in mission.notes:
+        note.handled = True
+    decision.record(f"Chose the candidate {candidate.name}")
+    ending.stop_children(decision)

@@ -1,0 +1,96 @@
+"""Merging and deploying. Each needs green evidence, and policy or a person's approval of that commit."""
+
+from launchrail_bot.missions import events
+from launchrail_bot.missions.decision import Decision
+from launchrail_bot.missions.dossier import Dossier
+from launchrail_bot.missions.effects import Deploy, Merge
+from launchrail_bot.missions.facts import Person
+from launchrail_bot.missions.model import Deployment, Mission, Stage
+from launchrail_bot.missions.stages import ending
+from launchrail_bot.missions.wording import replies
+
+MERGE_RETRY_SECONDS = 120  # in case word of a finished check never comes
+
+
+def may_merge(mission: Mission, commit: str) -> bool:
+    """Asked when the merge is decided, and again when it is sent."""
+    dossier, policy = Dossier.of(mission), mission.config.policy.merge
+    if commit != mission.work.head or policy == "never" or not dossier.green:
+        return False
+    by_policy = policy == "auto" and mission.own_branch and not dossier.doubts
+    return by_policy or mission.approval("merge", commit) is not None
+
+
+def may_deploy(mission: Mission, deployment: Deployment) -> bool:
+    current = mission.merge_commit if mission.stage is Stage.MERGED else mission.work.head
+    return deployment.commit == current and mission.config.policy.deploy != "never" and Dossier.of(mission).green
+
+
+def advance(decision: Decision) -> bool:
+    """True while a merge is under way."""
+    mission = decision.mission
+    head = mission.work.head or ""
+    if not may_merge(mission, head):
+        return False
+    if mission.stage is not Stage.MERGING:
+        mission.stage = Stage.MERGING
+        decision.emit(Merge(commit=head))
+    return True
+
+
+def merge_tried(decision: Decision, event: events.MergeTried) -> None:
+    mission = decision.mission
+    if event.state == "merged":
+        merged(decision, event.merge_commit or event.commit, event.commit)
+    elif mission.stage is Stage.MERGING and mission.hold is None and event.commit == mission.work.head:
+        mission.merge_queued = event.state == "queued"
+        mission.merge_waits_for = event.detail or replies.MERGE_WAITS[event.state]
+        decision.wake_in(MERGE_RETRY_SECONDS)
+        if event.state in ("moved", "conflict"):
+            decision.look()
+
+
+def merged(decision: Decision, merge_commit: str, merged_head: str | None) -> None:
+    mission = decision.mission
+    if mission.merge_commit is not None:
+        return
+    mission.merge_commit = merge_commit
+    if merged_head and merged_head != mission.work.head:
+        mission.work.head = merged_head  # someone pushed and merged at once; our evidence is not about it
+    ending.stop(decision, Stage.MERGED)
+    ending.finish_stopping(decision)
+    dossier = Dossier.of(mission)
+    by_policy = mission.config.policy.deploy == "auto" and dossier.green and not dossier.doubts
+    if by_policy and mission.stage is Stage.MERGED and mission.own_branch and not mission.local:
+        deploy(decision, mission.config.environment, merge_commit, approved_by=None)
+
+
+def deploy(decision: Decision, environment: str, commit: str, approved_by: Person | None) -> None:
+    number = decision.next_number()
+    decision.mission.deployments.append(
+        Deployment(number=number, environment=environment, commit=commit, approved_by=approved_by)
+    )
+    decision.record(f"Deploying {commit[:7]} to {environment}", approved_by.login if approved_by else None)
+    decision.emit(Deploy(number=number))
+
+
+def deploy_started(decision: Decision, event: events.DeployStarted) -> None:
+    for deployment in decision.mission.deployments:
+        if deployment.number == event.number and deployment.state == "requested":
+            deployment.id, deployment.state = event.id, "running"
+
+
+def deploy_finished(decision: Decision, event: events.DeployFinished) -> None:
+    for deployment in decision.mission.deployments:
+        if deployment.id == event.id and deployment.state == "running":
+            deployment.state, deployment.url = "succeeded" if event.succeeded else "failed", event.url
+            decision.record(f"The deployment to {deployment.environment} {deployment.state}")
+            decision.say(replies.deployed(decision.mission, deployment))
+
+
+def deploy_refused(decision: Decision, number: int, message: str) -> None:
+    for deployment in decision.mission.deployments:
+        if deployment.number == number and deployment.state == "requested":
+            deployment.state = "failed"
+            decision.record(f"The deployment to {deployment.environment} was refused: {message}")
+            decision.say(replies.deployed(decision.mission, deployment, message))

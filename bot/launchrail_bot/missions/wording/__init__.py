@@ -1,0 +1,1 @@
+"""Everything Launchrail says. Text from people and agents passes through `markdown` on its way in."""

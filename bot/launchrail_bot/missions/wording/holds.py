@@ -1,0 +1,130 @@
+"""Each hold has a name, a cause, and something to type next."""
+
+from launchrail_bot.missions.markdown import block, code, line, quote
+from launchrail_bot.missions.model import Hold, Mission, Reason
+from launchrail_bot.missions.wording import phrases
+from launchrail_bot.missions.wording.families import family
+from launchrail_bot.missions.wording.phrases import bullets, command, paragraphs
+from launchrail_protocol.results import FailureKind
+
+HEADLINES: dict[Reason | FailureKind, str] = {
+    Reason.QUESTION: "the agent has a question",
+    Reason.NEED_HELP: "the agent needs help",
+    Reason.AGENT_GAVE_UP: "the agent says that checks still fail",
+    Reason.VERIFY_FAILED: "verify failed",
+    Reason.BASE_BROKEN: "verify fails the same way without this change",
+    Reason.REVIEW_BLOCKED: "the review has blocking findings",
+    Reason.NO_REVIEWER: "no other agent or model is there to review",
+    Reason.CHECK_REQUIRED: "a check that this repository requires did not succeed",
+    Reason.BUDGET: "the budget is used up",
+    Reason.OUT_OF_ROUNDS: "the automatic rounds are used up",
+    Reason.APPROVE_PULL: "opening the pull request needs approval",
+    Reason.APPROVE_PLAN: "the plan needs approval",
+    Reason.NO_WINNER: "no candidate passed",
+    Reason.FORGE_REFUSED: "GitHub refused a request",
+    Reason.TAKEN: "a person has taken over",
+    FailureKind.AUTH: "the agent's key or login was refused",
+    FailureKind.QUOTA: "the model's quota is used up",
+    FailureKind.MODEL_ERROR: "the model's service failed",
+    FailureKind.CRASH: "the {step} step crashed",
+    FailureKind.TIMEOUT: "the {step} step ran out of time",
+    FailureKind.SILENCE: "the agent went silent",
+    FailureKind.OUT_OF_MEMORY: "the {step} step ran out of memory",
+    FailureKind.STOPPED: "the runner was shut down",
+    FailureKind.INTERRUPTED: "the agent was interrupted",
+    FailureKind.RUNNER_LOST: "the runner was lost",
+    FailureKind.SETUP: "set-up failed",
+    FailureKind.UNSUPPORTED: "the work needs something that Launchrail does not support",
+    FailureKind.SNAPSHOT: "the agent's files could not be committed",
+    FailureKind.SECRET: "the change contains a secret",
+    FailureKind.PROTECTED_PATH: "the change touches a protected path",
+    FailureKind.CONFLICT: "a merge conflict is unresolved",
+    FailureKind.BRANCH_MOVED: "the branch keeps moving",
+    FailureKind.PUSH_REFUSED: "the push was refused",
+    FailureKind.BAD_REPLY: "the {step} step gave no valid answer",
+    FailureKind.TOO_LARGE: "the change is too large",
+}
+
+# What `retry` will do, where that is not simply "try again".
+RETRY: dict[Reason | FailureKind, str] = {
+    Reason.QUESTION: "let the agent decide",
+    Reason.NEED_HELP: "go on once you have dealt with it",
+    Reason.VERIFY_FAILED: "have the agent try to fix it",
+    Reason.BASE_BROKEN: "have the agent fix it anyway",
+    Reason.REVIEW_BLOCKED: "have the agent work on the findings",
+    Reason.NO_REVIEWER: "review, once a runner has a second agent or `review_models`",
+    Reason.OUT_OF_ROUNDS: "go on",
+    Reason.FORGE_REFUSED: "go on once that is fixed",
+    Reason.TAKEN: "hand it back, with your commits",
+    FailureKind.AUTH: "go on once the runner's key or login is fixed (`launchrail doctor` shows how)",
+    FailureKind.TIMEOUT: "go on; add `--timeout 1h` for longer",
+    FailureKind.INTERRUPTED: "go on",
+    FailureKind.SECRET: "have the agent remove it",
+    FailureKind.PROTECTED_PATH: "have the agent do without it",
+}
+AGENTS_OWN_WORDS = (Reason.QUESTION, Reason.NEED_HELP, Reason.AGENT_GAVE_UP)
+
+
+def headline(hold: Hold) -> str:
+    return HEADLINES[hold.reason].format(step=hold.step or "current")
+
+
+def call_for_action(mission: Mission) -> str:
+    assert mission.hold
+    subtask = f" (subtask {code(mission.name or '')})" if mission.parent is not None else ""
+    opening = f"{phrases.mention(mission)}Mission {mission.id}{subtask} is on hold: {headline(mission.hold)}."
+    shows_family = mission.hold.reason in (Reason.APPROVE_PLAN, Reason.NO_WINNER)
+    return paragraphs(opening, family(mission) if shows_family else "", cause(mission), bullets(ways_out(mission)))
+
+
+def cause(mission: Mission) -> str:
+    hold = mission.hold
+    assert hold
+    if hold.reason in AGENTS_OWN_WORDS:
+        detail = quote(hold.detail)
+    elif hold.reason is Reason.OUT_OF_ROUNDS:
+        detail = f"The next one would be for {hold.detail}."
+    else:
+        detail = bullets([line(row, 400) for row in hold.detail.splitlines()]) if "\n" in hold.detail else line(hold.detail, 1000)
+    if mission.checkpoint:
+        where = phrases.kept(mission, mission.checkpoint)
+    elif mission.work.head and mission.pull is None:
+        where = f"The work is on {phrases.changes(mission, mission.branch)}."
+    else:
+        where = ""
+    return paragraphs(detail, block(hold.output, limit=3000) if hold.output else "", where)
+
+
+def ways_out(mission: Mission) -> list[str]:
+    hold = mission.hold
+    assert hold
+    approve, retry, say = command(mission, "approve"), command(mission, "retry"), command(mission, "", "TEXT")
+    who = f" ({approvers(mission)})"
+    match hold.reason:
+        case Reason.APPROVE_PULL:
+            ways = [f"{approve} to open it for {(mission.work.head or '')[:7]}{who}", f"{say} to ask for changes"]
+        case Reason.APPROVE_PLAN:
+            ways = [f"{approve} to run it{who}", f"{say} to revise it"]
+        case Reason.BUDGET:
+            ways = [f"{approve} to extend it{who}"]
+        case Reason.NO_WINNER:
+            ways = [f"{command(mission, 'pick', 'NAME')} to go on with one", f"{retry} to give them another try"]
+        case Reason.QUESTION | Reason.NEED_HELP:
+            ways = [f"{say} to answer", f"{retry} to {RETRY[hold.reason]}"]
+        case _:
+            ways = [f"{retry} to {RETRY.get(hold.reason, 'try again')}"]
+            if not mission.only:
+                ways.append(f"{say} to tell the agent what to do")
+    if hold.reason is FailureKind.PROTECTED_PATH and mission.checkpoint:
+        ways.insert(0, f"{approve} to allow {mission.checkpoint.commit[:7]}{who}")
+    elif hold.judges_commit and hold.reason not in (Reason.APPROVE_PULL, Reason.BUDGET) and not mission.only:
+        outcome = "accept it" if mission.pull or mission.local else "open the draft"
+        ways.append(f"{approve} to {outcome} with its checks as they are{who}")
+    if mission.wake_at is not None and hold.reason is FailureKind.QUOTA:
+        ways.insert(0, f"Do nothing: it goes on by itself at {phrases.clock(mission.wake_at)}")
+    return [*ways, f"{command(mission, 'stop')} to end it"]
+
+
+def approvers(mission: Mission) -> str:
+    names = mission.config.approvers
+    return " or ".join(code(name) for name in names) if names else "anyone with write access"

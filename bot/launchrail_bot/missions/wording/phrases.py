@@ -1,0 +1,95 @@
+"""Small pieces that several messages share."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+from launchrail_bot.missions.markdown import code, line
+from launchrail_bot.missions.model import Cost, Mission
+from launchrail_protocol.results import Checkpoint
+
+
+def command(mission: Mission, verb: str, rest: str = "") -> str:
+    """What to type, where this mission's people are. An empty verb is plain text."""
+    if mission.thread is None and mission.pull is None and mission.talk_in is None:
+        words = ["launchrail", verb or "follow-up", str(mission.id), rest]
+    elif mission.parent is not None:
+        words = ["/agent", verb or "--mission", str(mission.id), rest]
+    else:
+        words = ["/agent", verb, rest]
+    return f"`{' '.join(filter(None, words))}`"
+
+
+def mention(mission: Mission) -> str:
+    return "" if mission.requester.operator else f"@{mission.requester.login} "
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def bullets(items: Sequence[str], limit: int = 20) -> str:
+    more = [f"and {len(items) - limit} more"] if len(items) > limit else []
+    return "\n".join(f"- {item}" for item in [*items[:limit], *more])
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def folded(summary: str, body: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def some_paths(paths: Sequence[str], limit: int = 5) -> str:
+    more = f" and {len(paths) - limit} more" if len(paths) > limit else ""
+    return ", ".join(code(path) for path in paths[:limit]) + more
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else f"{int(seconds // 60)} min {int(seconds % 60)} s"
+
+
+def clock(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).strftime("%H:%M UTC")
+
+
+def changes(mission: Mission, branch: str, label: str | None = None) -> str:
+    """The branch, linked to its diff where there is somewhere to link to."""
+    if mission.local or not mission.project.url:
+        return code(branch)
+    return f"[{label or code(branch)}]({mission.project.url}/compare/{mission.base[:12]}...{quote(branch)})"
+
+
+def kept(mission: Mission, checkpoint: Checkpoint) -> str:
+    if checkpoint.kind == "bundle":
+        return f"The work was not pushed. The bot keeps it, and `launchrail diff {mission.id}` prints it as a patch."
+    return f"The work so far is on {changes(mission, checkpoint.location)}."
+
+
+def money(costs: Sequence[Cost]) -> str:
+    known = [cost.usd for cost in costs if cost.usd is not None]
+    if not known:
+        return "unknown" if costs else "nothing yet"
+    total = sum(known)
+    text = "under $0.01" if 0 < total < 0.005 else f"${total:.2f}"
+    if any(cost.usage.subscription and cost.usd is not None for cost in costs):
+        text += " (estimate: subscription)"
+    if len(known) < len(costs):
+        text += f", plus {counted(len(costs) - len(known), 'step')} of unknown cost"
+    return text
+
+
+def cost_details(costs: Sequence[Cost]) -> str:
+    def tokens(cost: Cost) -> str:
+        used = cost.usage
+        if not (used.input_tokens or used.cached_tokens or used.output_tokens):
+            return "unknown"
+        return f"{used.input_tokens:,} in, {used.cached_tokens:,} cached, {used.output_tokens:,} out"
+
+    rows = [(cost.step, line(str(cost.agent)), tokens(cost), money([cost])) for cost in costs[-50:]]
+    return folded(f"Cost: {money(costs)}", table(("Step", "Agent", "Tokens", "Cost"), rows)) if costs else ""

@@ -1,0 +1,64 @@
+"""The draft pull request's title and text."""
+
+import re
+
+from launchrail_bot.missions.dossier import Dossier, Outcome
+from launchrail_bot.missions.markdown import code, line, plain, quote
+from launchrail_bot.missions.model import Mission
+from launchrail_bot.missions.wording import phrases
+from launchrail_bot.missions.wording.checks import reviewed_by
+from launchrail_bot.missions.wording.families import family
+from launchrail_bot.missions.wording.phrases import paragraphs
+from launchrail_bot.missions.wording.status import evidence_table
+
+TITLE_LENGTH = 100
+SUMMARY_HEADING = re.compile(r"(?im)^#{1,6} .*\b(summary|description|what|changes?|overview)\b.*$")
+TESTING_HEADING = re.compile(r"(?im)^#{1,6} .*\b(test(s|ed|ing)?|verif\w+|evidence)\b.*$")
+COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
+
+
+def pull_title(mission: Mission) -> str:
+    return plain(mission.title, TITLE_LENGTH) or f"Mission {mission.id}"
+
+
+def pull_body(mission: Mission) -> str:
+    """The repository's template with our parts under its own headings. Its tick boxes stay unticked."""
+    template = COMMENT.sub("", mission.rulebook.pull_template.replace("\r\n", "\n")).strip()
+    summary, evidence = _summary(mission), _evidence(mission)
+    testing = TESTING_HEADING.search(template)
+    described = next((each for each in SUMMARY_HEADING.finditer(template) if not TESTING_HEADING.match(each[0])), None)
+    # Later place first, so that the earlier offset stays true.
+    places = [(heading.end(), part) for heading, part in ((described, summary), (testing, evidence)) if heading]
+    for offset, part in sorted(places, reverse=True):
+        template = paragraphs(template[:offset], part, template[offset:].strip("\n"))
+    requester = mission.requester
+    return paragraphs(
+        "" if described else summary,
+        template,
+        "" if testing else f"## Evidence\n\n{evidence}",
+        family(mission),
+        phrases.cost_details(mission.all_costs),
+        f"Closes #{mission.thread}" if mission.thread else "",
+        f"Mission {mission.id}, requested by {'the operator' if requester.operator else code(requester.login)}. "
+        "Comment `/agent TEXT` to ask for changes, or `/agent merge` to merge.",
+    )
+
+
+def _summary(mission: Mission) -> str:
+    authors = ", ".join(line(str(author)) for author in mission.work.authors) or "the agent"
+    if not mission.work.summary:
+        return f"Written by {authors}, which left no summary."
+    return paragraphs(f"Summary by {authors}, in its own words:", quote(mission.work.summary))
+
+
+def _evidence(mission: Mission) -> str:
+    dossier = Dossier.of(mission)
+    review = dossier.find("review")
+    commands = [code(step.command) for report in dossier.reports for step in report.steps if step.outcome != "skipped"]
+    waiver = mission.approval("red_checks", mission.work.head)
+    return paragraphs(
+        f"**{code(waiver.by.login)} approved this commit although its checks did not succeed.**" if waiver else "",
+        evidence_table(mission),
+        f"Launchrail ran {', '.join(dict.fromkeys(commands))} on a clean checkout." if commands else "",
+        f"{reviewed_by(review)}." if review and dossier.review in (Outcome.PASSED, Outcome.FAILED) else "Not reviewed.",
+    )

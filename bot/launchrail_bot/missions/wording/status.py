@@ -1,0 +1,134 @@
+"""The one status comment of a mission."""
+
+from launchrail_bot.missions.markdown import code, line
+from launchrail_bot.missions.model import LiveJob, Mission, Stage
+from launchrail_bot.missions.wording import holds, phrases
+from launchrail_bot.missions.wording.checks import blocked_hosts, checks_on
+from launchrail_bot.missions.wording.families import family
+from launchrail_bot.missions.wording.phrases import bullets, command, paragraphs
+
+STAGES = {
+    Stage.STARTING: "starting",
+    Stage.WAITING: "waiting for an earlier mission",
+    Stage.PLANNING: "planning",
+    Stage.DELEGATING: "agents are at work",
+    Stage.CODING: "the agent is at work",
+    Stage.VERIFYING: "verifying",
+    Stage.REVIEWING: "in review",
+    Stage.DELIVERING: "opening the draft",
+    Stage.DELIVERED: "delivered",
+    Stage.MERGING: "merging",
+    Stage.STOPPING: "stop requested",
+    Stage.MERGED: "merged",
+    Stage.ANSWERED: "answered, with no change",
+    Stage.FINISHED: "finished",
+    Stage.STOPPED: "stopped",
+    Stage.CLOSED: "closed",
+}
+SHOWN_MESSAGES = 5
+
+
+def headline(mission: Mission) -> str:
+    if mission.hold:
+        return f"on hold: {holds.headline(mission.hold)}"
+    if mission.jobs and mission.stage is not Stage.STOPPING and all(job.runner is None for job in mission.jobs):
+        return "queued"
+    return STAGES[mission.stage]
+
+
+def status_comment(mission: Mission) -> str:
+    return paragraphs(
+        f"**Mission {mission.id}: {headline(mission)}**",
+        holds.cause(mission) if mission.hold else _whereabouts(mission),
+        bullets([*map(_job, mission.jobs), *_messages(mission), *_deployments(mission)]),
+        family(mission),
+        evidence_table(mission),
+        *_warnings(mission),
+        bullets(holds.ways_out(mission)) if mission.hold else next_step(mission),
+        phrases.cost_details(mission.all_costs),
+    )
+
+
+def evidence_table(mission: Mission) -> str:
+    head = mission.work.head or ""
+    rows = [(code(check.name), check.title) for check in checks_on(mission, head)]
+    return phrases.table((f"Check on {head[:7]}", "Result"), rows) if rows else ""
+
+
+def _whereabouts(mission: Mission) -> str:
+    if mission.blockers:
+        return bullets(
+            [f"Mission {each.mission} also names {phrases.some_paths(each.paths)}." for each in mission.blockers]
+        )
+    places = []
+    if mission.pull and mission.own_branch:
+        places.append(f"Pull request: #{mission.pull.number}.")
+    elif mission.work.head and mission.own_branch:
+        places.append(f"Branch: {phrases.changes(mission, mission.branch)}.")
+    if mission.stage is Stage.MERGING and mission.merge_waits_for:
+        places.append(f"Waiting for: {line(mission.merge_waits_for, 400)}")
+    if mission.checkpoint and mission.ended:
+        places.append(phrases.kept(mission, mission.checkpoint))
+    return " ".join(places)
+
+
+def _job(job: LiveJob) -> str:
+    what = f"{job.step} by {line(job.agent)}" if job.agent else job.step
+    if job.runner is None:
+        return f"Queued: {what}. {line(job.waiting or '', 400)}".strip()
+    if job.stopping or job.interrupt is not None:
+        return f"{'Stop' if job.stopping else 'Interrupt'} requested: {what}, on {line(job.runner)}."
+    return f"Running: {what}, on {line(job.runner)}."
+
+
+def _messages(mission: Mission) -> list[str]:
+    if mission.delegates:
+        return []
+    return [
+        f"“{line(note.text, 60)}” from {code(note.author)}: "
+        + (f"taken in at {phrases.clock(note.taken_at)}." if note.taken_at else "not taken in yet.")
+        for note in [each for each in mission.notes if each.source == "person"][-SHOWN_MESSAGES:]
+    ]
+
+
+def _deployments(mission: Mission) -> list[str]:
+    return [f"Deployment of {each.commit[:7]} to {code(each.environment)}: {each.state}." for each in mission.deployments]
+
+
+def _warnings(mission: Mission) -> list[str]:
+    withheld = ", ".join(code(login) for login in mission.request.withheld[:10])
+    spare = [each for each in mission.kept if each != mission.checkpoint and each.kind == "salvage"]
+    return [
+        f"Withheld from the agent: comments by {withheld}." if withheld else "",
+        blocked_hosts(mission.blocked_hosts),
+        "Earlier salvage: " + ", ".join(phrases.changes(mission, each.location) for each in spare[-5:]) + "."
+        if spare
+        else "",
+        *(
+            f"Mission {each.mission} also works on {phrases.some_paths(each.paths)}; the two may conflict."
+            for each in mission.overlaps[:5]
+            if not mission.ended
+        ),
+    ]
+
+
+def next_step(mission: Mission) -> str:
+    say, stop = command(mission, "", "TEXT"), command(mission, "stop")
+    match mission.stage:
+        case Stage.WAITING:
+            return f"It starts from the new base once that has ended. {command(mission, 'approve')} starts it anyway."
+        case Stage.DELIVERED if mission.pull and mission.config.policy.merge != "never":
+            return f"{say} asks for changes; {command(mission, 'merge')} merges it."
+        case Stage.DELIVERED if mission.upstream:
+            return f"{say} asks for changes; {command(mission, 'approve')} opens a draft pull request."
+        case Stage.DELIVERED:
+            return f"{say} asks for changes."
+        case Stage.STOPPED | Stage.CLOSED:
+            return f"{command(mission, 'retry')} picks it up again."
+        case Stage.MERGED if not mission.local and mission.config.policy.deploy != "never":
+            return f"{command(mission, 'deploy', 'ENV')} deploys it."
+        case Stage.FINISHED if mission.pull and not mission.pull.fork:
+            return f"{say} has an agent work on this pull request."
+        case Stage.STOPPING:
+            return "Waiting for the runner to save the work and confirm."
+    return "" if mission.ended else f"{stop} stops it." if mission.only else f"{say} steers it; {stop} stops it."
