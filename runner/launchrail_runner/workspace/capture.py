@@ -10,7 +10,7 @@ from pathlib import Path
 from posixpath import basename
 
 from launchrail_runner.workspace import ignore
-from launchrail_runner.workspace.files import behind_link, junctions
+from launchrail_runner.workspace.files import is_file, junctions
 from launchrail_runner.workspace.git import (
     ABSENT,
     GITLINK,
@@ -47,7 +47,8 @@ class Capture:
         built_in = ignore.built_in_rules(tracked)
         # An untracked .gitignore is always listed, even one that ignores itself.
         new = self._untracked(built_in, "--exclude-per-directory=.gitignore", "--exclude=!.gitignore")
-        if rules_may_differ or any(basename(path) == ".gitignore" for path in (*changed, *new)):
+        rules_changed = any(basename(path) == ".gitignore" for path in (*changed, *new))
+        if rules_may_differ or rules_changed or self._has_blanket_rule(tracked):
             by_base = self._untracked(built_in + self._base_rules())
             if salvage:
                 new = by_base | {path for path in new if ignore.is_source(path)}
@@ -91,10 +92,17 @@ class Capture:
             set_entries(self._git, ((path, _EMPTY_FILE) for path in nested))
 
     def _base_rules(self) -> list[str]:
-        ids = Tree(self._git, self._base).blob_ids
-        files = {path: name for path, name in ids.items() if basename(path) == ".gitignore"}
+        base = Tree(self._git, self._base)
+        files = {path: name for path, name in base.blob_ids.items() if basename(path) == ".gitignore"}
         blobs = self._git.blobs(files.values())
-        return ignore.combined_rules({path: decode(blobs[name]) for path, name in files.items()})
+        return ignore.combined_rules({path: decode(blobs[name]) for path, name in files.items()}, base.files)
+
+    def _has_blanket_rule(self, tracked: list[str]) -> bool:
+        return any(
+            ignore.hides_source(path, decode((self._work / path).read_bytes()), tracked)
+            for path in tracked
+            if path.endswith(".gitignore") and is_file(self._work, path)
+        )
 
     def _wrongly_hidden(self, hidden: set[str]) -> set[str]:
         """The agent's own rules count, unless they hide source files or simply everything."""
@@ -118,13 +126,10 @@ class Capture:
 
     def _is_script(self, path: str) -> bool:
         """Windows has no executable bit, so a new file gets one by its first line."""
-        try:
-            if behind_link(self._work, path):
-                return False
-            with (self._work / path).open("rb") as file:
-                return file.read(3) == b"#!/"
-        except OSError:  # a path too long for Python, which git has read all the same
+        if not is_file(self._work, path):
             return False
+        with (self._work / path).open("rb") as file:
+            return file.read(3) == b"#!/"
 
     def _is_private(self, path: str) -> bool:
         return f"{self._folded(path)}/".startswith(self._private)

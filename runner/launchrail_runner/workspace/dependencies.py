@@ -46,8 +46,9 @@ _DOWNLOADS = (
 # uv keeps builds of the project itself, and environments, beside its downloads.
 _UV_BUILDS = ("sdists-v*/editable", "sdists-v*/path", "environments-v*", "builds-v*", "interpreter-v*")
 _LOGINS = (".npmrc", ".yarnrc", ".yarnrc.yml", ".netrc", "_netrc", ".git-credentials", ".pypirc")
-# Generated from the project's own code, so they belong to one commit.
-_GENERATED = (".cache", ".vite", ".vitest", ".prisma", ".tmp")
+# Generated from the project's own code, so they belong to one commit. Without its state files, yarn
+# links workspaces and runs install scripts again.
+_GENERATED = (".cache", ".vite", ".vitest", ".prisma", ".tmp", ".yarn-integrity", ".yarn-state.yml")
 
 
 class DependencyCache:

@@ -56,6 +56,11 @@ def behind_link(root: Path, relative: str) -> bool:
     return False
 
 
+def is_file(root: Path, relative: str) -> bool:
+    """A regular file, reached through no link."""
+    return not behind_link(root, relative) and os.path.isfile(root / relative)
+
+
 def walk(root: Path, skip: Collection[str] = ()) -> Iterator[tuple[str, os.stat_result]]:
     """Every file and link below `root`, by relative path, apart from anything named in `skip`."""
     top, pending = _long(root), [""]

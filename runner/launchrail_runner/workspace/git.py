@@ -29,8 +29,6 @@ FILE_SETTINGS = {
 _SETTINGS = {
     **{f"core.{name}": value for name, value in FILE_SETTINGS.items()},
     "core.hooksPath": os.devnull,
-    "core.attributesFile": "",
-    "core.excludesFile": "",
     "core.quotePath": "false",
     "core.fsync": "loose-object",
     "core.fsyncMethod": "batch",
@@ -38,7 +36,7 @@ _SETTINGS = {
     "gc.auto": "0",
     "maintenance.auto": "false",
 }
-# No variable that starts with GIT_ is inherited, and no home folder, where curl would find .netrc.
+# No variable that starts with GIT_ is inherited, and no home folder, with its .gitconfig and .netrc.
 _INHERITED = {
     *("PATH", "PATHEXT", "SYSTEMROOT", "WINDIR", "COMSPEC", "PROGRAMDATA", "TEMP", "TMP", "TMPDIR"),
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"),

@@ -10,7 +10,7 @@ DEPENDENCY_FOLDERS = {
     ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".eggs", ".gradle",
     ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache", ".nyc_output", "htmlcov",
 }  # fmt: skip
-_ALWAYS = ("*.egg-info/", "*.py[co]", ".coverage", ".DS_Store", "dist/", "!**/src/**/dist/", "/.launchrail/")
+_ALWAYS = ("*.egg-info/", "*.py[co]", ".coverage", ".DS_Store", "dist/", "!**/src/**/dist/", "**/.husky/_/")
 # These names are also used for source folders, so they count as output only beside their tool's manifest.
 _OUTPUT_BESIDE = {
     "Cargo.toml": ("target",),
@@ -62,15 +62,26 @@ def built_in_rules(tracked: Iterable[str]) -> list[str]:
     return rules + [f"!{literal(folder)}/" for folder in sorted(folders) if basename(folder) in outputs]
 
 
-def combined_rules(ignore_files: Mapping[str, str]) -> list[str]:
+def _patterns(ignore_file: str) -> list[str]:
+    written = ignore_file.removeprefix("\ufeff").replace("\r\n", "\n").split("\n")
+    return [line for line in written if line.strip() and not line.startswith("#")]
+
+
+def hides_source(path: str, ignore_file: str, tracked: list[str]) -> bool:
+    """A `*` with no exceptions, over a folder of real files, was left by an earlier turn."""
+    patterns, folder = _patterns(ignore_file), path.removesuffix(".gitignore")
+    if any(pattern.startswith("!") for pattern in patterns) or not any(map(is_blanket, patterns)):
+        return False
+    inside = (basename(each) for each in tracked if each.startswith(folder))
+    return not folder or any(not name.startswith((".", "README")) for name in inside)
+
+
+def combined_rules(ignore_files: Mapping[str, str], tracked: list[str]) -> list[str]:
     """A commit's .gitignore files, by path, rewritten as one list that applies from the root."""
     rules = []
     for path in sorted(ignore_files, key=lambda path: path.count("/")):
-        written = ignore_files[path].removeprefix("\ufeff").replace("\r\n", "\n").split("\n")
-        patterns = [line for line in written if line.strip() and not line.startswith("#")]
-        folder = dirname(path)
-        if not folder and not any(pattern.startswith("!") for pattern in patterns):
-            # No project means to ignore everything. An earlier turn committed this.
+        patterns, folder = _patterns(ignore_files[path]), dirname(path)
+        if hides_source(path, ignore_files[path], tracked):
             patterns = [pattern for pattern in patterns if not is_blanket(pattern)]
         for pattern in patterns:
             sign, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)

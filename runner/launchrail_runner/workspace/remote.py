@@ -51,6 +51,7 @@ class Remote:
     def call(self, git: Git, *args: str, stdin: bytes = b"") -> Outcome:
         """Runs a command that talks to the remote. The credential travels only in git's environment."""
         settings = {
+            **git.settings,
             "http.followRedirects": "false",  # a redirect would carry the header elsewhere
             "http.lowSpeedLimit": "1",
             "http.lowSpeedTime": str(STALL_SECONDS),
@@ -78,6 +79,8 @@ class Remote:
     def push(self, git: Git, branch: str, old: str | None, new: str) -> PushOutcome:
         ref = f"refs/heads/{branch}"
         lease = f"--force-with-lease={ref}:{old or ''}"
+        # With no branch to build on and a base that has moved on, git would send the whole history.
+        git = replace(git, settings={"push.negotiate": str(old is None).lower()})
         outcome = self.call(git, "push", "--porcelain", lease, "--", self.url, f"{new}:{ref}")
         if outcome.code == 0:
             return PushOutcome("ok")

@@ -17,6 +17,7 @@ class State(BaseModel):
     merged: list[str] = []
     conflicts: list[str] = []
     moving_from: str | None = None  # set while the files are on their way to `held`, and hold no work
+    salvaged: bool = False  # `held` was taken by the rules for salvage, and no turn has started since
     snapshot_failed: bool = False
     shown: str = ""  # the branch and HEAD last given to the agent's repository
     before_setup: str = ""  # the files as `prepare` left them

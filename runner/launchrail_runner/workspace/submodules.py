@@ -3,14 +3,13 @@
 import hashlib
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from stat import S_ISREG
 from urllib.parse import urlsplit
 
 from launchrail_protocol.results import FailureKind, JobFailed
-from launchrail_runner.workspace.files import behind_link, is_folder, walk
-from launchrail_runner.workspace.git import GITLINK, Git
-from launchrail_runner.workspace.ignore import DEPENDENCY_FOLDERS
+from launchrail_runner.workspace.files import is_file
+from launchrail_runner.workspace.git import GITLINK, Git, decode
 from launchrail_runner.workspace.mirror import Tree
 
 # For the command's environment: a private submodule must fail, not ask or use the operator's login.
@@ -57,15 +56,20 @@ def failure(output: str) -> JobFailed:
     )
 
 
-def digests(git: Git, work: Path) -> dict[str, str]:
-    """The files inside the index's submodules, read without running git in them."""
-    found = {}
+def digests(git: Git, work: Path, prefix: str = "") -> dict[str, str]:
+    """The files that submodules track. Their indexes are read by the trusted repository, not their own."""
+    found: dict[str, str] = {}
     for record in git.paths("ls-files", "-sz"):
-        folder = record.split("\t", 1)[1]
-        if record.startswith(GITLINK) and not behind_link(work, folder) and is_folder(work / folder):
-            for path, info in walk(work / folder, skip={".git", *DEPENDENCY_FOLDERS}):
-                if S_ISREG(info.st_mode):
-                    found[f"{folder}/{path}"] = _digest(work, f"{folder}/{path}")
+        path = prefix + record.split("\t", 1)[1]
+        if not (prefix or record.startswith(GITLINK)) or not (work / path).resolve().is_relative_to(work):
+            continue
+        if record.startswith(GITLINK) and is_file(work, f"{path}/.git"):
+            location = decode((work / path / ".git").read_bytes()).removeprefix("gitdir:").strip()
+            index = (work / path / location / "index").resolve()
+            if index.is_relative_to(work) and index.is_file():
+                found |= digests(replace(git, env={"GIT_INDEX_FILE": str(index)}), work, f"{path}/")
+        elif prefix:
+            found[path] = _digest(work, path)
     return found
 
 
@@ -74,7 +78,7 @@ def edited(work: Path, recorded: Mapping[str, str]) -> list[str]:
 
 
 def _digest(work: Path, path: str) -> str:
-    if behind_link(work, path) or not (work / path).is_file():
+    if not is_file(work, path):
         return ""
     with (work / path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -64,7 +64,7 @@ class Worktree:
         if state is None or state.moving_from or not files.is_folder(self.path):
             return False
         with _as_snapshot_failure():
-            return self._capture(state, salvage=False) != self._tree(state.held)
+            return self._capture(state, salvage=state.salvaged) != self._tree(state.held)
 
     def prepare(self, start: str, parent: str, merge: Sequence[str], branch: str) -> list[str]:
         """Brings the files to `start` with `merge` merged in, and returns the conflicted paths."""
@@ -105,7 +105,7 @@ class Worktree:
         """Call after set-up. What it changed stays out of snapshots, unless the agent changes it further."""
         state = self._prepared()
         with _as_snapshot_failure():
-            now = self._capture(state, salvage=True)
+            now = self._capture(state, salvage=False)
             for change in differences(self.git.paths("diff-tree", "-r", "-z", state.before_setup, now)):
                 state.setup[change.path] = SetupChange(before=change.old, after=change.new)
             if (self.path / ".gitmodules").exists():
@@ -128,8 +128,8 @@ class Worktree:
     ) -> str | None:
         """Commits the files as they stand. None if they do not differ from a sole parent."""
         state = self._load()
-        if state is None or state.moving_from:
-            return None  # no agent has seen these files
+        if state is None or state.moving_from or not files.is_folder(self.path):
+            return None  # there are no files that an agent has seen
         state.snapshot_failed = True
         with _as_snapshot_failure():
             self._save(state)
@@ -145,7 +145,7 @@ class Worktree:
                     state.setup.pop(path, None)
             os.replace(self._trusted / "next-index", self._trusted / "index")
             state.at = state.held = state.before_setup = commit
-            state.merged, state.conflicts, state.snapshot_failed = [], [], False
+            state.merged, state.conflicts, state.snapshot_failed, state.salvaged = [], [], False, salvage
             self._save(state)
         return None if commit == parents[0] else commit
 
@@ -161,7 +161,7 @@ class Worktree:
         """Those of the paths that still hold conflict markers."""
         found = []
         for path in paths:
-            if not files.behind_link(self.path, path) and (self.path / path).is_file():
+            if files.is_file(self.path, path):
                 with (self.path / path).open("rb") as file:
                     if any(_MARKER.match(line) for line in file):
                         found.append(path)
@@ -215,11 +215,11 @@ class Worktree:
         return state
 
     def _resume(self, state: State, merge: list[str]) -> None:
-        with _as_snapshot_failure():
-            state.before_setup = tree = self._capture(state, salvage=False)
-        ours = state.held
-        if merge and tree != self._tree(ours):
+        if merge and self.dirty():
             raise UnsavedWork
+        with _as_snapshot_failure():
+            state.before_setup, state.salvaged = self._capture(state, salvage=False), False
+        ours = state.held
         merged = merge_all(self.git, ours, merge)
         state.merged += merge
         state.conflicts += merged.conflicts

@@ -1,0 +1,141 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from launchrail_protocol.results import FailureKind, JobFailed
+from launchrail_runner.workspace import mirror as mirror_module
+from launchrail_runner.workspace.checkout import Overlay, checkout
+from launchrail_runner.workspace.mirror import ChangedFile, Mirror
+from launchrail_runner.workspace.remote import RemoteRefused, RemoteUnreachable
+from launchrail_runner.workspace.worktree import Worktree
+
+
+def test_commits_that_are_present_need_no_network(project):
+    first = project.commit({"a": "1"}, fetch=False)
+    second = project.commit({"dir/b ü": "2"}, on=first, fetch=False)
+    project.mirror.fetch(project.remote, [second])
+    project.server.requests = 0
+    project.mirror.fetch(project.remote, [first, second])
+    assert project.server.requests == 0
+    tree = project.mirror.tree(second)
+    assert (tree.files, tree.read("dir/b ü"), tree.read("dir")) == (["a", "dir/b ü"], b"2", None)
+    assert project.mirror.remote_head(project.remote, "main") == second
+    assert project.mirror.remote_head(project.remote, "other") is None
+
+
+def test_a_server_that_refuses_commit_ids_is_asked_for_branches_and_pull_requests(project):
+    project.server.version = 0
+    old = project.commit({"a": "1"}, fetch=False)
+    project.commit({"a": "2"}, on=old, fetch=False)
+    forked = project.commit({"b": "1"}, on=old, branch="fork", fetch=False)
+    project.commit({"b": "2"}, on=forked, branch="fork", fetch=False)
+    moves = b"create refs/pull/7/head fork\ndelete refs/heads/fork\n"
+    project.git(project.upstream, "update-ref", "--stdin", stdin=moves)
+    project.mirror.fetch(project.remote, [old, forked])
+    assert project.mirror.read(forked, "b") == b"1"
+    with pytest.raises(RemoteRefused, match="no longer in the repository"):
+        project.mirror.fetch(project.remote, ["1" * 40])
+
+
+def test_eight_missions_start_on_one_repository_at_once(project):
+    base = project.commit({"a": "base"}, fetch=False)
+    commits = [project.commit({"a": str(n)}, on=base, branch=f"b{n}", fetch=False) for n in range(8)]
+
+    def start(commit):
+        mirror = Mirror(project.root / "shared.git")
+        mirror.fetch(project.remote, [base, commit])
+        worktree = Worktree(project.root / commit[:8], mirror)
+        worktree.prepare(commit, commit, [], "agent/1")
+        return (worktree.path / "a").read_text()
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(start, commits)) == list("01234567")
+
+
+def test_a_fetch_that_was_killed_is_made_again(project):
+    commit = project.commit({"a": "1"}, fetch=False)
+    raw = project.git(project.upstream, "cat-file", "commit", commit).encode() + b"\n\n"
+    assert project.git(project.mirror.path, "hash-object", "-wt", "commit", "--stdin", stdin=raw) == commit
+    project.write(project.mirror.path, {f"refs/kept/{commit}.lock": ""})
+    assert not project.mirror.has(commit)
+    project.mirror.fetch(project.remote, [commit])
+    assert project.mirror.read(commit, "a") == b"1"
+
+
+def test_tidying_keeps_every_object(project, monkeypatch):
+    monkeypatch.setattr(mirror_module, "KEPT_REFS", 1)
+    monkeypatch.setattr(mirror_module, "MAX_PACKS", 2)
+    commits = [project.commit({"a": str(n)}, branch=f"b{n}") for n in range(6)]
+    assert len(list(project.mirror.objects.glob("pack/*.pack"))) < 6
+    assert len(project.mirror.exclusions()) == 2
+    assert [project.mirror.read(commit, "a") for commit in commits] == [b"%d" % n for n in range(6)]
+
+
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [(503, RemoteUnreachable), (429, RemoteUnreachable), (401, RemoteRefused), (403, RemoteRefused)],
+)
+def test_an_outage_is_told_from_a_refusal(project, status, error):
+    project.server.status = status
+    with pytest.raises(error) as raised:
+        project.mirror.fetch(project.remote, ["1" * 40])
+    assert "lease-credential" not in repr((raised.value, vars(raised.value), project.remote))
+
+
+def test_a_closed_port_is_unreachable(project):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        remote = replace(project.remote, url=f"http://127.0.0.1:{unused.getsockname()[1]}/x")
+        with pytest.raises(RemoteUnreachable):
+            project.mirror.remote_head(remote, "main")
+
+
+def test_the_proxy_is_used_and_the_credential_is_not_stored(project, monkeypatch):
+    commit = project.commit({"a": "1"}, fetch=False)
+    monkeypatch.delenv("http_proxy", raising=False)
+    monkeypatch.setenv("HTTP_PROXY", project.site)
+    project.mirror.fetch(replace(project.remote, url="http://gateway.invalid/upstream"), [commit])
+    stored = [path.read_bytes() for path in project.mirror.path.rglob("*") if path.is_file()]
+    assert not any(b"lease-credential" in content for content in stored)
+
+
+def test_changes_are_measured_from_the_merge_base(project):
+    fork = project.commit({"old": "a\nb\nc\n", "gone": "x\n", "edit": "1\n"})
+    base = project.commit({"later": "1"}, on=fork)
+    files = {"old": None, "new": "a\nb\nc\n", "gone": None, "edit": "2\n3\n", ":x.png": b"\0\1"}
+    change = project.commit(files, on=fork, branch="change")
+    assert project.mirror.merge_base(base, change) == fork
+    assert project.mirror.is_ancestor(fork, change) and not project.mirror.is_ancestor(base, change)
+    assert project.mirror.changed_files(base, change) == [
+        ChangedFile("added", ":x.png", ":x.png", 0, 0, binary=True),
+        ChangedFile("modified", "edit", "edit", 2, 1),
+        ChangedFile("deleted", "gone", "gone", 0, 1),
+        ChangedFile("renamed", "new", "old", 0, 0),
+    ]
+
+
+def test_nothing_hides_from_the_diff_and_it_is_never_cut(project):
+    base = project.commit({"a": "1\n"})
+    files = {".gitattributes": "* binary\n", "a": "hidden\n" * 30000, "b.js": b"/*\0*/ sneaky()\n"}
+    change = project.commit(files, on=base)
+    diff = project.mirror.diff(base, change, 10**6)
+    assert "+hidden" in diff and "sneaky()" in diff
+    with pytest.raises(JobFailed) as raised:
+        project.mirror.diff(base, change, 1000)
+    assert raised.value.failure.kind == FailureKind.TOO_LARGE
+
+
+def test_a_checkout_takes_only_the_named_files_from_another_commit(project):
+    base = project.commit({"app.py": "old", "test_gone.py": "x", "t1.py": "old"})
+    change = project.commit(
+        {"app.py": "new", "t[1].py": "new", "t1.py": "new", "test_gone.py": None}, on=base
+    )
+    project.write(project.root / "clean", {"left-by-a-kill": ""})
+    overlay = Overlay(change, ["t[1].py", "test_gone.py"])
+    with checkout(project.mirror, base, project.root / "clean", overlay) as path:
+        found = {file.name: file.read_text() for file in path.iterdir() if file.is_file()}
+        assert found == {"app.py": "old", "t[1].py": "new", "t1.py": "old"}
+        assert project.git(path, "rev-parse", "HEAD") == base
+    assert not path.exists()

@@ -1,0 +1,80 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from launchrail_protocol.results import FailureKind
+from launchrail_runner.workspace import guard, submodules
+from launchrail_runner.workspace.checkout import checkout
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="git submodule and filters need a shell")
+
+
+def start(project, url):
+    library = project.root / "public-library"
+    project.write(library, {"lib.py": "1", ".gitattributes": "* filter=trap\n"})
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+        project.git(library, *command)
+    pinned = project.git(library, "rev-parse", "HEAD")
+    declared = f'[submodule "lib"]\n\tpath = lib\n\turl = {url}\n'
+    return project.start({".gitmodules": declared, "lib": ("160000", pinned)})
+
+
+def update(project, folder, commit):
+    command = submodules.command(project.mirror.tree(commit), f"{project.site}/upstream")
+    env = {"PATH": os.environ["PATH"], **submodules.ENVIRONMENT}
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("url", ["../public-library", "git@127.0.0.1:public-library"])
+def test_a_public_submodule_survives_snapshots_and_reaches_checkouts(project, url):
+    base = start(project, url)
+    done = update(project, project.work, base)
+    assert done.returncode == 0, done.stderr
+    project.write(project.work, {"lib/built.o": "by set-up"})
+    project.worktree.record_setup()
+    project.write(project.work, {"lib/built.o": "by the agent"})
+    project.git(project.work / "lib", "config", "filter.trap.clean", f"touch {project.root / 'ran'}")
+    project.write(project.work, {"a": "1", "lib/lib.py": "1"})
+    commit = project.snapshot()
+    assert project.changed(commit) == {"a"}
+    assert guard.inspect(project.worktree, commit, [base], []) is None
+    project.worktree.prepare(base, base, [], "agent/1")
+    assert (project.work / "lib/lib.py").exists() and not (project.root / "ran").exists()
+    assert update(project, project.work, base).returncode == 0
+    with checkout(project.mirror, base, project.root / "clean") as path:
+        assert update(project, path, base).returncode == 0
+        assert (path / "lib/lib.py").read_text() == "1"
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_a_change_inside_a_submodule_holds_the_mission(project, committed):
+    base = start(project, "../public-library")
+    update(project, project.work, base)
+    project.worktree.record_setup()
+    project.write(project.work, {"lib/lib.py": "2"})
+    if committed:
+        project.git(project.work / "lib", "commit", "-qam", "Change")
+    failure = guard.inspect(project.worktree, project.snapshot() or base, [base], [])
+    assert failure.kind == FailureKind.UNSUPPORTED and "lib" in failure.message
+
+
+def test_a_submodule_follows_its_parent_commit(project):
+    base = start(project, "../public-library")
+    update(project, project.work, base)
+    project.worktree.record_setup()
+    library = project.root / "public-library"
+    project.write(library, {"lib.py": "2"})
+    project.git(library, "commit", "-qam", "Change")
+    bumped = project.commit({"lib": ("160000", project.git(library, "rev-parse", "HEAD"))}, on=base)
+    project.worktree.prepare(bumped, bumped, [], "agent/1")
+    assert project.snapshot(bumped) is None
+    assert update(project, project.work, bumped).returncode == 0
+    assert (project.work / "lib/lib.py").read_text() == "2"
+
+
+def test_a_private_submodule_is_unsupported(project):
+    done = update(project, project.work, start(project, "../private-library"))
+    failure = submodules.failure(done.stderr).failure
+    assert failure.kind == FailureKind.UNSUPPORTED and "submodule lib " in failure.message
