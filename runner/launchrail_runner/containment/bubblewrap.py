@@ -11,16 +11,18 @@ from functools import partial
 from pathlib import Path
 
 from launchrail_protocol.results import ContainmentReport
-from launchrail_runner.containment import egress
+
+assert sys.platform == "linux"  # before these imports, which mypy cannot see into on Windows
+
+# ruff: noqa: E402
+from launchrail_runner.containment import egress, relay
 from launchrail_runner.containment.base import Sandbox, SandboxSpec
 from launchrail_runner.containment.environment import CA_BUNDLE_NAME, ca_bundle, job_environment, layered
 from launchrail_runner.containment.hosts import HostPolicy
-from launchrail_runner.containment.limits import Limits
+from launchrail_runner.containment.limits import Limits, counts_processes_per_namespace
 from launchrail_runner.containment.session import INIT_SCRIPT, InitOptions, memory_file, open_session
 from launchrail_runner.containment.settings import ContainmentSettings, split_address
 from launchrail_runner.containment.view import View
-
-assert sys.platform == "linux"
 
 JOB_PORT = 3000
 PROXY_PORT = 19128
@@ -62,13 +64,10 @@ class BubblewrapContainment:
         forwards |= {port: ("127.0.0.1", port) for port in spec.local_ports}
         proxy_port = next(port for port in itertools.count(PROXY_PORT) if port not in forwards)
         job_port = next(port for port in itertools.count(JOB_PORT) if port not in forwards)
-        env = layered(
-            self.view.env,
-            job_environment(self.settings, home=spec.home, temp=TEMP, port=job_port),
-            egress.proxy_environment(proxy_port),
-            spec.env,
-        )
-        options = InitOptions((proxy_port, *forwards), MEMORY_FOLDERS, self.settings.max_processes)
+        base = job_environment(self.settings, home=spec.home, temp=TEMP, port=job_port)
+        env = layered(self.view.env, base, egress.proxy_environment(proxy_port, base), spec.env)
+        max_processes = self.settings.max_processes if counts_processes_per_namespace() else None
+        options = InitOptions((proxy_port, *forwards), MEMORY_FOLDERS, max_processes)
         async with AsyncExitStack() as stack:
             command, files = self._command(spec, stack)
             group = stack.enter_context(self.limits.job_cgroup())
@@ -81,9 +80,12 @@ class BubblewrapContainment:
             proxy = egress.Proxy(
                 self._policy(spec), session.hosts_used, session.hosts_blocked, self.settings.ca_file
             )
-            handlers = [proxy.handle, *(partial(egress.forward, *target) for target in forwards.values())]
+            handlers: list[relay.Handler] = [
+                proxy.handle,
+                *(partial(relay.forward, *target) for target in forwards.values()),
+            ]
             for listener, handler in zip(listeners, handlers, strict=True):
-                stack.enter_context(egress.serving(socket.socket(fileno=os.dup(listener)), handler))
+                stack.enter_context(relay.serving(socket.socket(fileno=os.dup(listener)), handler))
             await stack.enter_async_context(self.limits.enforced(session, group, partial(_bytes_in, folders)))
             yield session
 

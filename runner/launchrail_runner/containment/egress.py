@@ -1,68 +1,25 @@
-"""The only ways out of a sandbox's network: an HTTP proxy and fixed TCP forwards, both run outside it."""
+"""The HTTP proxy through which traffic leaves a sandbox. It runs outside, in the sandbox's owner."""
 
 import asyncio
-import base64
 import ipaddress
 import os
 import re
 import socket
 import ssl
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from pathlib import Path
-from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from launchrail_runner.containment import hosts
 from launchrail_runner.containment.environment import LOOPBACK_NAMES
 from launchrail_runner.containment.hosts import Address, HostPolicy
+from launchrail_runner.containment.proxy_http import Refusal, Request, exchange, read_request
+from launchrail_runner.containment.relay import CHUNK_BYTES, CONNECT_SECONDS, Streams, splice
 
-CONNECT_SECONDS = 30
-HEAD_SECONDS = 60
-MAX_HEAD_BYTES = 64 * 1024
-MAX_CONNECTIONS = 256  # per port; more wait their turn
 MAX_RECORDED_HOSTS = 1000
-CHUNK_BYTES = 256 * 1024
-HOP_HEADERS = ("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization")
-
-Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
-Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
-
-
-class Refusal(Exception):
-    def __init__(self, status: HTTPStatus, explanation: str) -> None:
-        body = f"Launchrail: {explanation}\n".encode()
-        head = f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: text/plain; charset=utf-8\r\n"
-        self.response = f"{head}Content-Length: {len(body)}\r\nConnection: close\r\n\r\n".encode() + body
-
-
-@dataclass(frozen=True)
-class Request:
-    method: str
-    host: str
-    port: int
-    path: str
-    version: str
-    headers: list[str]
-
-    @property
-    def authority(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
-
-    def head(self, upstream: SplitResult | None) -> bytes:
-        """As sent on, to the server itself or to the company's proxy."""
-        if self.method == "CONNECT":
-            lines = [f"CONNECT {self.authority} HTTP/1.1", f"Host: {self.authority}"]
-        else:
-            host = self.authority.removesuffix(":80")
-            target = f"http://{host}{self.path}" if upstream else self.path
-            lines = [f"{self.method} {target} {self.version}", f"Host: {host}", "Connection: close"]
-            lines += self.headers
-        if upstream and upstream.username:
-            login = f"{unquote(upstream.username)}:{unquote(upstream.password or '')}"
-            lines.append(f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}")
-        return "\r\n".join([*lines, "", ""]).encode("latin-1")
 
 
 async def resolve(host: str) -> list[Address]:
@@ -82,7 +39,7 @@ class Proxy:
 
     async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
-            request = parse_request(await _read_head(reader))
+            request = await read_request(reader)
             upstream = self._upstream(request)
             far_reader, far_writer = await self._connect(request, upstream)
         except Refusal as refusal:
@@ -92,14 +49,14 @@ class Proxy:
         with closing(far_writer):
             if request.method != "CONNECT":
                 far_writer.write(request.head(upstream))
-                await _exchange((reader, writer), (far_reader, far_writer))
+                await exchange(request, (reader, writer), (far_reader, far_writer))
                 return
             if upstream:
-                far_writer.write(request.head(upstream))  # its answer is the client's answer
+                far_writer.write(request.head(upstream))
             else:
                 writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
             if not upstream or await _tunnel_granted(far_reader, writer):
-                await _splice((reader, writer), (far_reader, far_writer))
+                await splice((reader, writer), (far_reader, far_writer))
 
     def _upstream(self, request: Request) -> SplitResult | None:
         def setting(name: str) -> str:
@@ -162,21 +119,7 @@ class Proxy:
         return Refusal(HTTPStatus.FORBIDDEN, explanation)
 
 
-def parse_request(head: bytes) -> Request:
-    first, *headers = head.decode("latin-1").removesuffix("\r\n\r\n").split("\r\n")
-    line = re.fullmatch(r"([A-Z-]+) ([!-~\x80-\xff]+) (HTTP/1\.[01])", first)
-    if line and all(re.fullmatch(r"[!-9;-~]+:[^\r\n\0]*", header) for header in headers):
-        method, target, version = line.groups()
-        with suppress(ValueError):
-            url = urlsplit(f"//{target}" if method == "CONNECT" else target)
-            host = hosts.canonical(url.hostname or "")
-            if hosts.is_host(host) and (url.port if method == "CONNECT" else url.scheme == "http"):
-                path = (url.path or "/") + (f"?{url.query}" if url.query else "")
-                return Request(method, host, url.port or 80, path, version, _end_to_end(headers))
-    raise Refusal(HTTPStatus.BAD_REQUEST, "this proxy takes `CONNECT HOST:PORT`, or an http:// URL.")
-
-
-def proxy_environment(port: int) -> dict[str, str]:
+def proxy_environment(port: int, base: Mapping[str, str]) -> dict[str, str]:
     url = f"http://127.0.0.1:{port}"
     java = " ".join(f"-D{kind}.proxyHost=127.0.0.1 -D{kind}.proxyPort={port}" for kind in ("http", "https"))
     return {
@@ -185,70 +128,14 @@ def proxy_environment(port: int) -> dict[str, str]:
         **dict.fromkeys(("NO_PROXY", "no_proxy"), LOOPBACK_NAMES),
         "NODE_USE_ENV_PROXY": "1",
         # Java reads no proxy variable, and Maven's resolver reads these properties only when told to.
-        "MAVEN_OPTS": f"{java} -Daether.connector.http.useSystemProperties=true",
-        "GRADLE_OPTS": java,
+        "MAVEN_OPTS": f"{base.get('MAVEN_OPTS', '')} {java} -Daether.connector.http.useSystemProperties=true",
+        "GRADLE_OPTS": f"{base.get('GRADLE_OPTS', '')} {java}",
     }
-
-
-async def forward(host: str, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    async with asyncio.timeout(CONNECT_SECONDS):
-        far_reader, far_writer = await asyncio.open_connection(host, port)
-    with closing(far_writer):
-        await _splice((reader, writer), (far_reader, far_writer))
-
-
-@contextmanager
-def serving(listener: socket.socket, handler: Handler) -> Iterator[None]:
-    """Owns the listener. When the block ends, so does every connection."""
-    loop = asyncio.get_running_loop()
-    tasks: set[asyncio.Task[None]] = set()
-
-    async def converse(connection: socket.socket) -> None:
-        with suppress(OSError, EOFError, asyncio.LimitOverrunError):
-            reader, writer = await asyncio.open_connection(sock=connection, limit=MAX_HEAD_BYTES)
-            with closing(writer):
-                await handler(reader, writer)
-
-    def finished(task: asyncio.Task[None]) -> None:
-        tasks.discard(task)
-        if listener.fileno() >= 0:
-            loop.add_reader(listener, accept)
-
-    def accept() -> None:
-        with suppress(OSError):
-            task = loop.create_task(converse(listener.accept()[0]))
-            tasks.add(task)
-            task.add_done_callback(finished)
-        if len(tasks) >= MAX_CONNECTIONS:
-            loop.remove_reader(listener)
-
-    with listener:
-        listener.setblocking(False)
-        loop.add_reader(listener, accept)
-        try:
-            yield
-        finally:
-            loop.remove_reader(listener)
-            for task in tasks:
-                task.cancel()
 
 
 def _record(seen: set[str], host: str) -> None:
     if len(seen) < MAX_RECORDED_HOSTS:
         seen.add(host)
-
-
-def _end_to_end(headers: Sequence[str]) -> list[str]:
-    return [header for header in headers if header.partition(":")[0].lower() not in HOP_HEADERS]
-
-
-async def _read_head(reader: asyncio.StreamReader) -> bytes:
-    try:
-        async with asyncio.timeout(HEAD_SECONDS):
-            return await reader.readuntil(b"\r\n\r\n")
-    except asyncio.LimitOverrunError:
-        status = HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE
-        raise Refusal(status, f"a request's headers may take {MAX_HEAD_BYTES} bytes at most.") from None
 
 
 async def _dial(addresses: Sequence[Address], port: int) -> Streams:
@@ -279,33 +166,3 @@ async def _tunnel_granted(far_reader: asyncio.StreamReader, writer: asyncio.Stre
     status = answer.partition(b"\r\n")[0].decode("latin-1")
     writer.write(Refusal(HTTPStatus.BAD_GATEWAY, f"the runner's proxy answered {status}").response)
     return False
-
-
-async def _exchange(near: Streams, far: Streams) -> None:
-    """One plain request. The reply says `close`, or the client would send its next here, for any host."""
-    sending = asyncio.create_task(_pump(near[0], far[1]))
-    try:
-        while re.match(rb"HTTP/1\.[01] 1", head := await far[0].readuntil(b"\r\n\r\n")):
-            near[1].write(head)
-        status, *headers = head.decode("latin-1").removesuffix("\r\n\r\n").split("\r\n")
-        near[1].write(
-            "\r\n".join([status, *_end_to_end(headers), "Connection: close", "", ""]).encode("latin-1")
-        )
-        await _pump(far[0], near[1])
-    finally:
-        sending.cancel()
-
-
-async def _splice(near: Streams, far: Streams) -> None:
-    await asyncio.gather(_pump(near[0], far[1]), _pump(far[0], near[1]))
-
-
-async def _pump(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    try:
-        while chunk := await reader.read(CHUNK_BYTES):
-            writer.write(chunk)
-            await writer.drain()
-        if writer.can_write_eof():
-            writer.write_eof()
-    except OSError:
-        writer.close()

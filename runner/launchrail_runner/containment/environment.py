@@ -57,6 +57,10 @@ def job_environment(settings: ContainmentSettings, *, home: Path, temp: Path, po
     env = _inherited(SYSTEM | TOOL_VERSIONS | CA_PATHS)
     env |= {name: without_credentials(value) for name, value in _inherited(MIRRORS).items()}
     env |= {name: str(path) for name, path in toolchain_homes().items()}
+    # Java takes its home from the account, not from HOME. Maven's launcher splits options at spaces.
+    env["GRADLE_USER_HOME"] = str(home / ".gradle")
+    if " " not in str(home):
+        env["MAVEN_OPTS"] = f"-Duser.home={home}"
     if settings.ca_file:
         env |= dict.fromkeys(CA_FILES, str(temp / CA_BUNDLE_NAME))
     env |= {name: os.environ[name] for name in settings.pass_env if name in os.environ}

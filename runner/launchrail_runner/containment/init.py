@@ -9,6 +9,7 @@ It talks to its owner (`session.py`) over a packet socket, and exits when that c
 """
 
 import ctypes
+import errno
 import marshal
 import os
 import select
@@ -76,10 +77,10 @@ class Init:
             os.write(report, b"%d" % (error.errno or 0))
         for file in (*files, report):
             os.close(file)
-        errno = os.read(failure, 16)
+        code = os.read(failure, 16)
         os.close(failure)
-        if errno:
-            self.channel.send(b"failed %d %s" % (request, errno))
+        if code:
+            self.channel.send(b"failed %d %s" % (request, code))
         else:
             self.running[pid], self.groups[request] = request, pid
             self.channel.send(b"started %d" % request)
@@ -96,7 +97,7 @@ class Init:
             if self.ruleset is not None and self.libc.syscall(LANDLOCK_RESTRICT_SELF, self.ruleset, 0):
                 raise OSError(ctypes.get_errno(), "landlock")
             os.chdir(workdir)
-            os.execvpe(command[0], command, env)
+            os.execve(locate(command[0], env.get("PATH", os.defpath)), command, env)
         except Exception as error:
             os.write(report, b"%d" % (getattr(error, "errno", None) or 0))
         finally:
@@ -131,6 +132,17 @@ class Init:
             for child in children():
                 signal_quietly(child, _signal.SIGKILL)
             select.select([], [], [], 0.002)
+
+
+def locate(program: str, path: str) -> str:
+    """Unlike `execvpe`, says "not found" also where some folder on PATH is closed to us."""
+    if "/" in program:
+        return program
+    for folder in path.split(":"):
+        candidate = os.path.join(folder or ".", program)
+        if os.path.isfile(candidate) and os.access(candidate, os.X_OK):
+            return candidate
+    raise OSError(errno.ENOENT, program)
 
 
 def children() -> list[int]:

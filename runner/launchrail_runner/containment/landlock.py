@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from launchrail_runner.containment.view import View
+assert sys.platform == "linux"  # before these imports, which mypy cannot see into on Windows
 
-assert sys.platform == "linux"
+# ruff: noqa: E402
+from launchrail_runner.containment.view import View
 
 CREATE_RULESET, ADD_RULE = 444, 445
 ASK_VERSION = PATH_BENEATH = 1

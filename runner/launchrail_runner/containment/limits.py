@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import sys
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -10,12 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import structlog
 
+assert sys.platform == "linux"  # before these imports, which mypy cannot see into on Windows
+
+# ruff: noqa: E402
 from launchrail_runner.containment.session import Session
 from launchrail_runner.containment.settings import ContainmentSettings
 from launchrail_runner.containment.watchdog import descendants, wait_for_breach
-
-assert sys.platform == "linux"
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 RUNNER_LEAF = "launchrail-runner"
@@ -74,12 +77,17 @@ class Limits:
             breach = await wait_for_breach(
                 lambda: descendants(session.pid),
                 memory_bytes=self.settings.memory_bytes,
-                # One more, since under bubblewrap the kernel refuses the excess and nothing need die.
-                max_processes=self.settings.max_processes + 1,
+                max_processes=self.settings.max_processes,
                 other_bytes=other_bytes,
             )
             session.killed_for_memory |= breach == "memory"
+            structlog.get_logger().warning("ending a job's processes: over the limit", limit=breach)
             await session.kill_all()
+
+
+def counts_processes_per_namespace() -> bool:
+    """Before Linux 5.14, RLIMIT_NPROC in a sandbox counted all of the user's processes."""
+    return [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]] >= [5, 14]
 
 
 def find_limits(settings: ContainmentSettings) -> Limits:

@@ -7,6 +7,9 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+assert sys.platform == "linux"  # before these imports, which mypy cannot see into on Windows
+
+# ruff: noqa: E402
 from launchrail_runner.containment import landlock
 from launchrail_runner.containment.base import Containment, ContainmentError, SandboxSpec
 from launchrail_runner.containment.bubblewrap import BubblewrapContainment
@@ -14,8 +17,6 @@ from launchrail_runner.containment.limits import find_limits
 from launchrail_runner.containment.settings import ContainmentSettings
 from launchrail_runner.containment.subreaper import SubreaperContainment
 from launchrail_runner.containment.view import machine_view
-
-assert sys.platform == "linux"
 
 NOT_INSTALLED = "bubblewrap is not installed. Install it, for example with `sudo apt install bubblewrap`."
 APPARMOR_FIX = (

@@ -200,6 +200,8 @@ async def open_session(
     script: Path = INIT_SCRIPT,
     pass_files: Sequence[int] = (),
 ) -> AsyncIterator[Session]:
+    if not workdir.is_dir():
+        raise ContainmentError(f"The working directory {workdir} does not exist.")
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     with ours, theirs:
         init = [os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8", str(script)]

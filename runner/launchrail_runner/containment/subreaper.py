@@ -9,6 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from launchrail_protocol.results import ContainmentReport
+
+assert sys.platform == "linux"  # before these imports, which mypy cannot see into on Windows
+
+# ruff: noqa: E402
 from launchrail_runner.containment import landlock
 from launchrail_runner.containment.base import Sandbox, SandboxSpec
 from launchrail_runner.containment.environment import (
@@ -22,8 +26,6 @@ from launchrail_runner.containment.ports import port_block
 from launchrail_runner.containment.session import InitOptions, open_session
 from launchrail_runner.containment.settings import ContainmentSettings
 from launchrail_runner.containment.view import View
-
-assert sys.platform == "linux"
 
 # What bubblewrap would provide afresh. The resolver's file is often a link into /run.
 SHARED_READABLE = ("/proc", "/sys", "/etc/resolv.conf")
@@ -53,7 +55,9 @@ class SubreaperContainment:
                 "The kernel has no Landlock: jobs can read and change all that the runner's user can."
             )
         if self.landlock_version < landlock.SCOPE_VERSION:
-            gaps.append("Jobs can signal other processes of the runner's user.")
+            gaps.append(
+                "Jobs can signal other processes of the runner's user, the one that ends them included."
+            )
         gaps.append(
             "Jobs share the machine's network: hosts are not filtered, and only PORT keeps ports apart."
         )

@@ -5,8 +5,10 @@ Beside a `bin` folder only the usual parts of an installation are taken. That is
 """
 
 import os
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from launchrail_runner.containment.environment import CA_PATHS, toolchain_homes
@@ -19,7 +21,18 @@ SYSTEM_TREES = tuple(map(Path, (
 # fmt: on
 INSTALLATION_PARTS = ("bin", "lib", "lib64", "libexec", "include", "share", "ssl", "pyvenv.cfg")
 # Installations with a layout of their own, each known by one of its files, and taken whole.
-SDK_MARKS = ("pkg/tool", "lib/modules", "bin/m2.conf", "bin/flutter", "host/fxr", "Cellar")
+SDK_MARKS = ("pkg/tool", "lib/modules", "bin/m2.conf", "bin/flutter", "host/fxr", "Cellar", "conda-meta")
+# Relative to a tree that is shown whole, or to an installation within it.
+CREDENTIAL_FILES = (
+    ".npmrc",
+    "etc/npmrc",
+    ".netrc",
+    ".pypirc",
+    ".condarc",
+    ".env",
+    "credentials",
+    "credentials.toml",
+)
 MAX_LINKS = 40
 
 
@@ -39,6 +52,15 @@ def interpreter_paths(operator_home: Path) -> set[Path]:
     finder.add_program(Path(sys.executable))
     finder.add_installation(Path(sys.base_prefix))
     return finder.found
+
+
+def credential_files(trees: Iterable[Path]) -> Iterator[Path]:
+    """System folders are left as they are: their files are for every account, and name the mirrors."""
+    for tree in trees:
+        if not _is_system(tree):
+            for root in (tree, *tree.glob("versions/node/*")):
+                files = (root / name for name in CREDENTIAL_FILES)
+                yield from (file for file in files if os.path.isfile(file) and not file.is_symlink())
 
 
 def user_site_environment(operator_home: Path) -> dict[str, str]:
@@ -98,6 +120,11 @@ class _Finder:
             self.found.add(root)
         else:
             self.found.update(root / part for part in INSTALLATION_PARTS if os.path.exists(root / part))
+            # A virtualenv that was made with copies has no link to the Python it came from.
+            with suppress(OSError):
+                config = (root / "pyvenv.cfg").read_text(errors="replace")
+                for origin in re.findall(r"^home *= *(/.*)$", config, re.MULTILINE):
+                    self.add_programs(Path(origin))
 
 
 def _is_system(path: Path) -> bool:
@@ -110,6 +137,6 @@ def _links_in(folder: Path) -> Iterator[Path]:
             links = [entry.path for entry in entries if entry.is_symlink()]
     except OSError:
         return
-    yield from (
-        Path(link) for link in links if not _is_system(Path(os.path.realpath(link))) or not _is_system(folder)
-    )
+    for link in map(Path, links):
+        if not (_is_system(folder) and _is_system(Path(os.path.realpath(link)))):
+            yield link

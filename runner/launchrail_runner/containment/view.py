@@ -17,9 +17,6 @@ assert sys.platform == "linux"
 
 Access = Literal["read", "write", "hidden"]
 
-# Looked for at the top of every tree that is shown for a toolchain's sake.
-CREDENTIAL_FILES = (".npmrc", ".netrc", ".pypirc", ".env", "credentials", "credentials.toml")
-
 
 @dataclass(frozen=True)
 class View:
@@ -48,6 +45,10 @@ class View:
             if os.path.exists(real):
                 rules[real] = access
                 links |= passed
+        for path, access in self.rules.items():
+            # Landlock would have to split the job's own folder around it, and nothing could be added there.
+            if access == "hidden" and not os.path.exists(path) and _access(rules, path.parent) == "write":
+                del rules[path]
         return View(rules, links, self.env)
 
 
@@ -66,10 +67,9 @@ def machine_view(settings: ContainmentSettings, state_dir: Path) -> View:
 
     show([*toolchains.SYSTEM_TREES, *toolchains.toolchain_paths(home)], but_not_in=secret)
     show(toolchains.interpreter_paths(home))
-    for tree in [path for path, access in rules.items() if access == "read"]:
-        for path in (tree / name for name in CREDENTIAL_FILES):
-            if os.path.isfile(path) and not path.is_symlink():
-                rules[path] = "hidden"
+    for path in toolchains.credential_files([path for path, access in rules.items() if access == "read"]):
+        if _access(rules, path) == "read":
+            rules[path] = "hidden"
     show(settings.readable_paths, but_not_in=secret)
     return View(rules, links, toolchains.user_site_environment(home))
 
