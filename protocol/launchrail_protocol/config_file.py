@@ -173,7 +173,9 @@ def _nested(keys: tuple[str, ...], value: Any) -> Any:
 def _inline(value: Any) -> str:
     data = json.loads(json.dumps(value, default=str))
     text = yaml.safe_dump([data], default_flow_style=True, width=MAX_BYTES, sort_keys=False).strip()
-    return json.dumps(data) if "\n" in text else text[1:-1]
+    if "\n" in text:
+        text = yaml.safe_dump([data], default_flow_style=True, width=MAX_BYTES, default_style='"').strip()
+    return text[1:-1]
 
 
 def _lines(keys: tuple[str, ...], value: Any, indent: int) -> str:

@@ -77,11 +77,12 @@ _KEY_START = "-----BEGIN "
 _KEY_TITLE = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _KEY_GAP = r"(?:(?!-----)[\s\S])"
 _KEY_LINE = rf"(?:{_KEY_GAP}{{0,160}}?[A-Za-z0-9+/=]{{40,16384}}+)"
+# Atomic groups, because Python before 3.11.5 loses its place after a possessive repeat of a group.
 _KEY = _Shape(
     "private key",
     _KEY_START,
-    rf"{_KEY_TITLE}{_KEY_LINE}{{1,400}}+(?:{_KEY_GAP}{{0,200}}+-----END {_KEY_TITLE})?",
-    rf"{_KEY_TITLE}{_KEY_LINE}{{0,400}}+{_KEY_GAP}{{0,200}}+(?:-----[A-Z0-9 ]{{0,42}}-{{0,4}})?",
+    rf"{_KEY_TITLE}(?>{_KEY_LINE}{{1,400}})(?:{_KEY_GAP}{{0,200}}-----END {_KEY_TITLE})?",
+    rf"{_KEY_TITLE}(?>{_KEY_LINE}{{0,400}}){_KEY_GAP}{{0,200}}(?:-----[A-Z0-9 ]{{0,42}}-{{0,4}})?",
 )
 
 _PLACEHOLDER = (

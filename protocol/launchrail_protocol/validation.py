@@ -59,8 +59,9 @@ def shown(name: str) -> str:
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:
-    matches = difflib.get_close_matches(word[:100].lower().replace("-", "_"), list(choices), 1, 0.7)
-    return matches[0] if matches else None
+    word, choices = word[:100].lower().replace("-", "_"), list(choices)
+    shuffled = [choice for choice in choices if sorted(choice) == sorted(word)]
+    return next(iter(shuffled or difflib.get_close_matches(word, choices, 1, 0.7)), None)
 
 
 def validate(document: Document, model: type[M]) -> M:
@@ -145,6 +146,8 @@ def _describe(fault: ErrorDetails, path: KeyPath, model: type[BaseModel]) -> str
         return unknown_key(str(fault["loc"][-1]), keys)
     if fault["type"] == "missing":
         return f"{name} needs {shown(str(fault['loc'][-1]))}. Add it."
+    if fault["type"] == "string_too_short" and not str(fault["input"]).strip():
+        return f"{name} must not be empty."
     if fault["type"] in _EXPECTED:
         return f"{name} must be {_EXPECTED[fault['type']]}."
     message = mask(fault["msg"]).removeprefix("Value error, ").rstrip(".")

@@ -103,6 +103,9 @@ def compose(text: str, source: str) -> yaml.Node | None:
         node: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, source) from None
+    except (ValueError, OverflowError):  # PyYAML does not check that a \U escape is a character
+        line = text.count("\n", 0, max(0, text.find("\\U"))) + 1
+        raise InputError(f"{source}, line {line}: {_SYNTAX_FAULTS['escape']}") from None
     return node
 
 
@@ -179,6 +182,8 @@ class _Reader:
 
     def _text(self, node: yaml.Node) -> str:
         text: str = node.value
+        if re.search("[\0\ud800-\udfff]", text):
+            raise self.fault(node, _SYNTAX_FAULTS["escape"])
         if getattr(node, "style", None):
             return text
         if self._after_bang(node):

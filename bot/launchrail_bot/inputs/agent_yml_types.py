@@ -87,9 +87,7 @@ def _optional_shell(value: object) -> str | dict[Platform, str] | None:
 def _dollars(text: str) -> float:
     amount = re.fullmatch(r"(?i)(?:(?:US)?\$|USD)?\s*(\d{1,9}(?:\.\d+)?|\.\d+)\s*(?:\$|USD)?", text.strip())
     if not amount or not 0 < float(amount[1]) <= MAX_USD:
-        raise ValueError(
-            f"give US dollars above 0 and up to {MAX_USD}, without commas, as in `10` or `$2.50`"
-        )
+        raise ValueError(f"give US dollars above 0 and up to {MAX_USD}, without commas, as in `$2.50`")
     return float(amount[1])
 
 
@@ -147,7 +145,9 @@ Overlap = Annotated[Literal["wait", "warn"], BeforeValidator(_lower)]
 Weight = Annotated[Literal["full", "light"], BeforeValidator(_lower)]
 Rounds = Annotated[int, Field(ge=0, le=20)]
 Timeout = Annotated[
-    float, _from_text(values.timeout), WithJsonSchema({"type": "string", "examples": ["30m"]})
+    float,
+    BeforeValidator(lambda value: value and values.timeout(str(value))),
+    WithJsonSchema({"type": "string", "examples": ["30m"]}),
 ]
 Dollars = Annotated[float, _from_text(_dollars), WithJsonSchema({"type": ["number", "string"]})]
 Priority = Annotated[

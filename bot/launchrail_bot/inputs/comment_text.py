@@ -14,9 +14,7 @@ _SHOWN_OR_HIDDEN = (
     r"|<(?P<tag>pre|code|blockquote|details|script|style|textarea)(?=[\s>]).*?(?:</(?P=tag)>|\Z)"
 )
 # What follows these is an earlier message without quote marks.
-_FORWARDED = (
-    r"(?im)^(?:-{2,20} ?(?:original|forwarded) message ?-{2,20}|(?:_{10,}\n+)?From: .*\n(?:Sent|Date): )"
-)
+_FORWARDED = r"(?im)^(?:-{2,20} ?original message ?-{2,20}|_{10,}\n+From: |From: .*\nSent: )"
 _ATTRIBUTION = (
     r"(?m)^(?:On|Am|Le|El|Op|Em|Il) (?=.{0,100}\d).{1,200}(?:\n.{0,200})?"
     r"\b(?:wrote|schrieb|a écrit|escribió|schreef|escreveu|ha scritto)\b.{0,100}:[ ]*$"

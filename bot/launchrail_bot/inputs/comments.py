@@ -219,6 +219,6 @@ def _control(verb: Verb, cursor: Cursor, options: dict[str, Any]) -> Command | N
 
 def _words_before_options(cursor: Cursor) -> list[str]:
     """The rest of the line, without punctuation and emoji."""
-    line = cursor.take(r"(?:(?!(?<!\S)(?:--|[–—]-?)[A-Za-z])[^\n])*+")
+    line = cursor.take(r"(?:(?!(?<!\S)(?:--|[–—]-?)[A-Za-z])[^\n])*")
     text = re.sub(r":[a-z0-9_+-]{1,30}:", " ", visible(line[0] if line else ""))
     return [word.rstrip(".") for word in re.findall(r"#?\w[\w./'’-]*", text)]

@@ -11,10 +11,10 @@ MAX_OPTION_VALUES = 100
 
 ZERO_WIDTH = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
 GAP = rf"[\s{ZERO_WIDTH}]*+"
-LINE_GAP = rf"(?:[^\S\n]|[{ZERO_WIDTH}])*+"
+LINE_GAP = rf"(?>(?:[^\S\n]|[{ZERO_WIDTH}])*)"
 DASHES = "[-‐‑–—―−]"  # phones turn `--` into one long dash
 
-_OPTION = rf"{GAP}({DASHES}{{1,3}})([A-Za-z](?:\w|{DASHES}){{0,40}}+)(?=[\s=:,.{ZERO_WIDTH}]|\Z)"
+_OPTION = rf"{GAP}({DASHES}{{1,3}})([A-Za-z](?:\w|{DASHES}){{0,40}})(?=[\s=:,.{ZERO_WIDTH}]|\Z)"
 _QUOTED = r"""["“”„]([^"“”\n]*)["“”]|['‘’]([^'‘’\n]*)['‘’]|`([^`\n]*)`"""
 _ITEM = r"(?:\{[^{}\s]{0,200}\}|[^\s,])+"
 _TIME_UNIT = r"(?:[smhd]|secs?|seconds?|mins?|minutes?|hrs?|hours?|days?)"
@@ -67,7 +67,8 @@ def read_options(cursor: Cursor, options: dict[str, Any]) -> None:
 
 def _unknown(name: str, suggestion: str | None) -> str:
     fix = f"Did you mean `--{suggestion}`?" if suggestion else "`/agent help` lists the options."
-    return f"There is no option {code('--' + name)}. {fix} If it is part of your text, put `--` and a space before it."
+    escape = "If it is part of your text, put `--` and a space before it."
+    return f"There is no option {code('--' + name)}. {fix} {escape}"
 
 
 def _values(cursor: Cursor, name: str, syntax: OptionSyntax) -> list[object]:

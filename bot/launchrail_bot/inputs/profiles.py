@@ -14,8 +14,12 @@ from launchrail_protocol.yaml_input import MAX_DEPTH, decode
 FOLDER = ".github/agents"
 MAX_PROFILE_BYTES = 128 * 1024
 
-_GAP = r"(?:[\s\u200b]|//[^\n]*|/\*[\s\S]*?\*/)*+"
-_STRING = r""""((?:[^"\\]|\\[\s\S])*+)"|'((?:[^'\\]|\\[\s\S])*+)'|[“”„]((?:[^\\\n]|\\.)*?)[“”](?=\s*(?:[,:\]}]|\Z))"""
+_GAP = r"(?:[\s\u200b]|//[^\n]*|/\*[\s\S]*?\*/)*"
+_STRING = (
+    r'"((?:[^"\\]|\\[\s\S])*)"'
+    r"|'((?:[^'\\]|\\[\s\S])*)'"
+    r"|[“”„]((?:[^\\\n]|\\.)*?)[“”](?=\s*(?:[,:\]}]|\Z))"
+)
 _WORD = r"[\w$.+-]+"
 
 
@@ -114,7 +118,7 @@ class _Reader:
             return False
         if needs_comma and not has_comma:
             raise self._fault(
-                f'expected `,` or `{closer}` before this point. Add it, and write a quote inside text as `\\"`.'
+                f'expected `,` or `{closer}` here. Add it, and write a quote inside text as `\\"`.'
             )
         return True
 

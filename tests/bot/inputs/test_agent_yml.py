@@ -1,0 +1,129 @@
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+from launchrail_bot.inputs.agent_yml import AgentYml, json_schema, read_config
+from launchrail_bot.missions.config import Budget, LabelRule, Policy, RepoConfig, ReviewConfig
+from launchrail_protocol.recipe import Recipe, Service, VerifyStep
+from launchrail_protocol.yaml_input import InputError
+
+DOCS = Path(__file__).parents[3] / "docs"
+
+
+def read(text):
+    return read_config(text.encode())
+
+
+@pytest.mark.parametrize(
+    "data", [None, b"", b"verify:\nsetup:\npolicy:\nprotected_paths:\nlabels:\nrequire:\n"]
+)
+def test_what_is_not_given_has_its_default(data):
+    assert read_config(data) == RepoConfig()
+
+
+@pytest.mark.parametrize(
+    ("text", "steps"),
+    [
+        ("none", []),
+        ("[]", []),
+        ("false", []),
+        ("pytest -k “a, b”", [VerifyStep(name="verify", run='pytest -k "a, b"')]),
+        ("'true'", [VerifyStep(name="verify", run="true")]),
+        ("{linux: a, Windows: b}", [VerifyStep(name="verify", run={"linux": "a", "windows": "b"})]),
+        ("{windows: b}", [VerifyStep(name="verify", run={"windows": "b"}, runs_on=["windows"])]),
+        ("[a, a]", [VerifyStep(name="a", run="a"), VerifyStep(name="a (2)", run="a")]),
+        (
+            "{name: t, run: a, runs_on: Linux, paths: .\\src, weight: light, junit: o.xml}",
+            [VerifyStep(name="t", run="a", runs_on=["linux"], paths=["src"], weight="light", junit="o.xml")],
+        ),
+    ],
+)
+def test_verify_takes_every_form(text, steps):
+    assert read(f"verify: {text}").recipe.verify == steps
+
+
+def test_values_are_read_as_people_write_them():
+    config = read(
+        "setup: [a, b]\nformat: none\nservices: [db, {run: a, ready: b}]\nenv: {A: 1.10, B: no, C: }\n"
+        "network: {allow: 'https://API.example.com/'}\nrequire: verify, proof\nreview: Codex\ntimeout: 1 hour\n"
+        "policy: {merge: Never, plan: auto}\napprovers: '@Maintainer'\nbudget: {mission_usd: $2.50}\n"
+        "protected_paths: []\nlabels: {Hot Fix: {priority: high, runs_on: GPU}, Bot: }\n"
+    )
+    assert config == RepoConfig(
+        recipe=Recipe(
+            setup="a && b",
+            format="",
+            services=[Service(run="db"), Service(run="a", ready="b")],
+            env={"A": "1.10", "B": "no", "C": ""},
+            allowed_hosts=["api.example.com"],
+        ),
+        require=["verify", "proof"],
+        review=ReviewConfig(agent="codex"),
+        timeout=3600,
+        policy=Policy(merge="never", plan="auto"),
+        approvers=["maintainer"],
+        budget=Budget(mission_usd=2.5),
+        protected_paths=[],
+        labels={"hot fix": LabelRule(priority=2, runs_on=["gpu"]), "bot": LabelRule()},
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("verfy: a", "Did you mean `verify`?"),
+        ("verify: true", "takes a command"),
+        ("verify: [{name: a}]", "needs `run`"),
+        ("verify: [{name: a, rnu: b}]", "Did you mean `run`?"),
+        ("verify: {run: a, wieght: light}", "Did you mean `weight`?"),
+        ("verify: [{name: a, run: b}, {name: A, run: c}]", "two steps are named"),
+        ("verify: {run: {linux: a}, runs_on: windows}", "no command for it"),
+        ("verify: {run: a, runs_on: macos}", "`linux` or `windows`"),
+        ("setup: {windoes: a}", "Did you mean `windows`?"),
+        ("review: false", "agent's name"),
+        ("policy: {merge: no}", "`auto`, `ask` or `never`"),
+        ("fix_rounds: -1", "greater than or equal to 0"),
+        ("timeout: 30", "Add a unit"),
+        ("timeout: 2d", "24h"),
+        ("timeout: [1]", "length of time"),
+        ("budget: {daily_usd: '1,000'}", "without commas"),
+        ("budget: {daily_usd: nan}", "US dollars"),
+        ("approvers: [org/team]", "Teams"),
+        ("network: {allow: [example.com/path]}", "without a path"),
+        ("env: {A B: c}", "name a variable"),
+        ("labels: {bug: {}, Bug: {}}", "letter case"),
+        ("labels: {bug: {profil: a}}", "Did you mean `profile`?"),
+    ],
+)
+def test_one_fault_gets_one_line_with_its_place_and_fix(text, words):
+    with pytest.raises(InputError) as caught:
+        read(f"agent: claude\n{text}")
+    (message,) = caught.value.message.splitlines()
+    assert message.startswith(".github/agent.yml, line 2: ")
+    assert words in message
+
+
+def test_the_published_schema_is_current():
+    assert json.loads((DOCS / "agent.schema.json").read_bytes()) == json_schema()
+
+
+def test_the_manual_names_every_key_and_its_examples_are_valid():
+    manual = (DOCS / "configuration.md").read_text(encoding="utf-8")
+    assert [key for key in AgentYml.model_fields if f"`{key}" not in manual] == []
+    examples = re.findall(r"```yaml\n(# \.github/agent\.yml\n.*?)```", manual, re.S)
+    assert examples
+    for example in examples:
+        assert read(example) != RepoConfig()
+        jsonschema.validate(yaml.safe_load(example), json_schema())
+
+
+@pytest.mark.parametrize(
+    "config", [{"verfy": "a"}, {"verify": True}, {"timeout": 30}, {"policy": {"merge": "x"}}]
+)
+def test_the_schema_refuses_faults(config):
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(config, json_schema())
