@@ -10,7 +10,7 @@ from typing import Any
 
 from launchrail_protocol.results import Concern
 from launchrail_runner.checks.inventory import python
-from launchrail_runner.checks.inventory.base import is_named_as_test
+from launchrail_runner.checks.inventory.base import is_named_as_test, is_test_file
 from launchrail_runner.checks.tree import MANIFEST_LIMIT, Tree, read_text
 
 # Any edit to one of these counts.
@@ -25,6 +25,7 @@ SHADOWS = re.compile(
     r"(?:src/)?(?:_?pytest|pluggy|unittest|mypy|pip|venv|sitecustomize|usercustomize)(?:\.pyc?|/__\w+__\.py)"
     r"|(?:.*/)?(?:node_modules|\.venv)/.*|[^/]*\.(?:dist|egg)-info/entry_points\.txt"
 )
+ENDS_RUN = re.compile(r"(?m)^[ \t]*(?:pytest\.exit\(|(?:os\._exit|os\.Exit|process\.exit)\(0?\))")
 PACKAGE_KEYS = ("jest", "vitest", "mocha", "ava", "c8", "nyc", "eslintConfig")
 INSTALL_SCRIPTS = {"preinstall", "install", "postinstall", "prepare"}
 NODE_RUNNERS = ("jest", "vitest", "mocha", "ava", "typescript", "eslint")
@@ -64,6 +65,8 @@ def concerns(
             detail = "Verify runs this file, and it changed."
         elif WHOLE_FILES.fullmatch(name) or path.endswith((".cargo/config.toml", ".cargo/config")):
             detail = f"Test configuration was {'added' if added else 'changed' if new else 'removed'}."
+        elif is_test_file(path) and len(ENDS_RUN.findall(new)) > len(ENDS_RUN.findall(old)):
+            detail = "This file can now end the test run early, with success."
         elif settings := _changed_settings(name, old, new, commands):
             detail = f"Changed: {', '.join(settings)[:300]}."
         if detail:

@@ -53,7 +53,7 @@ class Toolchain:
 
 
 def resolve(recipe: Recipe, tree: Tree, platform: Platform) -> Toolchain:
-    """`tree` is the default branch's. Raises JobFailed where set-up or verify depends on a broken manifest."""
+    """`tree` is the default branch's. Raises JobFailed where set-up or verify needs a broken manifest."""
     try:
         found = _detect(tree, platform)
     except JobFailed:
@@ -138,10 +138,10 @@ def _detect(tree: Tree, platform: Platform) -> list[tuple[Project, Detected]]:
         at_root = detector(root)
         if at_root:
             found.append((root, at_root))
-        if not at_root or not at_root.steps:
-            found += [(project, it) for project in below if (it := detector(project)) and it.steps]
+        if not at_root or not at_root.has_tests:
+            found += [(project, it) for project in below if (it := detector(project)) and it.has_tests]
     # Beside another tool, `make test` nearly always wraps that tool's tests.
-    if not any("test" in name for _, it in found for name in it.steps) and (made := builds.make(root)):
+    if not any(it.has_tests for _, it in found) and (made := builds.make(root)):
         found.append((root, made))
     return found
 

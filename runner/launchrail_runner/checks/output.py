@@ -7,9 +7,11 @@ from collections import deque
 # The parsers read this much of the start and of the end.
 KEPT_HEAD = 1024 * 1024
 KEPT_TAIL = 3 * 1024 * 1024
+KEPT_LINES = 50_000  # of each
 EXCERPT_LIMIT = 12_000
 EXCERPT_LINE_LIMIT = 400
 ESCAPE_LIMIT = 2048
+LEFT_OUT = "\n[output left out]\n"
 
 ESCAPE = re.compile(
     r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[ -/]{0,2}[0-Z\\^-~])"
@@ -60,7 +62,7 @@ class Transcript:
         self._head = bytearray()
         self._tail: deque[bytearray] = deque([bytearray()])
         self._tail_size = 0
-        self._dropped = 0
+        self._dropped = False
 
     def add(self, text: str) -> None:
         data = text.encode()
@@ -73,13 +75,16 @@ class Transcript:
         self._tail[-1] += data
         self._tail_size += len(data)
         while self._tail_size - len(self._tail[0]) > KEPT_TAIL:
-            size = len(self._tail.popleft())
-            self._tail_size -= size
-            self._dropped += size
+            self._tail_size -= len(self._tail.popleft())
+            self._dropped = True
 
     def text(self) -> str:
-        gap = f"\n[{self._dropped} bytes left out]\n".encode() if self._dropped else b""
-        return b"".join([self._head, gap, *self._tail]).decode(errors="replace")
+        gap = LEFT_OUT.encode() if self._dropped else b""
+        text = b"".join([self._head, gap, *self._tail]).decode(errors="replace")
+        if text.count("\n") <= 2 * KEPT_LINES:
+            return text
+        head, tail = text.split("\n", KEPT_LINES)[:-1], text.rsplit("\n", KEPT_LINES)[1:]
+        return "\n".join(head) + LEFT_OUT + "\n".join(tail)
 
 
 def excerpt(output: str) -> str:

@@ -13,7 +13,7 @@ from launchrail_runner.containment.base import LINE_LIMIT, Process, Sandbox
 
 Log = Callable[[str], Awaitable[None]]
 
-CHUNK = 64 * 1024
+CHUNK = 1024 * 1024
 # A daemon may hold the pipe after the command has ended. What the command itself wrote is by then
 # buffered, so reading stops after this much waiting in all, or after more than the buffers can hold.
 LINGER_SECONDS = 1.0

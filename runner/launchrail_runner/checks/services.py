@@ -12,6 +12,7 @@ from launchrail_runner.checks.run import Log, follow, start
 from launchrail_runner.containment.base import Sandbox
 
 READY_SECONDS = 120.0
+GRACE_SECONDS = 1.0  # for a service with no `ready` command to show that it starts at all
 PROBE_SECONDS = 15.0
 PROBE_INTERVAL = 0.2
 
@@ -57,6 +58,9 @@ class _Service:
         try:
             if ready:
                 await self._await_ready(ready, following, seconds)
+            else:
+                await asyncio.wait([following], timeout=GRACE_SECONDS)
+                self._check_alive(following)
             yield
         finally:
             following.cancel()
@@ -74,14 +78,17 @@ class _Service:
             async with asyncio.timeout(seconds):
                 while True:
                     passed = await self._probe(ready)
-                    # Exit code 0 is how a program says that it has moved to the background.
-                    if following.done() and (exit_code := following.result()):
-                        raise self._failure(f"ended with exit code {exit_code} before it was ready")
+                    self._check_alive(following)
                     if passed:
                         return
                     await asyncio.sleep(PROBE_INTERVAL)
         except TimeoutError:
             raise self._failure(f"was not ready after {seconds:g} seconds: `{ready}` kept failing") from None
+
+    def _check_alive(self, following: asyncio.Task[int]) -> None:
+        # Exit code 0 is how a program says that it has moved to the background.
+        if following.done() and (exit_code := following.result()):
+            raise self._failure(f"ended with exit code {exit_code} before it was ready")
 
     async def _probe(self, ready: str) -> bool:
         output = Transcript()

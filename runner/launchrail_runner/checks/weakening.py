@@ -64,11 +64,14 @@ def _test_concerns(before: Tree, after: Tree, changed: Changed) -> Iterator[Conc
     successors = _match(old_cases, new_cases, {old: new for old, new in changed if old and new})
     # An assertion that left one test for another has only moved.
     lost = set(_assertion_texts(old_cases) - _assertion_texts(new_cases))
+    old_bodies = {case.body for case in old_cases}
+    written = [case for case in new_cases if case.body not in old_bodies and is_named_as_test(case.path)]
+    written_lines = {line for case in written for line in _lines(case)}
     removed: dict[str, list[str]] = defaultdict(list)
     for case in old_cases:
         if case in successors:
             yield from _compare(case, successors[case], lost)
-        elif not case.assertions or any(assertion.text in lost for assertion in case.assertions):
+        elif not _lines(case) <= written_lines:  # else it was split, or merged into another
             removed[case.path].append(case.title)
     for path, titles in removed.items():
         more = f" and {len(titles) - 10} more" if len(titles) > 10 else ""
@@ -79,6 +82,10 @@ def _test_concerns(before: Tree, after: Tree, changed: Changed) -> Iterator[Conc
             yield Concern(
                 kind="skipped", path=case.path, detail=f"The new test {case.title} is marked {marks[0]}."
             )
+
+
+def _lines(case: Case) -> set[str]:
+    return {line.strip() for line in case.body.split("\n")}
 
 
 def _assertion_texts(cases: list[Case]) -> Counter[str]:

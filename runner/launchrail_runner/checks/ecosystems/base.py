@@ -74,6 +74,10 @@ class Detected:
     junit: str | None = None
     leftovers: Sequence[str] = ()  # files that the commands write and that belong in no commit
 
+    @property
+    def has_tests(self) -> bool:
+        return any("test" in name for name in self.steps)
+
 
 def is_sample(path: str) -> bool:
     """Whether the path lies in a folder of examples, test data or other people's code."""

@@ -79,7 +79,7 @@ def maven(project: Project) -> Detected | None:
     return Detected(
         manifest="pom.xml",
         tool="Maven",
-        setup=[f"{program} --batch-mode --quiet test -DskipTests"],
+        setup=[f"{program} --batch-mode --quiet process-resources"],
         steps={"maven test": f"{program} --batch-mode test"},
         junit="**/target/surefire-reports/TEST-*.xml",
     )

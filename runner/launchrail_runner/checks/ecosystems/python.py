@@ -36,13 +36,12 @@ PLAIN_ARGUMENT = re.compile(r"[\w./-]+")
 
 
 def detect(project: Project) -> Detected | None:
-    tests = sorted(name for name in project.files if TEST_FILE.search(name) and not is_sample(name))
     manifest = project.first(*MANIFESTS)
     if not manifest:
         return None
     pyproject = project.manifest("pyproject.toml")
     tools = table(pyproject, project.path("pyproject.toml"), "tool")
-    has_tests = bool(tests) or _configures_pytest(project, tools)
+    has_tests = _configures_pytest(project, tools) or _has_own_tests(project, pyproject)
     if not has_tests and not _is_package(project, pyproject) and not project.first(*REQUIREMENTS):
         return None
     scripts = ".venv/Scripts" if project.windows else ".venv/bin"
@@ -57,6 +56,16 @@ def detect(project: Project) -> Detected | None:
         steps={"pytest": f"{python} -m pytest"} if has_tests else {},
         path=[scripts],
         leftovers=[".venv/", "*.egg-info/", *(["uv.lock"] if uv and "uv.lock" not in project.files else [])],
+    )
+
+
+def _has_own_tests(project: Project, pyproject: Table) -> bool:
+    """Tests in a folder with its own pyproject.toml are that folder's, unless this is a workspace."""
+    workspace = table(pyproject, project.path("pyproject.toml"), "tool", "uv", "workspace")
+    return any(
+        workspace or f"{name.partition('/')[0]}/pyproject.toml" not in project.files
+        for name in project.files
+        if TEST_FILE.search(name) and not is_sample(name)
     )
 
 
@@ -146,9 +155,10 @@ def _is_installable(project: Project, pyproject: Table) -> bool:
     if "build-system" in pyproject or "setup.py" in project.files:
         return True
     tools = table(pyproject, project.path("pyproject.toml"), "tool")
-    return "setuptools" in tools or any(
-        name.startswith("src/") and name.endswith(".py") for name in project.files
-    )
+    name = table(pyproject, project.path("pyproject.toml"), "project").get("name")
+    if "setuptools" in tools or f"{str(name).replace('-', '_')}/__init__.py" in project.files:
+        return True
+    return any(name.startswith("src/") and name.endswith(".py") for name in project.files)
 
 
 def _requirements(path: str, listed: object, groups: Table, seen: set[str]) -> Iterator[str]:

@@ -35,7 +35,7 @@ def cases(path: str, source: str) -> list[Case] | None:
     }
     try:
         found = list(_cases_in(path, module.body, (), [], helpers))
-    except RecursionError:
+    except (ValueError, RecursionError):
         return None
     # A later definition of a name replaces the earlier one.
     return list({(case.scope, case.name): case for case in found}.values())

@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 FILE_LIMIT = 300_000
+LOOKUP_LIMIT = 20_000
 NOT_SOURCE = frozenset({".git", ".gradle", ".tox", ".venv", "__pycache__", "node_modules", "site-packages"})
 ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 # `src/a.ts:12`, `C:\src\a.ts:12`, `file:///src/a.ts:12` or `a.cs:line 12`. It starts only at a word's start.
@@ -51,9 +52,9 @@ class Checkout:
     def resolve(self, printed: str, package: str = "") -> str | None:
         """The one file that is meant, else None. `package` is a Go import path, which ends in the folder."""
         key = (printed, package or self.folder)
-        if key not in self._resolved:
+        if key not in self._resolved and len(self._resolved) < LOOKUP_LIMIT:
             self._resolved[key] = self._find(*key) or self._find(unquote(printed), key[1])
-        return self._resolved[key]
+        return self._resolved.get(key)
 
     def _find(self, printed: str, hint: str) -> str | None:
         path = posixpath.normpath(printed.strip().replace("\\", "/"))

@@ -20,7 +20,8 @@ def pytest(lines: Sequence[str], checkout: Checkout) -> Iterator[Problem]:
     sections: dict[str, list[Sequence[str]]] = {}
     for heading, body in blocks(lines, SECTION):
         if heading[1]:
-            sections.setdefault(heading[1], []).append(body)
+            title = heading[1].replace("\\", "/") if heading[1].endswith(".py") else heading[1]
+            sections.setdefault(title, []).append(body)
     summary = [match for line in lines if (match := SUMMARY.match(line))]
     for match in summary:
         printed, test = match[1], match[2]

@@ -1,0 +1,204 @@
+import json
+
+import pytest
+
+from launchrail_protocol.recipe import Recipe, VerifyStep
+from launchrail_protocol.results import FailureKind, JobFailed
+from launchrail_runner.checks.detect import resolve, steps_for
+
+
+def package(scripts=None, **fields):
+    return {"package.json": json.dumps({"scripts": scripts or {"test": "jest"}, **fields})}
+
+
+@pytest.fixture
+def detect(tree):
+    return lambda files, platform="linux", **recipe: resolve(Recipe(**recipe), tree(files), platform)
+
+
+def commands(toolchain):
+    return [step.run for step in toolchain.steps]
+
+
+@pytest.mark.parametrize(
+    ("files", "setup", "test"),
+    [
+        (package(), "npm install --no-package-lock", "npm run test"),
+        (package() | {"package-lock.json": ""}, "npm ci", "npm run test"),
+        (package() | {"pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile", "pnpm run test"),
+        (
+            package(packageManager="pnpm@10.0.0") | {"yarn.lock": ""},
+            "pnpm install --no-lockfile",
+            "pnpm run test",
+        ),
+        (package() | {"yarn.lock": "# yarn lockfile v1"}, "yarn install --frozen-lockfile", "yarn run test"),
+        (package() | {"yarn.lock": "\r\n__metadata:\r\n"}, "yarn install --immutable", "yarn run test"),
+        (
+            {"pyproject.toml": "", "uv.lock": "", "test_a.py": ""},
+            "uv sync --locked",
+            ".venv/bin/python -m pytest",
+        ),
+        ({"setup.py": "", "tests/a_test.py": ""}, "python3 -m venv .venv", ".venv/bin/python -m pytest"),
+        (
+            {"Cargo.toml": "[workspace]", "Cargo.lock": ""},
+            "cargo fetch",
+            "cargo test --workspace --locked --no-fail-fast",
+        ),
+        ({"go.mod": "module a"}, "go mod download", "go test -count=1 ./..."),
+        ({"go.work": "use (\n\t./a\n\t./b // c\n)"}, "go mod download", "go test -count=1 ./a/... ./b/..."),
+        (
+            {"My App.sln": "", "a/a.csproj": "xunit"},
+            "dotnet restore",
+            'dotnet test "My App.sln" --no-restore',
+        ),
+        ({"pom.xml": "<project/>"}, "mvn ", "mvn --batch-mode test"),
+        ({"pom.xml": "<project/>", "mvnw": ""}, "sh ./mvnw ", "sh ./mvnw --batch-mode test"),
+        ({"build.gradle": ""}, "gradle ", "gradle --no-daemon --console=plain --continue test"),
+        ({"Package.swift": ".testTarget("}, "swift package resolve", "swift test"),
+        ({"Makefile": "all check: build\n"}, "", "make check"),
+    ],
+)
+def test_each_ecosystem_is_detected(files, setup, test, detect):
+    toolchain = detect(files)
+    assert (toolchain.setup or "").startswith(setup)
+    assert commands(toolchain) == [test]
+
+
+@pytest.mark.parametrize(
+    ("files", "program"),
+    [
+        ({"requirements.txt": "", "test_a.py": ""}, r".venv\Scripts\python"),
+        ({"pom.xml": "<project/>", "mvnw": "", "mvnw.cmd": ""}, r".\mvnw.cmd"),
+        ({"build.gradle.kts": "", "gradlew": "", "gradlew.bat": ""}, r".\gradlew.bat"),
+        ({"build.gradle.kts": "", "gradlew": ""}, "gradle"),
+    ],
+)
+def test_windows_gets_its_own_forms(files, program, detect):
+    assert commands(detect(files, "windows"))[0].split()[0] == program
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"README.md": ""},
+        package({"test": 'echo "Error: no test specified" && exit 1'}),
+        package({"test": "echo no tests yet"}),
+        {"pyproject.toml": "[project]\nname = 'a'"},
+        {"Makefile": "test := 1\nbuild:\n"},
+        {"a.csproj": "<Project/>"},
+        {"Package.swift": ""},
+        {"examples/package.json": "{broken"},
+    ],
+)
+def test_without_tests_there_are_no_steps(files, detect):
+    assert (detect(files).steps, detect(files).source) == ([], "nothing detected")
+
+
+def test_a_mixed_repository_gets_the_steps_of_each_ecosystem(detect):
+    toolchain = detect(
+        package({"test": "echo start && jest", "lint": "eslint", "type-check": "tsc", "deploy": "x"})
+        | {
+            "pyproject.toml": "[tool.ruff]",
+            "api/pyproject.toml": "",
+            "api/test_a.py": "",
+            "Makefile": "test:",
+        }
+    )
+    assert commands(toolchain) == [
+        "npm run type-check",
+        "npm run lint",
+        "npm run test",
+        "cd api && .venv/bin/python -m pytest",
+    ]
+    assert toolchain.source == "detected from package.json (npm), api/pyproject.toml (pip)"
+
+
+@pytest.mark.parametrize(
+    ("script", "writes"),
+    [
+        ("prettier --write .", True),
+        ("biome check --write", True),
+        ("dprint fmt", True),
+        ("prettier --check .", False),
+        ("prettier .", False),
+        ("dprint check", False),
+    ],
+)
+def test_only_a_format_script_that_writes_is_used(script, writes, detect):
+    assert detect(package({"format": script})).format == ("npm run format" if writes else None)
+
+
+def test_pip_installs_the_checkout_with_what_its_tests_need(detect):
+    pyproject = """
+        [build-system]
+        [project.optional-dependencies]
+        test = []
+        docs = []
+        [dependency-groups]
+        base = ['a>=1; os_name == "nt"', {include-group = "test"}]
+        test = [{include-group = "base"}, "b"]
+    """
+    setup = detect({"pyproject.toml": pyproject, "requirements-dev.txt": "", "test_a.py": ""}).setup
+    assert setup.endswith("""-e ".[test]" -r requirements-dev.txt "a>=1; os_name == 'nt'" b pytest""")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_manifest_saved_on_windows_is_read(encoding, detect):
+    assert commands(detect({"package.json": package()["package.json"].encode(encoding)})) == ["npm run test"]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("package.json", "{,}"),
+        ("package.json", "[]"),
+        pytest.param("package.json", "[" * 100_000, id="nested"),
+        ("package.json", '{"scripts": []}'),
+        ("package.json", '{"scripts": {"test": 1}}'),
+        ("package.json", '{"packageManager": "other@1"}'),
+        ("pyproject.toml", "[project"),
+        ("pyproject.toml", "[project]\n[dependency-groups]\ntest = 1"),
+        ("pyproject.toml", "[project]\ndependencies = ['$(a)']"),
+        ("Cargo.toml", "="),
+        ("go.mod", ""),
+        ("pom.xml", "<project>"),
+    ],
+)
+def test_a_broken_manifest_fails_set_up_unless_nothing_depends_on_it(path, text, detect):
+    with pytest.raises(JobFailed, match=f"Cannot detect commands from {path}") as raised:
+        detect({path: text})
+    assert raised.value.failure.kind == FailureKind.SETUP
+    assert detect({path: text}, setup="prepare", verify=[]).setup == "prepare"
+
+
+def test_each_command_is_configured_empty_or_detected_on_its_own(detect):
+    files = package({"test": "jest", "format": "prettier -w ."})
+    toolchain = detect(
+        files, "windows", setup="", verify=[VerifyStep(name="a", run={"windows": "w", "linux": "l"})]
+    )
+    assert (toolchain.setup, toolchain.format, commands(toolchain)) == (None, "npm run format", ["w"])
+    assert toolchain.source == "configured"
+    assert detect(files, verify=[]).steps == []
+
+
+def test_a_job_gets_the_steps_that_name_its_platform(detect):
+    steps = [VerifyStep(name="any", run="a"), VerifyStep(name="both", run="b", runs_on=["linux", "windows"])]
+    toolchain = detect(
+        {}, verify=[*steps, VerifyStep(name="windows", run={"windows": "c"}, runs_on=["windows"])]
+    )
+    assert steps_for(toolchain, None, []) == ([steps[0]], [])
+    assert steps_for(toolchain, "linux", []) == ([steps[1]], [])
+
+
+def test_a_step_with_no_command_where_it_must_run_is_an_error(detect):
+    toolchain = detect({}, verify=[VerifyStep(name="build", run={"windows": "a"})])
+    with pytest.raises(JobFailed, match="`build` has no command for linux"):
+        steps_for(toolchain, None, [])
+
+
+@pytest.mark.parametrize("pattern", ["web/**", "web", "./web/", "web\\src", "*.ts", "!docs/**"])
+def test_a_step_with_paths_runs_only_when_the_change_touches_them(pattern, detect):
+    toolchain = detect({}, verify=[VerifyStep(name="web", run="a", paths=[pattern])])
+    assert steps_for(toolchain, None, ["docs/a.md", "web/src/a.ts"]) == (toolchain.steps, [])
+    to_run, [report] = steps_for(toolchain, None, ["docs/a.md"])
+    assert (to_run, report.name, report.outcome) == ([], "web", "skipped")

@@ -1,0 +1,67 @@
+import os
+import sys
+
+import pytest
+
+from launchrail_protocol.results import JobFailed
+from launchrail_runner.checks.problems import junit
+from launchrail_runner.checks.problems.junit import JUnitReports
+
+REPORT = """<testsuite>
+  <testcase classname="shop.CartTest" name="adds"><failure message="no">{}</failure></testcase>
+</testsuite>"""
+
+
+def test_reports_are_found_by_glob_and_a_class_leads_to_its_file(tree, workdir):
+    reports = JUnitReports(workdir, ".\\**\\reports\\*.xml")
+    stack = "at org.junit.Assert.fail(Assert.java:89)\nat shop.CartTest.adds(CartTest.java:12)"
+    tree({"a/reports/one.xml": REPORT.format(stack), "a/src/shop/CartTest.java": ""}).write_to(workdir)
+    [problem], _ = reports.read()
+    assert (problem.name, problem.path, problem.line) == (
+        "shop.CartTest.adds",
+        "a/src/shop/CartTest.java",
+        12,
+    )
+
+
+def test_a_report_that_came_with_the_commit_is_ignored(workdir):
+    (workdir / "report.xml").write_text(REPORT)
+    assert JUnitReports(workdir, "report.xml").read() == (
+        [],
+        ["The command wrote no JUnit report at report.xml."],
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '<!DOCTYPE a [<!ENTITY e "text">]>' + REPORT.format("&e;"),
+        REPORT[:-5],
+        '<?xml version="1.0" encoding="none"?><a/>',
+        REPORT.format("x" * 2000),
+    ],
+    ids=["entities", "cut short", "unknown encoding", "too large"],
+)
+def test_a_bad_report_is_refused_and_the_others_are_read(text, tree, workdir, monkeypatch):
+    monkeypatch.setattr(junit, "SIZE_LIMIT", 1000)
+    reports = JUnitReports(workdir, "*.xml")
+    tree({"bad.xml": text, "good.xml": REPORT}).write_to(workdir)
+    problems, [refusal] = reports.read()
+    assert len(problems) == 1 and "bad.xml was not read" in refusal
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs symbolic links and named pipes")
+def test_links_and_pipes_are_not_read(tree, workdir, tmp_path):
+    outside = tree({"report.xml": REPORT}).write_to(tmp_path / "outside")
+    reports = JUnitReports(workdir, "**/*.xml")
+    (workdir / "folder").symlink_to(outside)
+    (workdir / "link.xml").symlink_to(outside / "report.xml")
+    os.mkfifo(workdir / "pipe.xml")
+    problems, refusals = reports.read()
+    assert (problems, len(refusals)) == ([], 2)
+
+
+@pytest.mark.parametrize("pattern", ["../report.xml", "/report.xml", "C:\\report.xml"])
+def test_a_pattern_that_leaves_the_checkout_is_an_error(pattern, workdir):
+    with pytest.raises(JobFailed, match="inside the repository"):
+        JUnitReports(workdir, pattern)
