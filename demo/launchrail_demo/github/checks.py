@@ -57,8 +57,8 @@ class CheckRun:
         if "conclusion" in fields:
             self.status, self.conclusion = "completed", fields["conclusion"]
             self.completed_at = self.repo.world.now()
-        elif fields.get("status", "completed") != "completed":
-            self.status, self.conclusion, self.completed_at = fields["status"], None, None
+        elif self.status != "completed":  # GitHub answers 200, but never reopens a completed run
+            self.status = fields.get("status", self.status)
 
     def update(self, fields: Json) -> None:
         before = self.conclusion

@@ -29,9 +29,9 @@ class Commit:
 
 
 def git_environment() -> dict[str, str]:
-    """Nothing of the user's own git set-up applies."""
+    """Nothing of the user's own git set-up applies. Git understands /dev/null on Windows too."""
     kept = {name: value for name, value in os.environ.items() if not name.upper().startswith("GIT_")}
-    return kept | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C", "TZ": "UTC"}
+    return kept | {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C", "TZ": "UTC"}
 
 
 def identity(user: User) -> dict[str, str]:

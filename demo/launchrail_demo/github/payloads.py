@@ -151,6 +151,11 @@ def pull_links(it: Pull) -> Json:
     return {"pull_request": links, "draft": it.draft}
 
 
+def side(repo: Json, branch: str, sha: str) -> Json:
+    owner = repo["owner"]
+    return {"label": f"{owner['login']}:{branch}", "ref": branch, "sha": sha, "repo": repo, "user": owner}
+
+
 def pull_in_brief(it: Pull) -> Json:
     """What lists and review events hold: no `merged`, `mergeable` or counts."""
     world, base = it.repo.world, repository(it.repo)
@@ -162,13 +167,11 @@ def pull_in_brief(it: Pull) -> Json:
             "html_url": f"{world.web_url}/{name}", "clone_url": f"{world.web_url}/{name}.git",
             "url": f"{world.api_url}/repos/{name}",
         }  # fmt: skip
-    base_label = f"{it.repo.owner}:{it.base}"
     return thread("PR", it) | {
         **pull_links(it)["pull_request"], "draft": it.draft, "merge_commit_sha": it.merge_commit,
         "issue_url": api(it.repo, f"/issues/{it.number}"), "auto_merge": None, "requested_teams": [],
         "requested_reviewers": [user(world, login) for login in it.requested_reviewers],
-        "head": {"label": it.head_label, "ref": it.branch, "sha": it.head_sha, "repo": head, "user": head["owner"]},
-        "base": {"label": base_label, "ref": it.base, "sha": it.base_sha, "repo": base, "user": base["owner"]},
+        "head": side(head, it.branch, it.head_sha), "base": side(base, it.base, it.base_sha),
     }  # fmt: skip
 
 
@@ -216,11 +219,11 @@ def pulls_at(repo: Repository, sha: str) -> list[Json]:
 
 def check_suite(run: CheckRun) -> Json:
     conclusions = {other.conclusion for other in run.suite}
-    done = None not in conclusions
+    done, branches = None not in conclusions, run.repo.branches().items()
     passed = conclusions <= {"success", "neutral", "skipped"}
     return ids("CS", run.suite_id) | {
         "head_sha": run.head_sha, "status": "completed" if done else "in_progress",
-        "head_branch": next((name for name, sha in run.repo.branches().items() if sha == run.head_sha), None),
+        "head_branch": next((name for name, sha in branches if sha == run.head_sha), None),
         "conclusion": ("success" if passed else "failure") if done else None,
         "app": app(run.repo.world, run.app), "pull_requests": pulls_at(run.repo, run.head_sha),
         "created_at": when(run.started_at), "updated_at": when(run.completed_at or run.started_at),
@@ -231,7 +234,8 @@ def check_run(it: CheckRun) -> Json:
     suite = check_suite(it)
     return ids("CR", it.id) | {
         "name": it.name, "head_sha": it.head_sha, "status": it.status, "conclusion": it.conclusion,
-        "external_id": it.external_id, "details_url": it.details_url, "html_url": f"{it.repo.url}/runs/{it.id}",
+        "external_id": it.external_id, "details_url": it.details_url,
+        "html_url": f"{it.repo.url}/runs/{it.id}",
         "url": api(it.repo, f"/check-runs/{it.id}"), "started_at": when(it.started_at),
         "completed_at": when(it.completed_at), "check_suite": suite, "app": suite["app"],
         "pull_requests": suite["pull_requests"],
@@ -269,7 +273,8 @@ def deployment(repo: Repository, it: Deployment) -> Json:
         "original_environment": it.environment, "description": it.description,
         "creator": user(repo.world, it.by), "created_at": when(it.at),
         "updated_at": when(it.statuses[-1].at if it.statuses else it.at),
-        "url": api(repo, f"/deployments/{it.id}"), "statuses_url": api(repo, f"/deployments/{it.id}/statuses"),
+        "url": api(repo, f"/deployments/{it.id}"),
+        "statuses_url": api(repo, f"/deployments/{it.id}/statuses"),
     }  # fmt: skip
 
 

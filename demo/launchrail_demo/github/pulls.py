@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from launchrail_demo.github import payloads
-from launchrail_demo.github.errors import Json, Refusal
+from launchrail_demo.github.errors import Json, Refusal, invalid
 from launchrail_demo.github.gitdir import ZERO, Files
 from launchrail_demo.github.locking import changes
 from launchrail_demo.github.protection import unverified
@@ -130,6 +130,15 @@ class Pull(Issue):
         self.mergeable, self._reads_since_change, self.queued = None, 0, False
         self.repo.set_ref(f"refs/pull/{self.number}/head", sha)
         self.announce("synchronize", by, {"before": before, "after": sha})
+
+    @changes
+    def reopen(self, by: str) -> None:
+        sha = self.head_sha if self.from_fork else self.repo.branches().get(self.branch)
+        if self.merged or not sha:
+            raise invalid("PullRequest", "state")
+        super().reopen(by)
+        if sha != self.head_sha:
+            self._synchronize(by, sha)
 
     @changes
     def mark_ready(self, by: str) -> None:

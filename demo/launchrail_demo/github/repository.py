@@ -306,7 +306,7 @@ class Repository:
         self, commit: str, name: str, conclusion: str, log: str = "", step: str = "Test"
     ) -> CheckRun:
         run = self.checks(commit).get(name)
-        if not run or run.status == "completed":
+        if not run or run.status == "completed" or run.app is not self.world.actions_app:
             run = self.start_ci(commit, name)
         run.log, run.step = log, step
         run.update({"conclusion": conclusion})

@@ -103,7 +103,7 @@ class World:
         default_branch: str = "main",
         installed: bool = True,
     ) -> Repository:
-        """The owner is an organisation, unless it is already known as a person. `files={}` leaves it empty."""
+        """The owner is an organisation, unless already known as a person. `files={}` leaves it empty."""
         if self.find_repository(name):
             raise ValueError(f"{name} exists already")
         self.user(name.split("/")[0], "Organization")

@@ -69,7 +69,8 @@ def create_token(call: Call) -> Reply:
     if not wanted <= installation.repository_ids:
         raise Refusal(
             422,
-            "There is at least one repository that does not exist or is not accessible to the parent installation.",
+            "There is at least one repository that does not exist or is not accessible "
+            "to the parent installation.",
         )
     token = Token(
         installation, {"metadata": "read", **permissions}, wanted or None, world.now() + world.token_lifetime

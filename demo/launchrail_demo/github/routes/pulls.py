@@ -62,8 +62,6 @@ def get_pull(call: Call) -> Json | Reply:
 @routes.add("PATCH", PULL, WRITE)
 def update_pull(call: Call) -> Json:
     pull = pull_of(call)
-    if pull.merged and call.body.get("state") == "open":
-        raise invalid("PullRequest", "state")
     edit_thread(call, pull)
     return payloads.pull(pull)
 
