@@ -144,6 +144,8 @@ def _describe(fault: ErrorDetails, path: KeyPath, model: type[BaseModel]) -> str
     if fault["type"] == "extra_forbidden":
         keys = [key for kind in types_at(model, fault["loc"][:-1]) for key in _fields(kind)]
         return unknown_key(str(fault["loc"][-1]), keys)
+    if fault["type"] == "missing" and path[-1:] == fault["loc"][-1:]:
+        return f"{name} must not be empty."
     if fault["type"] == "missing":
         return f"{name} needs {shown(str(fault['loc'][-1]))}. Add it."
     if fault["type"] == "string_too_short" and not str(fault["input"]).strip():

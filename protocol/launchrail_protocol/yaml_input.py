@@ -77,7 +77,9 @@ def decode(data: bytes | str, source: str, max_bytes: int = MAX_BYTES) -> str:
             f"{source}, line {line}: there is a control character, U+{ord(control[0]):04X}. "
             "Remove it, and save the file as UTF-8."
         )
-    return text
+    # Text copied from a chat or a manual often keeps its code fence. Its lines stay, for the numbering.
+    fenced = re.fullmatch(r"(?s)(\s*+)```\w*+ *+(\n.*\n)```\s*+", text)
+    return fenced[1] + fenced[2] if fenced else text
 
 
 def _decoded(data: bytes) -> str:

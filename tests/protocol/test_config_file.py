@@ -31,7 +31,7 @@ def test_without_a_file_every_key_has_its_default(tmp_path):
 
 def test_another_programs_section_is_ignored_but_a_misspelt_one_is_not(tmp_path):
     assert load(tmp_path, "runner: {anything: 1}") == Settings()
-    with pytest.raises(InputError, match="line 2: unknown key `runer`. Did you mean `runner`"):
+    with pytest.raises(InputError, match=r"line 2: unknown key `runer`\. Did you mean `runner`"):
         load(tmp_path, "github: {}\nruner: {}")
 
 

@@ -45,6 +45,7 @@ def error_of(text):
         CLEAN.replace('"c', "“c").replace('"', "”"),
         CLEAN.replace(": ", ":\t").replace("\n", "\t\n"),
         f"---\n{CLEAN}...\n",
+        f"```yaml\n{CLEAN}```\n",
     ],
 )
 def test_files_as_editors_save_them_read_the_same(data):

@@ -47,9 +47,11 @@ def without_email_trailer(text: str) -> str:
         if not own_words or re.match(_SIGNATURE, own_words[0]):
             prose = prose[: attribution.start()]
             break
+    last_lines = prose.rstrip().rsplit("\n", _MAX_SIGNATURE_LINES + 1)[1:]
+    near_the_end = len(prose.rstrip()) - len("\n".join(last_lines))
     for signature in re.finditer(_SIGNATURE, prose):
-        allowed = _MAX_SIGNATURE_LINES if signature[0].startswith("--") else 0
-        if signature[0] == "-- " or prose.rstrip().count("\n", signature.end()) <= allowed:
+        is_last = signature.start() >= near_the_end and not prose[signature.end() :].strip()
+        if signature[0] == "-- " or (signature[0] == "--" and signature.start() >= near_the_end) or is_last:
             return text[: signature.start()]
     return text[: len(prose)]
 

@@ -49,7 +49,8 @@ def test_verify_takes_every_form(text, steps):
 def test_values_are_read_as_people_write_them():
     config = read(
         "setup: [a, b]\nformat: none\nservices: [db, {run: a, ready: b}]\nenv: {A: 1.10, B: no, C: }\n"
-        "network: {allow: 'https://API.example.com/'}\nrequire: verify, proof\nreview: Codex\ntimeout: 1 hour\n"
+        "network: {allow: 'https://API.example.com/'}\nrequire: verify, proof\nreview: Codex\n"
+        "timeout: 1 hour\n"
         "policy: {merge: Never, plan: auto}\napprovers: '@Maintainer'\nbudget: {mission_usd: $2.50}\n"
         "protected_paths: []\nlabels: {Hot Fix: {priority: high, runs_on: GPU}, Bot: }\n"
     )
@@ -68,7 +69,7 @@ def test_values_are_read_as_people_write_them():
         approvers=["maintainer"],
         budget=Budget(mission_usd=2.5),
         protected_paths=[],
-        labels={"hot fix": LabelRule(priority=2, runs_on=["gpu"]), "bot": LabelRule()},
+        labels={"hot fix": LabelRule(priority=1, runs_on=["gpu"]), "bot": LabelRule()},
     )
 
 

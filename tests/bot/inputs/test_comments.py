@@ -27,6 +27,7 @@ def work(text="", **options):
         '<img src="a.png">\n/agent stop',
         "Use `<pre>` here.\n\n```\n/agent merge\n```\n/agent stop",
         "/agent stop\n\nSent from my iPhone",
+        "/agent stop\n\n--\nA maintainer",
         "/agent stop\r\n-- \r\nA maintainer\r\n",
         "/agent stop\n\nOn Fri, 4 Dec 2026 at 09:00, bot <\nbot@example.com> wrote:\n\n> /agent merge\n>\n",
         "/agent stop\n\n________________\nFrom: bot\nSent: Friday\n\n/agent merge",
@@ -173,8 +174,9 @@ def test_a_mistake_gets_a_reply_with_the_fix_and_no_run(body, words):
 
 
 PIECES = [
-    *" \n,=`\"“—#.\u200b\r²", " ", " ", "/agent", "stop", "race", "plan", "deploy", "retry", "aprove", "claude",
-    "12", "--", "--on", "--paths", "--timeout", "--priority", "--new", "@all", "<!--", "```", "1h",
+    *" \n,=`\"“—#.\u200b\r²", " ", " ", "/agent", "stop", "race", "plan", "deploy", "retry",
+    "aprove", "claude", "12", "--", "--on", "--paths", "--timeout", "--priority", "--new", "@all",
+    "<!--", "```", "1h",
 ]  # fmt: skip
 
 

@@ -33,6 +33,7 @@ def test_a_profile_reads_the_same_however_it_was_typed(data):
         ("", "line 1: a profile is a JSON object"),
         ("{}", "needs `identity`"),
         ('{"identity": " "}', "must not be empty"),
+        ('{"identity": null}', "must not be empty"),
         ('{\n"identiy": "a"}', "line 2: unknown key `identiy`. Did you mean `identity`?"),
         ('{"identity": "a"\n"skills": []}', "line 2: expected `,`"),
         ('{"identity": "a",\n"skills": [\n{"name": "a"}]}', "line 3: `skills` needs `content`"),

@@ -58,8 +58,9 @@ def test_a_line_has_no_formatting(text):
 
 def test_ordinary_formatting_is_kept():
     text = (
-        "## Summary\n\n- [x] **Fixed** `List<int>` in [the docs](https://example.com/a#b) for a@example.com\n\n"
-        "| a | b |\n|---|---|\n| 1 | 2 |\n\n```python\n@cache\ndef f(): return a[0] < 1\n```\nDone ❤️ 👩‍💻"
+        "## Summary\n\n- [x] **Fixed** `List<int>` in [the docs](https://example.com/a#b)\n\n"
+        "For a@example.com\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n"
+        "```python\n@cache\ndef f(): return a[0] < 1\n```\nDone ❤️ 👩‍💻"
     )
     assert inert(text) == text
     assert line("test_a_b failed (3 times)") == "test_a_b failed (3 times)"
