@@ -1,7 +1,9 @@
 """Windows Job Objects: a group of processes that none can leave, and that dies with its owner."""
 
 import ctypes
+import functools
 import sys
+from contextlib import suppress
 from ctypes import wintypes
 from typing import Any, TypeVar
 
@@ -10,6 +12,7 @@ assert sys.platform == "win32"
 CREATE_SUSPENDED = 0x4
 
 _PROCESS_ID_LIST = 3
+_COMPLETION_PORT = 7
 _EXTENDED_LIMITS = 9
 _CPU_RATE = 15
 _LIMIT_PROCESSES = 0x8
@@ -18,6 +21,7 @@ _NO_CRASH_DIALOG = 0x400
 _KILL_ON_CLOSE = 0x2000
 _CPU_HARD_CAP = 0x1 | 0x4
 _TERMINATE_SET_QUOTA_RESUME = 0x1 | 0x100 | 0x800
+_MEMORY_LIMIT_MESSAGE = 10
 _MAX_LISTED_PROCESSES = 16384
 
 
@@ -50,6 +54,10 @@ class _CpuRate(ctypes.Structure):
     _fields_ = [("flags", wintypes.DWORD), ("hundredths_of_percent", wintypes.DWORD)]
 
 
+class _CompletionPort(ctypes.Structure):
+    _fields_ = [("key", ctypes.c_void_p), ("port", wintypes.HANDLE)]
+
+
 class _ProcessIds(ctypes.Structure):
     _fields_ = [
         ("assigned", wintypes.DWORD),
@@ -61,8 +69,13 @@ class _ProcessIds(ctypes.Structure):
 Record = TypeVar("Record", bound=ctypes.Structure)
 
 
+@functools.cache
+def _kernel32() -> ctypes.WinDLL:
+    return ctypes.WinDLL("kernel32", use_last_error=True)
+
+
 def _call(name: str, *arguments: Any, returns: Any = wintypes.BOOL) -> Any:
-    function = ctypes.WinDLL("kernel32", use_last_error=True)[name]
+    function = _kernel32()[name]
     function.restype = returns
     result = function(*arguments)
     if not result:
@@ -75,6 +88,7 @@ class JobObject:
 
     def __init__(self) -> None:
         self._handle = wintypes.HANDLE(_call("CreateJobObjectW", None, None, returns=wintypes.HANDLE))
+        self._events = wintypes.HANDLE()
         self._limits = _Limits(_BasicLimits(flags=_KILL_ON_CLOSE | _NO_CRASH_DIALOG))
         self._set(_EXTENDED_LIMITS, self._limits)
 
@@ -90,6 +104,7 @@ class JobObject:
             _call("CloseHandle", process)
 
     def limit_memory(self, size: int) -> bool:
+        self._collect_events()
         wanted = _Limits.from_buffer_copy(self._limits)
         wanted.job_memory = size
         kept = self._add_limit(_LIMIT_MEMORY, wanted)
@@ -115,8 +130,16 @@ class JobObject:
         found = self._query(_PROCESS_ID_LIST, _ProcessIds())
         return list(found.ids[: found.listed])
 
-    def peak_memory(self) -> int:
-        return int(self._query(_EXTENDED_LIMITS, _Limits()).peak_job_memory)
+    def was_refused_memory(self) -> bool:
+        """Whether an allocation has hit the limit since the last call. Windows fails it and kills nothing."""
+        message, key, detail = wintypes.DWORD(), ctypes.c_size_t(), ctypes.c_void_p()
+        results = [ctypes.byref(result) for result in (message, key, detail)]
+        refused = False
+        with suppress(OSError):  # which is how the end of the queue shows
+            while self._events:
+                _call("GetQueuedCompletionStatus", self._events, *results, 0)
+                refused |= message.value == _MEMORY_LIMIT_MESSAGE
+        return refused
 
     def terminate(self) -> None:
         if self._handle:
@@ -124,9 +147,15 @@ class JobObject:
 
     def close(self) -> None:
         """Ends whatever still runs in the job."""
-        handle, self._handle = self._handle, wintypes.HANDLE()
-        if handle:
+        for handle in filter(None, (self._handle, self._events)):
             _call("CloseHandle", handle)
+        self._handle = self._events = wintypes.HANDLE()
+
+    def _collect_events(self) -> None:
+        no_file = wintypes.HANDLE(-1)
+        port = _call("CreateIoCompletionPort", no_file, None, None, 1, returns=wintypes.HANDLE)
+        self._events = wintypes.HANDLE(port)
+        self._set(_COMPLETION_PORT, _CompletionPort(None, port))
 
     def _add_limit(self, flag: int, wanted: _Limits) -> _Limits | None:
         wanted.basic.flags |= flag

@@ -28,7 +28,8 @@ def try_lock(path: Path) -> int | None:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
         os.close(descriptor)
-        if isinstance(error, BlockingIOError | PermissionError):
+        # Wine sets no errno here, so on Windows any refusal counts as held.
+        if sys.platform == "win32" or isinstance(error, BlockingIOError):
             return None
         raise
     return descriptor
