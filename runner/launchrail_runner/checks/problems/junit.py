@@ -37,7 +37,7 @@ class JUnitReports:
         self._stale = self._find()
 
     def _find(self) -> dict[str, tuple[int, ...]]:
-        found = {}
+        found: dict[str, tuple[int, ...]] = {}
         count = 0
         for folder, subfolders, names in os.walk(self._workdir):
             subfolders[:] = sorted(
@@ -92,7 +92,7 @@ def _read_plain_file(path: Path) -> bytes:
 
 def failures(report: Element, checkout: Checkout) -> Iterator[Problem]:
     for element in report.iter("testcase"):
-        case = TestCase.fromelem(element)
+        case = TestCase.fromelem(element)  # type: ignore[no-untyped-call]
         result = next((it for it in case.result if isinstance(it, Failure | Error)), None)
         if result is None:
             continue
