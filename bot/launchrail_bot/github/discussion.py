@@ -1,5 +1,6 @@
 """What an agent may read of a thread."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -29,9 +30,10 @@ class _Post:
         return "\n".join([f"## {self.heading}", *(f"> {line}".rstrip() for line in self.text.splitlines())])
 
 
-def _post(what: str, login: str, trusted: bool, body: str, rendered: str | None) -> _Post:
+async def _post(what: str, login: str, trusted: bool, body: str, rendered: str | None) -> _Post:
     heading = f"{what} by {login} ({'has write access' if trusted else UNTRUSTED})"
-    return _Post(heading, visible(body[:MAX_POST_CHARS]), rendered)
+    # In a thread: contrived Markdown can take a second to parse.
+    return _Post(heading, await asyncio.to_thread(visible, body[:MAX_POST_CHARS]), rendered)
 
 
 async def _comments(session: Session, thread: Thread, until: float) -> list[models.Comment]:
@@ -81,9 +83,9 @@ async def read(session: Session, thread: Thread, until: float, can_write: CanWri
         if edited_since or not (trusted or (login == thread.author and login != models.GHOST.login)):
             withheld.add(login)
             continue
-        posts.insert(0, _post("Comment", login, trusted, comment.body, comment.body_html))
-        room -= len(str(posts[0]))
-    opening = _post("Title and description", thread.author, writers[thread.author], thread.body, None)
+        posts.insert(0, await _post("Comment", login, trusted, comment.body, comment.body_html))
+        room -= len(posts[0].heading) + len(comment.body)
+    opening = await _post("Title and description", thread.author, writers[thread.author], thread.body, None)
     files, notes = await _images(session, thread, [opening, *posts])
     title = " ".join(without_invisible(thread.title).split())
     parts = [f"# {'Pull request' if thread.is_pull else 'Issue'} #{thread.number}: {title}", str(opening)]

@@ -7,6 +7,7 @@ from launchrail_bot.github import models
 from launchrail_bot.github.client import one
 from launchrail_bot.github.errors import Rejected
 from launchrail_bot.github.session import Session
+from launchrail_bot.missions.facts import Pull
 
 PASSING = ("success", "neutral", "skipped")
 MARK_READY = """mutation($pullRequestId: ID!) {
@@ -33,17 +34,21 @@ class _Rule(models.Model):
     parameters: _Parameters | None = None
 
 
-async def merge(session: Session, number: int, commit: str) -> MergeOutcome:
-    request = await session.get(models.PullRequest, f"pulls/{number}")
-    pull = request.pull()
+def _settled(pull: Pull, commit: str) -> MergeOutcome | None:
     if pull.head != commit:
         return MergeOutcome("moved", pull.head)
     if pull.state == "merged":
         return MergeOutcome("merged", pull.merge_commit)
     if pull.state == "closed":
-        raise ForgeRefused(f"Pull request #{number} is closed. Reopen it to merge it.")
-    if pull.conflicts:
-        return MergeOutcome("conflict")
+        raise ForgeRefused(f"Pull request #{pull.number} is closed. Reopen it to merge it.")
+    return MergeOutcome("conflict") if pull.conflicts else None
+
+
+async def merge(session: Session, number: int, commit: str) -> MergeOutcome:
+    request = await session.get(models.PullRequest, f"pulls/{number}")
+    pull = request.pull()
+    if settled := _settled(pull, commit):
+        return settled
     if pull.draft:
         await session.mutate(MARK_READY, {"pullRequestId": request.node_id})
     rules = await _rules(session, pull.base_branch)
@@ -51,8 +56,13 @@ async def merge(session: Session, number: int, commit: str) -> MergeOutcome:
     if unmet := await _unmet_checks(session, pull.base_branch, commit, rules):
         return MergeOutcome("waiting", detail=f"required checks: {', '.join(unmet)}")
     if any(rule.type == "merge_queue" for rule in rules):
-        return await _enqueue(session, request)
-    return await _merge_now(session, request, await _methods(session, rules))
+        outcome = await _enqueue(session, request)
+    else:
+        outcome = await _merge_now(session, request, await _methods(session, rules))
+    if outcome.state != "waiting":
+        return outcome
+    # GitHub says only "not mergeable" of a conflict that it had not yet found, or of someone else's merge.
+    return _settled((await session.get(models.PullRequest, f"pulls/{number}")).pull(), commit) or outcome
 
 
 async def _rules(session: Session, branch: str) -> list[_Rule]:

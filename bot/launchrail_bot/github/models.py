@@ -1,5 +1,6 @@
 """The few fields that Launchrail reads of GitHub's objects, alike in REST replies and webhooks."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -14,7 +15,13 @@ def _seconds(value: object) -> object:
     return datetime.fromisoformat(value).timestamp() if isinstance(value, str) else value
 
 
+def _storable(value: object) -> object:
+    """Half an emoji is valid JSON, but no database takes it; nor does PostgreSQL take a NUL."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", value).replace("\0", "") if isinstance(value, str) else value
+
+
 Time = Annotated[float, BeforeValidator(_seconds)]
+Text = Annotated[str, BeforeValidator(_storable)]
 
 
 class Model(BaseModel):
@@ -87,8 +94,8 @@ class Discussed(Model):
     """What issues and pull requests have in common."""
 
     number: int
-    title: str = ""
-    body: str = ""
+    title: Text = ""
+    body: Text = ""
     user: User = GHOST
     state: str = "open"
     comments: int | None = None
@@ -108,7 +115,7 @@ class Discussed(Model):
 
 class Issue(Discussed):
     pull_request: Model | None = None
-    body_html: str = ""
+    body_html: Text = ""
     closed_at: Time | None = None
 
     def thread(self) -> notices.Thread:
@@ -162,8 +169,8 @@ class Comment(Model):
 
     id: int
     user: User = GHOST
-    body: str = ""
-    body_html: str = ""
+    body: Text = ""
+    body_html: Text = ""
     created_at: Time
     updated_at: Time = 0
     issue_url: str = ""
@@ -182,7 +189,7 @@ class Comment(Model):
 class Review(Model):
     id: int
     user: User = GHOST
-    body: str = ""
+    body: Text = ""
     state: str
     submitted_at: Time | None = None  # None: still a draft
 
@@ -192,9 +199,9 @@ class Review(Model):
 
 
 class CheckOutput(Model):
-    title: str = ""
-    summary: str = ""
-    text: str = ""
+    title: Text = ""
+    summary: Text = ""
+    text: Text = ""
 
 
 class CheckRun(Model):
@@ -214,7 +221,7 @@ class Status(Model):
     id: int
     context: str
     state: str
-    description: str = ""
+    description: Text = ""
 
 
 class Deployment(Model):

@@ -59,7 +59,7 @@ class _Event(models.Model):
     issue: models.Issue | None = None
 
 
-F = TypeVar("F", models.Comment, _Event)
+F = TypeVar("F", bound=models.Comment | _Event)
 
 
 class Poller:
@@ -211,7 +211,7 @@ class _Visit:
         return response
 
     async def _if_changed(self, path: str, params: Params | None = None) -> httpx.Response | None:
-        """Also None, and without an ETag, where it is gone: that must not hold up the repository's commands."""
+        """Also None, and without an ETag, where it is gone: that must not hold up commands."""
         try:
             return await self._conditional(path, params)
         except Rejected as refusal:
@@ -244,7 +244,7 @@ class _Visit:
         while items and time_of(items[-1]) >= cutoff and (following := next_page(response)):
             response = await self._session.send("GET", following)
             items += many(model, response)
-        recent = {str(item.id): item for item in reversed(items) if time_of(item) >= cutoff}
+        recent: dict[str, F] = {str(item.id): item for item in reversed(items) if time_of(item) >= cutoff}
         seen = set(place.seen)
         place.newest = max([place.newest, *map(time_of, recent.values())])
         place.seen = [key for key, item in recent.items() if time_of(item) >= place.newest - OVERLAP_SECONDS]

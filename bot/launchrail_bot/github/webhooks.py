@@ -3,7 +3,6 @@
 import hashlib
 import hmac
 import json
-import re
 from typing import Literal
 from urllib.parse import parse_qs
 
@@ -18,7 +17,6 @@ Action = Literal["fix", "retry", "approve", "rerun"]
 BUTTONS: dict[str, Action] = {"fix": "fix", "retry": "retry", "approve": "approve"}
 PULL_CHANGES = ("closed", "reopened", "synchronize", "edited", "dequeued")
 REPOSITORY_CHANGES = ("renamed", "transferred", "publicized", "privatized", "edited", "unarchived")
-SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _Suite(models.Model):
@@ -96,15 +94,7 @@ def _decode(body: bytes) -> object:
     text = body.decode("utf-8-sig", errors="replace")
     if not text.lstrip().startswith("{"):
         text = parse_qs(text, max_num_fields=10).get("payload", [""])[0]
-    return json.loads(text, object_hook=_storable)
-
-
-def _storable(fields: dict[str, object]) -> dict[str, object]:
-    """Half an emoji is valid JSON, but no database takes it; nor does PostgreSQL take a NUL."""
-    for name in ("title", "body"):
-        if isinstance(text := fields.get(name), str):
-            fields[name] = SURROGATE.sub("\ufffd", text).replace("\0", "")
-    return fields
+    return json.loads(text)
 
 
 def _in_thread(event: str, payload: _Payload, repository: Repository) -> list[Notice]:
