@@ -1,5 +1,6 @@
-"""A real upstream repository, served by `git http-backend` on loopback."""
+"""A real upstream repository, served over git's smart HTTP on loopback."""
 
+import gzip
 import os
 import subprocess
 import threading
@@ -39,6 +40,10 @@ def write(folder, files):
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
+def packet(data):
+    return b"%04x" % (len(data) + 4) + data
+
+
 class Gateway(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
@@ -51,28 +56,20 @@ class Gateway(BaseHTTPRequestHandler):
             return self.reply(server.status or 401, {}, b"")
         if server.refusal and path.endswith("git-receive-pack"):
             return self.refuse(body.split(b"\0")[0].split()[2])
-        env = {
-            "GIT_PROJECT_ROOT": str(server.root),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "GIT_PROTOCOL": self.headers.get("Git-Protocol", "") if server.version == 2 else "",
-            "REMOTE_USER": "runner",
-            "REQUEST_METHOD": self.command,
-            "PATH_INFO": path.removeprefix("http://gateway.invalid"),
-            "QUERY_STRING": query,
-            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
-            "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
-        }
-        done = subprocess.run(["git", "http-backend"], env=ENV | env, input=body, capture_output=True)
-        head, _, content = done.stdout.partition(b"\r\n\r\n")
-        headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
-        return self.reply(int(headers.pop("Status", "200")[:3]), headers, content)
+        repository = server.root / path.removeprefix("http://gateway.invalid").split("/")[1]
+        service = (query or path).rpartition("git-")[2]
+        protocol = self.headers.get("Git-Protocol", "") if server.version == 2 else ""
+        if self.headers.get("Content-Encoding") == "gzip":
+            body = gzip.decompress(body)
+        command = ["git", service, "--stateless-rpc", *(["--advertise-refs"] if query else []), repository]
+        done = subprocess.run(command, env=ENV | {"GIT_PROTOCOL": protocol}, input=body, capture_output=True)
+        banner = packet(f"# service=git-{service}\n".encode()) + b"0000" if query else b""
+        kind = f"application/x-git-{service}-{'advertisement' if query else 'result'}"
+        return self.reply(200, {"Content-Type": kind}, banner + done.stdout)
 
     do_POST = do_GET
 
     def refuse(self, ref):
-        def packet(data):
-            return b"%04x" % (len(data) + 4) + data
-
         report = packet(b"unpack ok\n") + packet(b"ng %s %s\n" % (ref, self.server.refusal.encode()))
         kind = {"Content-Type": "application/x-git-receive-pack-result"}
         self.reply(200, kind, packet(b"\1" + report + b"0000") + b"0000")
@@ -120,7 +117,7 @@ class Project:
                 raw = content if isinstance(content, bytes) else content.encode()
                 data += f"M {mode} inline {name}\ndata {len(raw)}\n".encode() + raw + b"\n"
         commit = git(self.upstream, "fast-import", "--quiet", "--force", stdin=data + b"\nget-mark :1\n")
-        if fetch and self.upstream.name == "upstream":
+        if fetch:
             self.mirror.adopt(self.upstream / ".git" / "objects", commit)
         return commit
 
