@@ -20,12 +20,13 @@ from launchrail_demo.model.script import (
 )
 
 Json = dict[str, Any]
+_Action = Say | WriteFile | ReadFile | Shell | CallTool
 # A conversation, flattened: each entry is "system", "prompt", "image", "said" or "result", with text.
 Entries = list[tuple[str, str]]
 
 _SHELL_TOOLS = {
     "anthropic": '"name": "Bash"',
-    "openai": "exec_command(",
+    "openai": "### `exec_command",
     "google": '"name": "run_shell_command"',
 }
 
@@ -57,12 +58,10 @@ def answer_events(request: ModelRequest, answer: Answer) -> list[Json]:
         return _anthropic_events(request.model, _in_tools(answer, "Write", "Read", "Bash"))
     if request.vendor == "google":
         return _google_events(_in_tools(answer, "write_file", "read_file", "run_shell_command"))
-    return _openai_events(answer)
+    return _openai_events(answer, any("tools" in item for item in request.body["input"]))
 
 
-def _in_tools(
-    answer: Say | WriteFile | ReadFile | Shell | CallTool, write: str, read: str, shell: str
-) -> Say | CallTool:
+def _in_tools(answer: _Action, write: str, read: str, shell: str) -> Say | CallTool:
     match answer:
         case WriteFile(path, content):
             return CallTool(write, {"file_path": path, "content": content})
@@ -129,7 +128,8 @@ def _openai_entries(body: Json) -> Entries:
     return entries
 
 
-def _openai_item(answer: Say | WriteFile | ReadFile | Shell | CallTool) -> Json:
+def _openai_item(answer: _Action, code_mode: bool) -> Json:
+    """Codex's newer models are in code mode: they call tools from JavaScript."""
     match answer:
         case Say(text):
             content = [{"type": "output_text", "text": text}]
@@ -144,14 +144,17 @@ def _openai_item(answer: Say | WriteFile | ReadFile | Shell | CallTool) -> Json:
                 "input": patch,
             }
         case ReadFile(path):
-            return _openai_item(CallTool("read_file", {"path": path}))
+            return _openai_item(CallTool("read_file", {"path": path}), code_mode)
         case Shell(command):
-            return _openai_item(CallTool("exec_command", {"cmd": command}))
+            return _openai_item(CallTool("exec_command", {"cmd": command}), code_mode)
+    if code_mode:
+        code = f"text(await tools.{answer.name}({json.dumps(answer.arguments)}))"
+        return {"type": "custom_tool_call", "call_id": _new_id("call"), "name": "exec", "input": code}
     call = {"name": answer.name, "arguments": json.dumps(answer.arguments)}
     return {"type": "function_call", "call_id": _new_id("call"), **call}
 
 
-def _openai_events(answer: Say | WriteFile | ReadFile | Shell | CallTool) -> list[Json]:
+def _openai_events(answer: _Action, code_mode: bool) -> list[Json]:
     response = _new_id("resp")
     usage = {
         "input_tokens": INPUT_TOKENS + CACHED_TOKENS,
@@ -161,7 +164,7 @@ def _openai_events(answer: Say | WriteFile | ReadFile | Shell | CallTool) -> lis
     }
     return [
         {"type": "response.created", "response": {"id": response}},
-        {"type": "response.output_item.done", "item": _openai_item(answer)},
+        {"type": "response.output_item.done", "item": _openai_item(answer, code_mode)},
         {"type": "response.completed", "response": {"id": response, "usage": usage}},
     ]
 

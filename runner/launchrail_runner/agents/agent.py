@@ -80,7 +80,7 @@ class Agent:
         if self._login_description() is None:
             raise JobFailed(FailureKind.AUTH, f"{self.offer.name} has no key or login. {self._login_fix()}")
         if not (isinstance(self.credential, Key) and self.api):
-            yield self._access(self._direct_env(), [])
+            yield self._access(self._launch(self._direct_env()), [])
             return
         from launchrail_runner.agents.proxy import model_proxy
 
@@ -89,8 +89,7 @@ class Agent:
                 self.api.url_variable: f"http://127.0.0.1:{proxy.port}",
                 self.credential.variable: proxy.dummy_key,
             }
-            access = self._access(env, [proxy.port])
-            yield replace(access, _launch=replace(access._launch, last_refusal=lambda: proxy.last_refusal))
+            yield self._access(replace(self._launch(env), refusals=proxy.refusals), [proxy.port])
 
     def resume_command(self, session: str, home: Path, workdir: Path) -> Invocation | None:
         """For a person's terminal, outside any sandbox. Its `env` may hold the real key: never print it."""
@@ -144,7 +143,7 @@ class Agent:
         file = folder / self._cli.login_file if self._cli else None
         return bool(file and file.is_file() and re.search(rb'"auth_mode":\s*"apikey"', file.read_bytes()))
 
-    def _access(self, model_env: Mapping[str, str], ports: list[int]) -> Access:
+    def _access(self, launch: Launch, ports: list[int]) -> Access:
         hosts = list(self.settings.allowed_hosts)
         readable = [*files_needed(self.command), *self.settings.readable]
         urls = [server.url for server in self.settings.mcp_servers.values()]
@@ -161,7 +160,7 @@ class Agent:
         if isinstance(self.credential, Login):
             hosts += self._cli.login_hosts if self._cli else ()
             writable.append(_driver(self.driver).login_path(self.credential.folder))
-        launch = self._launch(model_env)
+            readable += _settings_beside_login(writable[0]) if self._cli else []
         return Access(ports, hosts, readable, writable, _driver(self.driver), launch, self.offer.model)
 
     def _login_description(self) -> str | None:
@@ -203,6 +202,11 @@ class Agent:
             ).stdout.decode(errors="replace")
         number = re.search(r"\d+\.\d+\S*", output)
         return number[0] if number else output.strip()
+
+
+def _settings_beside_login(login: Path) -> list[Path]:
+    """Kept read-only, or an agent could leave a hook for the operator's own next session."""
+    return [path for path in login.glob("[!.]*") if not path.is_symlink()] if login.is_dir() else []
 
 
 def _driver(name: Driver) -> type[ProcessTurn]:

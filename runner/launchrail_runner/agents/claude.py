@@ -22,7 +22,7 @@ from launchrail_runner.agents.base import (
     Used,
 )
 from launchrail_runner.agents.content import as_message, shorten, text_of, tool_detail
-from launchrail_runner.agents.failures import Refusal
+from launchrail_runner.agents.failures import LONGEST_RETRY_SECONDS, Refusal
 from launchrail_runner.agents.launch import Invocation, Launch
 from launchrail_runner.agents.settings import McpServer
 from launchrail_runner.agents.signals import read_reply
@@ -42,7 +42,6 @@ _QUIET = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
 }
 _HEADLESS = {"CLAUDE_CODE_MAX_RETRIES": "4", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
-_LONGEST_RETRY_SECONDS = 15  # a longer wait is the bot's to do, with the runner's slot free
 
 
 class ClaudeTurn(ProcessTurn):
@@ -55,7 +54,9 @@ class ClaudeTurn(ProcessTurn):
 
     @classmethod
     def resume_command(cls, launch: Launch, session: str, home: Path, workdir: Path) -> Invocation:
-        env = {**_QUIET, **launch.env, **_folders(launch, state_folder(home, "claude", _SESSIONS))}
+        folder = state_folder(home, "claude", _SESSIONS)
+        write_new(folder / ".claude.json", json.dumps({"hasCompletedOnboarding": True}))
+        env = {**_QUIET, **launch.env, **_folders(launch, folder)}
         return Invocation([*launch.command, *_NO_FILES, f"--resume={session}"], env)
 
     async def _prepare(self) -> Invocation:
@@ -169,7 +170,7 @@ class ClaudeTurn(ProcessTurn):
         status, delay = retry.get("error_status"), retry.get("retry_delay_ms", 0) / 1000
         refusal = Refusal(f"{retry.get('error')} ({status})", status, self._resets_at or time.time() + delay)
         may_refresh_login = self._launch.login_folder and retry.get("attempt") == 1
-        if (status == 401 and not may_refresh_login) or (status == 429 and delay > _LONGEST_RETRY_SECONDS):
+        if (status == 401 and not may_refresh_login) or (status == 429 and delay > LONGEST_RETRY_SECONDS):
             await self._ask_to_stop()
             return self._refused(refusal)
         await self._emit(ToolOutput(f"The model answered {refusal.message}; trying again.\n"))

@@ -12,13 +12,15 @@ from launchrail_runner.agents.vendors import CLIS
 
 _FEATURES_OFF = [
     "apps",
+    "goals",
+    "multi_agent",
     "plugins",
     "hooks",
     "shell_snapshot",
     "unbounded_connection_retries",
     "daemon_auto_start",
 ]
-_READ_ONLY_FEATURES_OFF = ["shell_tool", "multi_agent", "image_generation"]
+_READ_ONLY_FEATURES_OFF = ["shell_tool", "image_generation"]
 
 
 def write_config(
@@ -28,6 +30,7 @@ def write_config(
         "check_for_update_on_startup": False,
         "cli_auth_credentials_store": "file",
         "analytics": {"enabled": False},
+        "agents": {"enabled": False},  # sub-agents would use tokens that the turn does not report
         "web_search": "disabled",  # it would be a way around the network's allowlist
         "allow_login_shell": False,  # a login shell would reset the sandbox's PATH
         "project_doc_max_bytes": 0,  # the base branch's AGENTS.md comes with the system prompt

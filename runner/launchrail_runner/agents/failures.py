@@ -1,13 +1,17 @@
 """Names the reason why a model refused, from whatever the CLI and the proxy saw."""
 
+import asyncio
 import math
 import re
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
 from launchrail_protocol.results import FailureKind
+
+LONGEST_RETRY_SECONDS = 30  # a longer wait is the bot's to do, with the runner's slot free
 
 _AUTH = re.compile(
     r"api[ _-]?key[ _](is )?(not valid|invalid|missing|expired)|(invalid|incorrect|missing) (x-)?api[ _-]?key"
@@ -36,6 +40,23 @@ class Refusal:
         if _QUOTA.search(self.message):
             return FailureKind.QUOTA
         return FailureKind.AUTH if self.status == 403 else FailureKind.MODEL_ERROR
+
+
+class Refusals:
+    """What the proxy saw. CLIs drop the details, and some sit out an hour's Retry-After without a word."""
+
+    def __init__(self) -> None:
+        self.last: Refusal | None = None
+        self.long_wait = asyncio.Event()
+
+    def note(self, refusal: Refusal) -> None:
+        self.last = refusal
+        if (refusal.retry_at or 0) > time.time() + LONGEST_RETRY_SECONDS and refusal.status in (429, 503):
+            self.long_wait.set()
+
+    def clear(self) -> None:
+        self.last = None
+        self.long_wait.clear()
 
 
 def reset_time(headers: Mapping[str, str], body: str, now: float) -> float | None:

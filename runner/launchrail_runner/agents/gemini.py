@@ -1,19 +1,28 @@
 """Gemini CLI: an ACP agent with a configuration of its own."""
 
 import json
+import os
 import re
 from pathlib import Path
 
 from launchrail_protocol.agents import Signal
 from launchrail_protocol.results import FailureKind
 from launchrail_runner.agents.acp import AcpTurn
-from launchrail_runner.agents.base import Ended, Failed, Used
+from launchrail_runner.agents.base import Ended, Failed, ToolOutput, Used
 from launchrail_runner.agents.launch import Invocation, Launch
 from launchrail_runner.agents.state import link_login, state_folder, write_new
 from launchrail_runner.agents.streams import Message
 from launchrail_runner.agents.vendors import CLIS
 
 _SESSIONS = [".gemini/tmp", ".gemini/projects.json"]
+_PROJECT_CONFIGURATION = ("settings.json", ".env", "agents", "policies")
+# The web tools would be a way around the network's allowlist, and the others wait for a person.
+_CODE_POLICY = """
+[[rule]]
+toolName = ["google_web_search", "web_fetch", "ask_user", "enter_plan_mode"]
+decision = "deny"
+priority = 900
+"""
 # Gemini's plan mode is not read-only: the model may leave it.
 _READ_ONLY_POLICY = """
 [[rule]]
@@ -48,12 +57,21 @@ class GeminiTurn(AcpTurn):
         argv = [*self._launch.command, "--acp"]
         if self._request.model:
             argv.append(f"--model={self._request.model}")
-        if self._read_only:
-            argv.append(f"--policy={write_new(folder / 'read-only.toml', _READ_ONLY_POLICY)}")
-        if self._mcp_servers:
-            # Gemini starts none in an untrusted folder. This trusts it only after settings are read.
+        policy = _READ_ONLY_POLICY if self._read_only else _CODE_POLICY
+        argv.append(f"--policy={write_new(folder / 'policy.toml', policy)}")
+        if self._mcp_servers and await self._safe_to_trust():
             argv += ["--skip-trust", f"--allowed-mcp-server-names={','.join(self._mcp_servers)}"]
         return Invocation(argv, env)
+
+    async def _safe_to_trust(self) -> bool:
+        """Gemini starts MCP servers only in a trusted folder, and there it also obeys the folder's files."""
+        for name in _PROJECT_CONFIGURATION:
+            if os.path.lexists(self._request.workdir / ".gemini" / name):
+                await self._emit(
+                    ToolOutput(f"Left out the MCP servers: the repository has .gemini/{name}.\n")
+                )
+                return False
+        return True
 
     async def _on_update(self, update: Message) -> None:
         """A cancelled prompt reports no usage, so until it ends the size of each request stands in."""
@@ -87,7 +105,6 @@ def _configure(folder: Path, launch: Launch) -> dict[str, str]:
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
         "advanced": {"ignoreLocalEnv": True},
-        "tools": {"exclude": ["google_web_search", "web_fetch", "ask_user", "enter_plan_mode"]},
     }
     write_new(folder / ".gemini" / "settings.json", json.dumps(settings))
     if launch.login_folder:

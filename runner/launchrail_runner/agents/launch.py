@@ -1,10 +1,10 @@
 """What a driver is told about the agent that it runs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from launchrail_runner.agents.failures import Refusal
+from launchrail_runner.agents.failures import Refusals
 from launchrail_runner.agents.settings import McpServer
 
 
@@ -17,7 +17,7 @@ class Launch:
     login_folder: Path | None
     subscription: bool
     login_fix: str  # what to do when the vendor refuses the credential
-    last_refusal: Callable[[], Refusal | None] = lambda: None  # as the proxy saw it; CLIs drop the details
+    refusals: Refusals = field(default_factory=Refusals)
 
 
 @dataclass(frozen=True)

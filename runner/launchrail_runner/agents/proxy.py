@@ -16,7 +16,7 @@ import h11
 import httpx
 
 from launchrail_runner.agents.credentials import Key
-from launchrail_runner.agents.failures import Refusal, reset_time
+from launchrail_runner.agents.failures import Refusal, Refusals, reset_time
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
 MAX_ERROR_BYTES = 64 * 1024
@@ -37,7 +37,7 @@ class ModelProxy:
     def __init__(self, key: Key, paths: str, client: httpx.AsyncClient) -> None:
         self.dummy_key = f"launchrail-dummy-{secrets.token_hex(16)}"
         self.port = 0
-        self.last_refusal: Refusal | None = None  # None again after a success
+        self.refusals = Refusals()
         self._key = key
         self._paths = re.compile(paths.encode())
         self._client = client
@@ -111,8 +111,9 @@ class ModelProxy:
             response = await self._client.send(request, stream=True)
         except httpx.HTTPError as error:
             reason = str(error) or type(error).__name__
-            self.last_refusal = Refusal(f"Launchrail could not reach {request.url.host}: {reason}", 502)
-            raise _Refused(502, self.last_refusal.message) from error
+            message = f"Launchrail could not reach {request.url.host}: {reason}"
+            self.refusals.note(Refusal(message, 502))
+            raise _Refused(502, message) from error
         try:
             headers = [
                 (name, value) for name, value in response.headers.raw if name.lower() not in _HOP_HEADERS
@@ -120,7 +121,7 @@ class ModelProxy:
             if response.is_error:
                 await self._relay_error(peer, response, headers)
                 return
-            self.last_refusal = None
+            self.refusals.clear()
             await peer.start_reply(response.status_code, headers)
             async for chunk in response.aiter_raw():
                 await peer.send(h11.Data(chunk))
@@ -139,8 +140,8 @@ class ModelProxy:
         if self._key.value:  # some gateways quote the key that they refused
             body = re.sub(rb"\b%s(?!\w)" % re.escape(self._key.value.encode()), self.dummy_key.encode(), body)
         text = body.decode(errors="replace")
-        self.last_refusal = Refusal(
-            text, response.status_code, reset_time(response.headers, text, time.time())
+        self.refusals.note(
+            Refusal(text, response.status_code, reset_time(response.headers, text, time.time()))
         )
         await peer.start_reply(
             response.status_code, [pair for pair in headers if pair[0].lower() != b"content-encoding"]
@@ -200,23 +201,25 @@ async def model_proxy(key: Key, paths: str, environ: Mapping[str, str]) -> Async
             yield proxy
 
 
-def _client(url: str, environ: Mapping[str, str]) -> httpx.AsyncClient:
+def outbound_proxy(url: str, environ: Mapping[str, str]) -> str | None:
     def variable(name: str) -> str:
         return environ.get(name) or environ.get(name.upper(), "")
 
     address = urlsplit(url)
     via = variable(f"{address.scheme}_proxy") or variable("all_proxy")
-    exempt = {"no": variable("no_proxy")}
-    if address.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass_environment(
-        address.netloc, exempt
-    ):
-        via = ""
-    if via and "://" not in via:
-        via = f"http://{via}"
+    if not via or address.hostname in ("localhost", "127.0.0.1", "::1"):
+        return None
+    if proxy_bypass_environment(address.netloc, {"no": variable("no_proxy")}):
+        return None
+    return via if "://" in via else f"http://{via}"
+
+
+def _client(url: str, environ: Mapping[str, str]) -> httpx.AsyncClient:
     trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if address.scheme == "https":
+    if url.startswith("https:"):
         trust = httpx.create_ssl_context(trust_env=False)
         trust.load_default_certs()
         if company_file := environ.get("SSL_CERT_FILE"):
             trust.load_verify_locations(company_file)
-    return httpx.AsyncClient(proxy=via or None, verify=trust, trust_env=False, timeout=_TIMEOUT)
+    via = outbound_proxy(url, environ)
+    return httpx.AsyncClient(proxy=via, verify=trust, trust_env=False, timeout=_TIMEOUT)

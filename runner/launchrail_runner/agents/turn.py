@@ -114,22 +114,26 @@ class ProcessTurn(ABC):
         await self._emit(outcome)
 
     async def _run_process(self) -> Ended | Failed | None:
+        refusals = self._launch.refusals
+        refusals.clear()
         invocation = await self._prepare()
         self._process = await self._sandbox.start(invocation.argv, env=invocation.env)
         self._exited = asyncio.ensure_future(self._process.wait())
         self._stderr_read = asyncio.create_task(self._read_stderr())
         conversation = asyncio.create_task(self._converse())
         interrupted = asyncio.create_task(self._interrupted.wait())
-        self._tasks += [self._stderr_read, conversation, interrupted]
+        long_wait = asyncio.create_task(refusals.long_wait.wait())
+        self._tasks += [self._stderr_read, conversation, interrupted, long_wait]
         try:
-            await asyncio.wait([conversation, interrupted], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([conversation, interrupted, long_wait], return_when=asyncio.FIRST_COMPLETED)
+            refused = self._refused(refusals.last) if long_wait.done() and refusals.last else None
             if not conversation.done() and await self._ask_to_stop():
                 await asyncio.wait([conversation], timeout=_SECONDS_TO_STOP)
             if not conversation.done():
-                return None
+                return refused
             self._process.stdin.close()
             await asyncio.wait([self._exited], timeout=_SECONDS_TO_EXIT)
-            return conversation.result()
+            return refused or conversation.result()
         finally:
             for task in self._tasks:
                 task.cancel()
@@ -179,7 +183,7 @@ class ProcessTurn(ABC):
         return self._failed(FailureKind.CRASH, f"{how}.")
 
     def _refused(self, refusal: Refusal) -> Failed:
-        seen = self._launch.last_refusal() or refusal
+        seen = self._launch.refusals.last or refusal
         kind = refusal.kind if seen.kind is FailureKind.MODEL_ERROR else seen.kind
         what = {
             FailureKind.AUTH: f"was refused by its model's vendor. {self._launch.login_fix}",

@@ -1,0 +1,35 @@
+import pytest
+
+from launchrail_protocol.results import FailureKind
+from launchrail_runner.agents.failures import Refusal, reset_time
+
+
+@pytest.mark.parametrize(
+    ("message", "status", "kind"),
+    [
+        ("API key not valid. Please pass a valid API key.", 400, FailureKind.AUTH),
+        ("Not logged in · Please run /login", None, FailureKind.AUTH),
+        ("Forbidden", 403, FailureKind.AUTH),
+        ("Your credit balance is too low", 400, FailureKind.QUOTA),
+        ("Try later (usageLimitExceeded)", None, FailureKind.QUOTA),
+        ("Overloaded", 529, FailureKind.MODEL_ERROR),
+    ],
+)
+def test_a_refusal_is_named_by_its_status_or_its_words(message, status, kind):
+    assert Refusal(message, status).kind is kind
+
+
+@pytest.mark.parametrize(
+    ("headers", "body", "moment"),
+    [
+        ({"retry-after": "60"}, "", 1060),
+        ({"retry-after": "Thu, 01 Jan 1970 01:00:00 GMT"}, "", 3600),
+        ({"anthropic-ratelimit-unified-reset": "5000", "retry-after": "1"}, "", 5000),
+        ({}, '{"resets_at": 7000}', 7000),
+        ({}, '{"retryDelay": "12.5s"}', 1012.5),
+        ({"retry-after": "soon"}, "", None),
+        ({"retry-after": "inf"}, "", None),
+    ],
+)
+def test_each_vendors_reset_time_is_read(headers, body, moment):
+    assert reset_time(headers, body, now=1000) == moment
