@@ -7,7 +7,7 @@ mkdir -p "$WINE"
 install_python() {
   rm -rf "$WINE/python"
   micromamba create -q -y --always-copy --platform win-64 --override-channels -c conda-forge \
-    -p "$WINE/python" python=3.11
+    -p "$WINE/python" python=3.11.16
   rm -rf "$WINE/python/lib" # files put there for Linux, which would shadow Lib
 }
 

@@ -40,7 +40,9 @@ class Wine:
         self._git = installed("wine/git/bin/git.exe")
         if not (PROGRAMS / "wine64").exists():
             missing("wine64")
-        self._prefix = Path(tempfile.mkdtemp(prefix="wine-"))
+        self._folder = Path(tempfile.mkdtemp(prefix="wine-"))
+        self._prefix = self._folder / "prefix"
+        self._prefix.mkdir()
         self._started = []
         _copy_prefix(template, self._prefix)
         # The server outlives each program, but not by long: it also ends if the tests are killed.
@@ -55,7 +57,7 @@ class Wine:
         for process in self._started:
             process.kill()
             process.wait()
-        shutil.rmtree(self._prefix, ignore_errors=True)
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def spawn(self, *arguments, env=None, cwd=ROOT, log=None, **options):
         """Starts `python.exe ARGUMENTS`. Paths among the arguments and in `env` are converted.
@@ -91,7 +93,8 @@ class Wine:
         cache = Path.home() / ".cache" / "python-wine"
         return {
             "HOME": str(self._prefix),
-            "TMPDIR": str(self._prefix),  # for the server's socket
+            # For the server's socket and Python's temp files. Git cannot work in the prefix: Wine hides it.
+            "TMPDIR": str(self._folder),
             "USER": USER,
             "LANG": "C.UTF-8",
             "WINEPREFIX": str(self._prefix),
@@ -136,6 +139,7 @@ def wine():
 if __name__ == "__main__":  # such as: .ci/isolated python -m tests.support.wine -m pytest tests/runner
     with Wine() as session:
         program = session.spawn(*sys.argv[1:])
-        sys.stdout.writelines(program.stdout)
+        for line in program.stdout:
+            print(line, end="", flush=True)
         code = program.wait()
     sys.exit(code)

@@ -18,6 +18,11 @@ def test_it_is_windows_python_with_this_checkout_and_git(wine):  # noqa: F811
     assert unix_path(package) == ROOT / "runner/launchrail_runner"
 
 
+def test_git_works_in_the_temp_folder(wine):  # noqa: F811
+    result = wine.run("-c", "import git, tempfile; git.Repo.init(tempfile.mkdtemp()).git.status()")
+    assert result.returncode == 0, result.stdout
+
+
 def test_paths_exit_codes_and_loopback_cross_over(wine, tmp_path):  # noqa: F811
     (tmp_path / "é.txt").write_text("hello")
     script = (

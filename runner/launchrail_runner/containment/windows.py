@@ -11,6 +11,9 @@ from pathlib import Path
 
 import psutil
 
+# ruff: noqa: E402  (the imports below exist only on Windows)
+assert sys.platform == "win32"
+
 from launchrail_protocol.results import ContainmentReport
 from launchrail_runner.containment import windows_check
 from launchrail_runner.containment.base import ContainmentError, Process, Sandbox, SandboxSpec
@@ -27,8 +30,6 @@ from launchrail_runner.containment.windows_command import command_line
 from launchrail_runner.containment.windows_job import JobObject
 from launchrail_runner.containment.windows_process import WindowsProcess
 from launchrail_runner.workspace.files import remove_tree
-
-assert sys.platform == "win32"
 
 STOP_SECONDS = 60
 PAGE_BYTES = 4096

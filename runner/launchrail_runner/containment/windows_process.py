@@ -9,11 +9,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+# ruff: noqa: E402  (the imports below exist only on Windows)
+assert sys.platform == "win32"
+
 from launchrail_runner.containment.base import LINE_LIMIT
 from launchrail_runner.containment.windows_command import CommandLine
 from launchrail_runner.containment.windows_job import CREATE_SUSPENDED, JobObject
-
-assert sys.platform == "win32"
 
 LAST_OUTPUT_SECONDS = 2
 
