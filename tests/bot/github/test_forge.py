@@ -5,7 +5,8 @@ import pytest
 from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
 from launchrail_bot.github.posting import tag
 from launchrail_bot.missions.facts import Annotation, Button, Check
-from launchrail_bot.notices import CiFinished
+from launchrail_bot.notices import CiFinished, Thread
+from tests.support.git_exchange import exchange
 
 PNG = b"\x89PNG\r\n\x1a\n" + b"pixels"
 SECRET = "ghp_" + "a1B2" * 9
@@ -341,3 +342,31 @@ async def test_a_thread_without_comments_costs_no_request(github, app, project, 
     github.requests.clear()
     assert "> Fix it" in (await forge.discussion(thread, time.time())).text
     assert github.requests == []
+
+
+async def test_a_plain_missions_calls_fit_the_request_budget_from_a_cold_start(github, forge, repo):
+    repo.commit("maintainer", "main", {".github/agent.yml": "verify: make test\n"})
+    issue = repo.open_issue("reporter", "Broken")
+    command = issue.comment("maintainer", "/agent fix it")
+    thread = Thread(number=1, title="Broken", body="", author="reporter", is_pull=False, comments=1)
+
+    await forge.permission("maintainer")
+    base = (await forge.default_branch()).commit
+    for path in (".github/agent.yml", "AGENTS.md", ".github/pull_request_template.md"):
+        await forge.read_file(base, path)
+    await forge.discussion(thread, time.time())
+    await forge.committer()
+    await forge.react(command.id, inline=False)
+    status = await forge.comment(1, "Working", "status", again=False)
+    await exchange(forge, "git-upload-pack", None)
+    await exchange(forge, "git-receive-pack", None)
+    head = repo.commit("maintainer", "agent/1", {"a": "1"})
+    for marker in ("verify", "review"):
+        run = await forge.show_check(check_on(head, None), marker, None, None, again=False)
+        await forge.show_check(check_on(head, "success"), marker, run, None, again=False)
+    pull = await forge.open_pull("agent/1", "main", "Fix", "Body")
+    await forge.request_review(pull.number, "maintainer")
+    await forge.edit_comment(status, "Done", "status")
+
+    assert len(github.requests) <= 20  # of a mission's 25; the rest is for further status edits
+    assert sum(request.creates_content for request in github.requests) <= 6
