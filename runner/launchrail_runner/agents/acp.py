@@ -127,10 +127,8 @@ class AcpTurn(ProcessTurn):
         await self._emit(
             Started(session_id, request.model or (opened.get("models") or {}).get("currentModelId"))
         )
-        form = (
-            request.reply_schema
-            and f"Reply with only JSON of this schema: {json.dumps(request.reply_schema)}"
-        )
+        schema = request.reply_schema
+        form = f"Reply with only JSON of this schema: {json.dumps(schema)}" if schema else ""
         prompt = [_text("\n\n".join(filter(None, [profile, request.prompt, form])))]
         if (can.get("promptCapabilities") or {}).get("image"):
             for image in await self._images():

@@ -178,7 +178,8 @@ class ProcessTurn(ABC):
 
     async def _crashed(self) -> Failed:
         """For a program whose output ended before its turn did."""
-        await asyncio.wait([self._exited, self._stderr_read], timeout=_SECONDS_TO_EXIT)
+        ending: list[asyncio.Future[Any]] = [self._exited, self._stderr_read]
+        await asyncio.wait(ending, timeout=_SECONDS_TO_EXIT)
         how = f"exited with code {self._exited.result()}" if self._exited.done() else "closed its output"
         return self._failed(FailureKind.CRASH, f"{how}.")
 
