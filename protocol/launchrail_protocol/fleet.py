@@ -1,5 +1,6 @@
 """The runner's conversation with the bot. Runners dial out; the bot never calls them."""
 
+import re
 from typing import Literal
 
 from launchrail_protocol.agents import AgentOffer
@@ -11,6 +12,10 @@ PROTOCOL_VERSION = 1
 VERSION_HEADER = "Launchrail-Protocol"
 CHECKSUM_HEADER = "Launchrail-Checksum"
 PREFIX = "/runner/v1"
+
+MAX_LOG_CHUNK = 256 * 1024
+MAX_LOG_BYTES = 64 * 1024 * 1024  # of one job
+MAX_BUNDLE_BYTES = 100 * 1024 * 1024
 
 
 class Enrolment(Wire):
@@ -99,3 +104,12 @@ class Push(Wire):
 
 class LogPosition(Wire):
     size: int
+
+
+def kept_work(job: str, commit: str, kind: Literal["bundle", "patch"]) -> str:
+    """The artifact name for work that could not be pushed."""
+    return f"{job}-{commit}.{kind}"
+
+
+def is_kept_work(name: str, job: str) -> bool:
+    return re.fullmatch(rf"{re.escape(job)}-[0-9a-f]{{40}}\.(bundle|patch)", name) is not None

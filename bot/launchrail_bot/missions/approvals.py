@@ -20,7 +20,9 @@ def approve(decision: Decision, event: Commanded) -> bool:
         return True
     if mission.delegates and any(child.hold for child in mission.children):
         wanted = (Reason.BUDGET, FailureKind.PROTECTED_PATH)
-        return children.forward(decision, event, [c for c in mission.children if c.hold and c.hold.reason in wanted])
+        return children.forward(
+            decision, event, [c for c in mission.children if c.hold and c.hold.reason in wanted]
+        )
     if hold is None:
         return _publish(decision, event)
     if hold.reason is Reason.BUDGET:
@@ -41,7 +43,9 @@ def approve(decision: Decision, event: Commanded) -> bool:
 
 def _publish(decision: Decision, event: Commanded) -> bool:
     mission, head = decision.mission, decision.mission.work.head
-    if not (mission.stage is Stage.DELIVERED and mission.upstream and head) or mission.approval("open_pr", head):
+    if not (mission.stage is Stage.DELIVERED and mission.upstream and head) or mission.approval(
+        "open_pr", head
+    ):
         return False
     if _grant(decision, event, ["open_pr"], head, mission.head_since):
         decision.emit(Publish(commit=head))
@@ -83,7 +87,9 @@ def deploy(decision: Decision, event: Commanded) -> bool:
     return True
 
 
-def _grant(decision: Decision, event: Commanded, grants: list[Grant], commit: str | None, since: float) -> bool:
+def _grant(
+    decision: Decision, event: Commanded, grants: list[Grant], commit: str | None, since: float
+) -> bool:
     """`since` is when the thing to approve came to be. A command from before then meant something else."""
     mission, by = decision.mission, event.by
     approvers = [login.casefold() for login in mission.config.approvers]

@@ -30,7 +30,8 @@ from launchrail_bot.missions.wording.status import status_comment
 def decide(mission: Mission, event: events.Event, world: World) -> Decision:
     decision = Decision(mission.model_copy(deep=True), world)
     _record(decision, event)
-    _advance(decision)
+    if not isinstance(event, events.PROGRESS):
+        _advance(decision)
     _publish(decision, before=mission, opened=isinstance(event, events.Opened))
     return decision
 
@@ -60,7 +61,7 @@ def _record(decision: Decision, event: events.Event) -> None:
         case events.CiReported():
             branch.ci_reported(decision, event)
         case events.ThreadClosed():
-            branch.thread_closed(decision, event)
+            branch.thread_closed(decision)
         case events.PullOpened():
             delivery.pull_opened(decision, event)
         case events.Refused():
@@ -134,8 +135,12 @@ def _publish(decision: Decision, before: Mission, *, opened: bool) -> None:
     shown: list[ShowCheck | ShowStatus] = []
     changed = [each.commit for each in mission.work.evidence if each not in before.work.evidence]
     for commit in dict.fromkeys(filter(None, [*changed, before.work.head, mission.work.head])):
-        earlier = checks_on(before, commit)
-        shown += [ShowCheck(name=each.name, commit=commit) for each in checks_on(mission, commit) if each not in earlier]
+        earlier, now = ({each.name: each for each in checks_on(state, commit)} for state in (before, mission))
+        shown += [
+            ShowCheck(name=name, commit=commit)
+            for name in earlier | now
+            if earlier.get(name) != now.get(name)
+        ]
     if mission.thread is not None and (opened or status_comment(mission) != status_comment(before)):
         shown.append(ShowStatus())
     # First, so that the checks are there before a pull request or a comment points at them.

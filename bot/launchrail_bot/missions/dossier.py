@@ -68,7 +68,9 @@ def fails_alike(report: VerifyReport, base: VerifyReport) -> bool:
     """Whether `report` has failures, and none that `base` lacks."""
     known = {step.name: step for step in failed_steps(base)}
     failed = failed_steps(report)
-    return bool(failed) and all(step.name in known and _same_failure(step, known[step.name]) for step in failed)
+    return bool(failed) and all(
+        step.name in known and _same_failure(step, known[step.name]) for step in failed
+    )
 
 
 def _same_failure(step: StepReport, base: StepReport) -> bool:
@@ -134,7 +136,10 @@ class Dossier:
         return outcome_of(self.find("review"))
 
     def base_fails_alike(self, step: CheckStep, platform: Platform | None) -> bool:
-        report, base = verify_report(self.find(step, platform)), verify_report(self.find("baseline", platform))
+        report, base = (
+            verify_report(self.find(step, platform)),
+            verify_report(self.find("baseline", platform)),
+        )
         return bool(report and base and fails_alike(report, base))
 
     @property

@@ -83,7 +83,7 @@ class CiReported:
 
 @dataclass(frozen=True)
 class ThreadClosed:
-    at: float
+    pass
 
 
 @dataclass(frozen=True)
@@ -158,3 +158,5 @@ Event = (
     | BlockerEnded
     | Woke
 )
+# These only note progress. Nothing can become due because of them.
+PROGRESS = (JobStarted, JobWaits, ControlTaken)

@@ -30,7 +30,9 @@ def _match(finding: Finding, unclaimed: list[TrackedFinding]) -> TrackedFinding 
     by_id = next((each for each in unclaimed if each.id == finding.id), None)
     if by_id:
         return by_id
-    scored = [(_likeness(each.message, finding.message), each) for each in unclaimed if each.path == finding.path]
+    scored = [
+        (_likeness(each.message, finding.message), each) for each in unclaimed if each.path == finding.path
+    ]
     score, best = max(scored, key=lambda pair: pair[0], default=(0.0, None))
     return best if score >= ALIKE else None
 

@@ -140,6 +140,8 @@ class Deployment(BaseModel):
     id: int | None = None
     state: Literal["requested", "running", "succeeded", "failed"] = "requested"
     url: str = ""
+    # An outcome can arrive before the reply that tells us the deployment's id.
+    early_outcomes: list[tuple[int, bool, str]] = []
 
 
 class Rounds(BaseModel):

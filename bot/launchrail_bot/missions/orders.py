@@ -65,7 +65,11 @@ def _resume(decision: Decision, event: Commanded) -> None:
     if options.agent and options.agent != mission.options.agent:
         mission.session = None
         mission.options = mission.options.model_copy(update={"model": None})
-    given = {name: value for name in ("agent", "model", "profile", "on", "timeout") if (value := getattr(options, name))}
+    given = {
+        name: value
+        for name in ("agent", "model", "profile", "on", "timeout")
+        if (value := getattr(options, name))
+    }
     mission.options = mission.options.model_copy(update=given)
     mission.rounds, mission.taking = Rounds(), False
     checking.forget_crashes(mission)
@@ -166,7 +170,10 @@ def _check_again(decision: Decision, event: Commanded) -> bool:
         return False
     if (hold and not hold.judges_commit) or (mission.checkpoint and not mission.only):
         return False
-    if event.commit not in (None, event.pull.head if event.pull and not mission.own_branch else mission.work.head):
+    if event.commit not in (
+        None,
+        event.pull.head if event.pull and not mission.own_branch else mission.work.head,
+    ):
         return False
     wants_verify = event.command.verb is Verb.VERIFY
     if mission.only:

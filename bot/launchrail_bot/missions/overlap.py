@@ -21,7 +21,9 @@ def _parts(pattern: str) -> list[str]:
 def _meet(first: list[str], second: list[str]) -> bool:
     for index, (one, other) in enumerate(zip(first, second, strict=False)):
         if "**" in (one, other):
-            return _names_meet(first[-1], second[-1]) or _is_folder(first[index:]) or _is_folder(second[index:])
+            return (
+                _names_meet(first[-1], second[-1]) or _is_folder(first[index:]) or _is_folder(second[index:])
+            )
         if not _names_meet(one, other):
             return False
     return True  # one is a folder that holds the other
@@ -34,6 +36,8 @@ def _is_folder(parts: list[str]) -> bool:
 def _names_meet(one: str, other: str) -> bool:
     if not (WILDCARD.search(one) and WILDCARD.search(other)):
         return one == other or fnmatchcase(one, other) or fnmatchcase(other, one)
-    (start, *_, end), (other_start, *_, other_end) = (re.split(r"[*?]|\[.*?\]|\[", name) for name in (one, other))
+    (start, *_, end), (other_start, *_, other_end) = (
+        re.split(r"[*?]|\[.*?\]|\[", name) for name in (one, other)
+    )
     starts = start.startswith(other_start) or other_start.startswith(start)
     return starts and (end.endswith(other_end) or other_end.endswith(end))

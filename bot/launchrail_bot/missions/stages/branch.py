@@ -30,9 +30,15 @@ def move_head(decision: Decision, commit: str, *, by_person: bool) -> None:
         decision.stop_job(job)
     if by_person and mission.checkpoint:
         mission.to_merge.append(commit)
-    if by_person and mission.stage is not Stage.STOPPING and (mission.hold is None or mission.hold.judges_commit):
+    if (
+        by_person
+        and mission.stage is not Stage.STOPPING
+        and (mission.hold is None or mission.hold.judges_commit)
+    ):
         decision.release()
-    decision.record(f"{'Someone else' if by_person else 'The runner'} pushed {commit[:7]} to {mission.branch}")
+    decision.record(
+        f"{'Someone else' if by_person else 'The runner'} pushed {commit[:7]} to {mission.branch}"
+    )
 
 
 def lapse_merge_approval(decision: Decision) -> None:
@@ -119,7 +125,7 @@ def ci_reported(decision: Decision, event: events.CiReported) -> None:
         decision.spend_round("fixing the failed CI")
 
 
-def thread_closed(decision: Decision, event: events.ThreadClosed) -> None:
+def thread_closed(decision: Decision) -> None:
     mission = decision.mission
     if mission.ended or mission.stage is Stage.STOPPING:
         return

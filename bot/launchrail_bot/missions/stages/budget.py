@@ -36,7 +36,9 @@ def allows_turn(decision: Decision) -> bool:
     today = _counted(decision, world.spent_today, limits.daily_usd)
     daily = DEFAULT_DAILY_USD if limits.daily_usd is None else limits.daily_usd
     if today >= daily:
-        detail = f"This repository has spent ${today:.2f} of its ${daily:.2f} today. It goes on at midnight UTC."
+        detail = (
+            f"This repository has spent ${today:.2f} of its ${daily:.2f} today. It goes on at midnight UTC."
+        )
         decision.hold(Reason.BUDGET, detail)
         mission.wake_at = (world.now // DAY + 1) * DAY
         return False
@@ -66,5 +68,7 @@ def _priced(agent: AgentIdentity, usage: Usage, prices: Mapping[str, Price]) -> 
     if price is None or not (usage.input_tokens or usage.cached_tokens or usage.output_tokens):
         return None
     cached = price.input if price.cached is None else price.cached
-    total = usage.input_tokens * price.input + usage.cached_tokens * cached + usage.output_tokens * price.output
+    total = (
+        usage.input_tokens * price.input + usage.cached_tokens * cached + usage.output_tokens * price.output
+    )
     return total / 1_000_000

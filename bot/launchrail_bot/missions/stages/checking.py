@@ -69,7 +69,9 @@ def _prove_and_review(decision: Decision) -> bool:
     mission = decision.mission
     dossier = Dossier.of(mission)
     _run_verify(decision, "proof", dossier.proof_platforms)
-    failing = [each for each in dossier.proof_platforms if outcome_of(dossier.find("proof", each)) is Outcome.FAILED]
+    failing = [
+        each for each in dossier.proof_platforms if outcome_of(dossier.find("proof", each)) is Outcome.FAILED
+    ]
     _run_verify(decision, "baseline", failing)
     if dossier.review in DUE:
         _start_review(decision)
@@ -97,7 +99,9 @@ def _holds_for_giving_up(decision: Decision) -> bool:
     mission = decision.mission
     if mission.work.signal not in GAVE_UP or mission.head_by_person:
         return False
-    reply = next((note.text for note in reversed(mission.notes) if note.source == "agent"), mission.work.summary)
+    reply = next(
+        (note.text for note in reversed(mission.notes) if note.source == "agent"), mission.work.summary
+    )
     decision.hold(Reason.AGENT_GAVE_UP, reply, step="verify" if mission.work.head else "code")
     return True
 
@@ -125,7 +129,9 @@ def hand_over_failures(decision: Decision) -> None:
         if not evidence.handed_over:
             evidence.handed_over = True
             report = verify_report(evidence)
-            decision.tell_agent(notes.verify_failed(report) if report else notes.review_blocked(decision.mission))
+            decision.tell_agent(
+                notes.verify_failed(report) if report else notes.review_blocked(decision.mission)
+            )
 
 
 def ask_for_fix(decision: Decision) -> bool:
@@ -143,7 +149,9 @@ def forget(mission: Mission, *steps: CheckStep, only: Outcome | None = None) -> 
     def stale(evidence: Evidence) -> bool:
         on_head = evidence.commit == mission.work.head or evidence.step == "baseline"
         outcome = outcome_of(evidence)
-        return on_head and evidence.step in steps and outcome is not Outcome.RUNNING and only in (None, outcome)
+        return (
+            on_head and evidence.step in steps and outcome is not Outcome.RUNNING and only in (None, outcome)
+        )
 
     mission.work.evidence = [each for each in mission.work.evidence if not stale(each)]
 
@@ -186,7 +194,9 @@ def _run_verify(decision: Decision, step: CheckStep, platforms: list[Platform | 
             tags=[platform, *other_tags] if platform else mission.options.on,
         )
         jobs.launch(decision, step, job)
-        evidence = Evidence(commit=commit, step=step, platform=platform, config_commit=job.config_commit, job=job.id)
+        evidence = Evidence(
+            commit=commit, step=step, platform=platform, config_commit=job.config_commit, job=job.id
+        )
         mission.work.evidence.append(evidence)
 
 
@@ -204,7 +214,9 @@ def _start_review(decision: Decision) -> None:
         weight="light",
         agent=AgentChoice(name=reviewer.name, model=reviewer.model, profile=mission.rulebook.review_profile),
         # The reviewer hears what people asked for, never what the author claims.
-        brief=jobs.brief(mission, history=[note for note in mission.notes if note.source == "person"], messages=[]),
+        brief=jobs.brief(
+            mission, history=[note for note in mission.notes if note.source == "person"], messages=[]
+        ),
         commit=work.head or "",
         open_findings=[OpenFinding(id=each.id, path=each.path, message=each.message) for each in still_open],
     )
@@ -229,7 +241,11 @@ def finished(decision: Decision, job: LiveJob, result: JobResult) -> None:
     objection = _objection(mission, evidence, job, result)
     if objection:
         result = result.model_copy(update={"report": None, "failure": objection})
-    if isinstance(result.report, ReviewReport) and not result.failure and evidence.commit == mission.work.head:
+    if (
+        isinstance(result.report, ReviewReport)
+        and not result.failure
+        and evidence.commit == mission.work.head
+    ):
         named = findings.track(mission.work.findings, result.report.findings)
         result = result.model_copy(update={"report": result.report.model_copy(update={"findings": named})})
     evidence.result = result
@@ -244,11 +260,15 @@ def _objection(mission: Mission, evidence: Evidence, job: LiveJob, result: JobRe
     report, agent = result.report, result.agent
     fits = isinstance(report, ReviewReport if evidence.step == "review" else VerifyReport)
     if not (fits and isinstance(report, ReviewReport | VerifyReport) and report.commit == evidence.commit):
-        return Failure(kind=FailureKind.CRASH, message="The runner's report is not about this check and commit.")
+        return Failure(
+            kind=FailureKind.CRASH, message="The runner's report is not about this check and commit."
+        )
     if isinstance(report, VerifyReport) and evidence.platform not in (None, report.platform):
         return Failure(kind=FailureKind.CRASH, message="The runner's report is from another platform.")
     if isinstance(report, ReviewReport) and (
         agent is None or any(wrote_with(author, agent.name, agent.model) for author in mission.work.authors)
     ):
-        return Failure(kind=FailureKind.BAD_REPLY, message="The review came from the model that wrote the change.")
+        return Failure(
+            kind=FailureKind.BAD_REPLY, message="The review came from the model that wrote the change."
+        )
     return None

@@ -37,7 +37,11 @@ def spawn(
                 base_branch=parent.base_branch,
                 base=parent.base,
                 to_merge=list(start_from),
-                notes=[note.model_copy(update={"handled": True}) for note in parent.notes if note.source == "person"],
+                notes=[
+                    note.model_copy(update={"handled": True})
+                    for note in parent.notes
+                    if note.source == "person"
+                ],
                 counter=parent.counter,
             )
         )

@@ -54,14 +54,18 @@ def _start(decision: Decision, *, with_agent: bool) -> None:
     branch.lapse_merge_approval(decision)
     checkpoint, requester = mission.checkpoint, mission.requester
     parent = mission.to_adopt or mission.work.head or mission.base
-    approved = [each.commit for each in mission.approvals if each.grant == "protected_path" and not each.lapsed]
+    approved = [
+        each.commit for each in mission.approvals if each.grant == "protected_path" and not each.lapsed
+    ]
     job = CodeJob(
         **jobs.common(decision),
         kind="code" if with_agent else "integrate",
         weight="coding" if may_run_agent else "light",
         tags=mission.options.on,
         agent=jobs.author_choice(mission),
-        brief=jobs.full_brief(mission) if with_agent else jobs.brief(mission, history=mission.notes, messages=[]),
+        brief=jobs.full_brief(mission)
+        if with_agent
+        else jobs.brief(mission, history=mission.notes, messages=[]),
         session=mission.session,
         start=checkpoint.commit if checkpoint else parent,
         start_bundle=checkpoint.location if checkpoint and checkpoint.kind == "bundle" else None,
@@ -123,7 +127,9 @@ def _remember_turn(decision: Decision, job: LiveJob, report: CodeReport) -> None
     jobs.settle_notes(mission, job)
     mission.round_due &= job.step != "code"
     work.signal, work.problems = report.signal, report.problems
-    reply = Note(number=decision.next_number(), author="agent", text=report.summary, source="agent", handled=True)
+    reply = Note(
+        number=decision.next_number(), author="agent", text=report.summary, source="agent", handled=True
+    )
     mission.notes.append(reply)
     # The first finished turn describes the change; later ones only describe their own part.
     if report.signal not in ASKS and (work.head is None or not work.summary):
@@ -154,7 +160,9 @@ def _failed(decision: Decision, job: LiveJob, failure: Failure, report: CodeRepo
     elif failure.kind is FailureKind.RUNNER_LOST and report:
         if decision.spend_round("going on after the runner was restarted") and job.step == "code":
             decision.tell_agent(notes.CARRY_ON)
-    elif failure.kind is FailureKind.INTERRUPTED and any(note.number not in job.notes for note in mission.open_notes):
+    elif failure.kind is FailureKind.INTERRUPTED and any(
+        note.number not in job.notes for note in mission.open_notes
+    ):
         decision.record("Interrupted; going on with the newer message")
     else:
         mission.taking = False

@@ -36,7 +36,9 @@ def advance(decision: Decision) -> None:
 
 def may_open_pull(mission: Mission) -> bool:
     policy = mission.config.policy.open_pr
-    return policy == "auto" or (policy == "ask" and mission.approval("open_pr", mission.work.head) is not None)
+    return policy == "auto" or (
+        policy == "ask" and mission.approval("open_pr", mission.work.head) is not None
+    )
 
 
 def _deliver(decision: Decision) -> None:

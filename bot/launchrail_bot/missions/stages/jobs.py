@@ -63,7 +63,9 @@ def brief(mission: Mission, *, history: list[Note], messages: list[Note]) -> Bri
 
 
 def full_brief(mission: Mission) -> Brief:
-    return brief(mission, history=[note for note in mission.notes if note.handled], messages=mission.open_notes)
+    return brief(
+        mission, history=[note for note in mission.notes if note.handled], messages=mission.open_notes
+    )
 
 
 def launch(decision: Decision, step: Step, job: Job, prefer_runner: int | None = None) -> LiveJob:

@@ -31,7 +31,10 @@ def _start_planner(decision: Decision) -> None:
     if not budget.allows_turn(decision):
         return
     job = PlanJob(
-        **jobs.common(decision), weight="light", agent=jobs.author_choice(mission), brief=jobs.full_brief(mission)
+        **jobs.common(decision),
+        weight="light",
+        agent=jobs.author_choice(mission),
+        brief=jobs.full_brief(mission),
     )
     jobs.launch(decision, "plan", job).notes = [note.number for note in mission.open_notes]
     mission.stage = Stage.PLANNING
@@ -52,7 +55,9 @@ def finished(decision: Decision, job: LiveJob, result: JobResult) -> None:
         return
     jobs.settle_notes(mission, job)
     text = report.model_dump_json(exclude={"kind"})
-    mission.notes.append(Note(number=decision.next_number(), author="agent", text=text, source="agent", handled=True))
+    mission.notes.append(
+        Note(number=decision.next_number(), author="agent", text=text, source="agent", handled=True)
+    )
     flaw = flaw_in(report.subtasks)
     if flaw is None:
         mission.children = [Child(name=subtask.id, subtask=subtask) for subtask in report.subtasks]

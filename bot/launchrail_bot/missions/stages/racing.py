@@ -38,7 +38,9 @@ def choose(decision: Decision, candidate: Child) -> None:
     evidence = [*mission.work.evidence, *(each.model_copy(deep=True) for each in finished)]
     for each in evidence:
         each.handed_over = True
-    mission.work = candidate.work.model_copy(deep=True, update={"head": mission.work.head, "evidence": evidence})
+    mission.work = candidate.work.model_copy(
+        deep=True, update={"head": mission.work.head, "evidence": evidence}
+    )
     mission.to_adopt, mission.winner, mission.assembled = candidate.work.head, candidate.name, True
     mission.options = mission.options.model_copy(update={"agent": candidate.name})
     mission.session = mission.runner = None

@@ -23,7 +23,9 @@ def may_merge(mission: Mission, commit: str) -> bool:
 
 def may_deploy(mission: Mission, deployment: Deployment) -> bool:
     current = mission.merge_commit if mission.stage is Stage.MERGED else mission.work.head
-    return deployment.commit == current and mission.config.policy.deploy != "never" and Dossier.of(mission).green
+    return (
+        deployment.commit == current and mission.config.policy.deploy != "never" and Dossier.of(mission).green
+    )
 
 
 def advance(decision: Decision) -> bool:
@@ -78,11 +80,15 @@ def deploy_started(decision: Decision, event: events.DeployStarted) -> None:
     for deployment in decision.mission.deployments:
         if deployment.number == event.number and deployment.state == "requested":
             deployment.id, deployment.state = event.id, "running"
+            for outcome in deployment.early_outcomes:
+                deploy_finished(decision, events.DeployFinished(*outcome))
 
 
 def deploy_finished(decision: Decision, event: events.DeployFinished) -> None:
     for deployment in decision.mission.deployments:
-        if deployment.id == event.id and deployment.state == "running":
+        if deployment.state == "requested":
+            deployment.early_outcomes.append((event.id, event.succeeded, event.url))
+        elif deployment.id == event.id and deployment.state == "running":
             deployment.state, deployment.url = "succeeded" if event.succeeded else "failed", event.url
             decision.record(f"The deployment to {deployment.environment} {deployment.state}")
             decision.say(replies.deployed(decision.mission, deployment))

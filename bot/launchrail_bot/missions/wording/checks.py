@@ -46,15 +46,30 @@ def checks_on(mission: Mission, commit: str) -> list[Check]:
     checks = []
     if verified:
         dossier = replace(dossier, config_commit=verified[-1].config_commit)
-        platforms = list(dict.fromkeys(each.platform for each in verified if each.config_commit == dossier.config_commit))
+        platforms = list(
+            dict.fromkeys(each.platform for each in verified if each.config_commit == dossier.config_commit)
+        )
         if len(platforms) > 1:
             checks += [_verify(mission, dossier, [each], f"{VERIFY} ({each})") for each in platforms if each]
         checks.append(_verify(mission, dossier, platforms, VERIFY))
     if review := dossier.find("review"):
         checks.append(_review(mission, dossier, review))
-    if any(each.step == "proof" for each in evidence) or (verified and not mission.only and dossier.verify in NOT_FAILING):
+    if any(each.step == "proof" for each in evidence) or (
+        verified and not mission.only and dossier.verify in NOT_FAILING
+    ):
         checks.append(_proof(mission, dossier))
     return checks
+
+
+def withdrawn(name: str, commit: str) -> Check:
+    """For a run that was started and has no evidence behind it any more."""
+    return Check(
+        name=name,
+        commit=commit,
+        conclusion="cancelled",
+        title="Cancelled",
+        summary="A newer run replaces it.",
+    )
 
 
 def _buttons(mission: Mission, outcome: Outcome) -> list[Button]:
@@ -88,7 +103,9 @@ def _verify(mission: Mission, dossier: Dossier, platforms: list[Platform | None]
     reports = [report for run in runs if (report := verify_report(run))]
     steps = [step for report in reports for step in (report.setup, *report.steps) if step]
     # With several platforms each has its own check, and that one carries the annotations.
-    annotated = [report for run in runs if (len(runs) == 1 or not run.platform) and (report := verify_report(run))]
+    annotated = [
+        report for run in runs if (len(runs) == 1 or not run.platform) and (report := verify_report(run))
+    ]
     # Only a step that no path called for may be skipped on one platform of a required verify.
     required = "verify" in mission.config.require and (name == VERIFY or outcome is Outcome.FLAKY)
     return Check(
@@ -144,7 +161,9 @@ def _baseline(dossier: Dossier, evidence: Evidence) -> str:
 def _failure(result: JobResult) -> str:
     if result.failure is None:
         return ""
-    return paragraphs(line(result.failure.message, 1000), block(result.failure.output) if result.failure.output else "")
+    return paragraphs(
+        line(result.failure.message, 1000), block(result.failure.output) if result.failure.output else ""
+    )
 
 
 def _conditions(result: JobResult) -> str:
@@ -169,7 +188,8 @@ def blocked_hosts(hosts: list[str]) -> str:
 def _concerns(dossier: Dossier) -> str:
     labels = {"configuration": "test configuration changed"}
     items = [
-        f"{code(each.path)}: {labels.get(each.kind, each.kind)}: {line(each.detail)}" for each in dossier.change.concerns
+        f"{code(each.path)}: {labels.get(each.kind, each.kind)}: {line(each.detail)}"
+        for each in dossier.change.concerns
     ]
     return paragraphs("**This change alters the tests that judge it:**", bullets(items, 50)) if items else ""
 
@@ -200,7 +220,9 @@ def _review(mission: Mission, dossier: Dossier, evidence: Evidence) -> Check:
         found = result.report.findings
         blocking = sum(each.severity == "blocking" for each in found)
         title = counted(blocking, "blocking finding") if blocking else "No blocking findings"
-        rows = [(each.id or "", each.severity, "open", code(each.path), line(each.message, 500)) for each in found]
+        rows = [
+            (each.id or "", each.severity, "open", code(each.path), line(each.message, 500)) for each in found
+        ]
         rows += _fixed(mission, evidence, {each.id for each in found})
         table = phrases.table(("Id", "Severity", "State", "File", "Finding"), rows) if rows else ""
         summary = paragraphs(reviewed_by(evidence) + ", read-only, on the whole diff.", table)
@@ -226,17 +248,24 @@ def _review(mission: Mission, dossier: Dossier, evidence: Evidence) -> Check:
     )
 
 
-def _fixed(mission: Mission, review: Evidence, still_open: set[str | None]) -> list[tuple[str, str, str, str, str]]:
+def _fixed(
+    mission: Mission, review: Evidence, still_open: set[str | None]
+) -> list[tuple[str, str, str, str, str]]:
     earlier = mission.work.evidence[: mission.work.evidence.index(review)]
     reports = [each.result.report for each in earlier if each.result]
     gone = {
         finding.id: finding
         for report in reports
-        if isinstance(report, ReviewReport) and report.commit in mission.past_heads and report.commit != review.commit
+        if isinstance(report, ReviewReport)
+        and report.commit in mission.past_heads
+        and report.commit != review.commit
         for finding in report.findings
         if finding.id not in still_open
     }
-    return [(each.id or "", each.severity, "fixed", code(each.path), line(each.message, 500)) for each in gone.values()]
+    return [
+        (each.id or "", each.severity, "fixed", code(each.path), line(each.message, 500))
+        for each in gone.values()
+    ]
 
 
 def reviewed_by(evidence: Evidence) -> str:
@@ -261,7 +290,9 @@ def _proof(mission: Mission, dossier: Dossier) -> Check:
     runs = [evidence for platform in dossier.platforms if (evidence := dossier.find("proof", platform))]
     conclusion: Conclusion | None
     if proof is Proof.PENDING:
-        live = any(each.result is None and each.step in ("proof", "baseline") for each in mission.work.evidence)
+        live = any(
+            each.result is None and each.step in ("proof", "baseline") for each in mission.work.evidence
+        )
         conclusion = None if live and dossier.commit == mission.work.head else "cancelled"
     elif proof is Proof.PROVEN:
         conclusion = "success"
@@ -273,10 +304,16 @@ def _proof(mission: Mission, dossier: Dossier) -> Check:
         name=PROOF,
         commit=dossier.commit,
         conclusion=conclusion,
-        title="Cancelled" if conclusion == "cancelled" else "Running" if conclusion is None else proof.capitalize(),
+        title="Cancelled"
+        if conclusion == "cancelled"
+        else "Running"
+        if conclusion is None
+        else proof.capitalize(),
         summary=paragraphs(
             PROOF_SUMMARIES[proof],
-            paragraphs("Failing before the change:", bullets(failing)) if failing and proof is Proof.PROVEN else "",
+            paragraphs("Failing before the change:", bullets(failing))
+            if failing and proof is Proof.PROVEN
+            else "",
             *(_failure(run.result) for run in runs if run.result and proof is Proof.CRASHED),
             _concerns(dossier),
         ),

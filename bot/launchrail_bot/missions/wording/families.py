@@ -40,7 +40,9 @@ def race_table(race: Mission) -> str:
             child_state(child),
             "–" if dossier.verify is Outcome.ABSENT else dossier.verify,
             "–" if dossier.proof is Proof.PENDING else dossier.proof,
-            f"{severities.count('blocking')} blocking, {severities.count('advisory')} advisory" if reviewed else "–",
+            f"{severities.count('blocking')} blocking, {severities.count('advisory')} advisory"
+            if reviewed
+            else "–",
             f"+{dossier.change.added_lines} −{dossier.change.removed_lines}" if dossier.reports else "–",
             phrases.money(child.costs),
             phrases.changes(race, child.branch, "diff") if child.work.head else "–",
@@ -57,9 +59,19 @@ def plan_graph(plan: Mission) -> str:
     listing = []
     for child in plan.children:
         assert child.subtask
-        style = "held" if child.hold else "running" if child.busy else "done" if child.stage is Stage.FINISHED else ""
+        style = (
+            "held"
+            if child.hold
+            else "running"
+            if child.busy
+            else "done"
+            if child.stage is Stage.FINISHED
+            else ""
+        )
         label = re.sub(r"[^\w .-]", " ", child.name)[:40]  # nothing in it can mean anything to Mermaid
-        rows.append(f'  {nodes[child.name]}["{label} ({child_state(child)})"]' + (f":::{style}" if style else ""))
+        rows.append(
+            f'  {nodes[child.name]}["{label} ({child_state(child)})"]' + (f":::{style}" if style else "")
+        )
         rows += [f"  {nodes[earlier]} --> {nodes[child.name]}" for earlier in child.subtask.after]
         paths = phrases.some_paths(child.subtask.paths)
         listing.append([code(child.name), str(child.id or "–"), line(child.subtask.instruction, 600), paths])

@@ -74,7 +74,9 @@ def call_for_action(mission: Mission) -> str:
     subtask = f" (subtask {code(mission.name or '')})" if mission.parent is not None else ""
     opening = f"{phrases.mention(mission)}Mission {mission.id}{subtask} is on hold: {headline(mission.hold)}."
     shows_family = mission.hold.reason in (Reason.APPROVE_PLAN, Reason.NO_WINNER)
-    return paragraphs(opening, family(mission) if shows_family else "", cause(mission), bullets(ways_out(mission)))
+    return paragraphs(
+        opening, family(mission) if shows_family else "", cause(mission), bullets(ways_out(mission))
+    )
 
 
 def cause(mission: Mission) -> str:
@@ -85,7 +87,11 @@ def cause(mission: Mission) -> str:
     elif hold.reason is Reason.OUT_OF_ROUNDS:
         detail = f"The next one would be for {hold.detail}."
     else:
-        detail = bullets([line(row, 400) for row in hold.detail.splitlines()]) if "\n" in hold.detail else line(hold.detail, 1000)
+        detail = (
+            bullets([line(row, 400) for row in hold.detail.splitlines()])
+            if "\n" in hold.detail
+            else line(hold.detail, 1000)
+        )
     if mission.checkpoint:
         where = phrases.kept(mission, mission.checkpoint)
     elif mission.work.head and mission.pull is None:
@@ -102,13 +108,19 @@ def ways_out(mission: Mission) -> list[str]:
     who = f" ({approvers(mission)})"
     match hold.reason:
         case Reason.APPROVE_PULL:
-            ways = [f"{approve} to open it for {(mission.work.head or '')[:7]}{who}", f"{say} to ask for changes"]
+            ways = [
+                f"{approve} to open it for {(mission.work.head or '')[:7]}{who}",
+                f"{say} to ask for changes",
+            ]
         case Reason.APPROVE_PLAN:
             ways = [f"{approve} to run it{who}", f"{say} to revise it"]
         case Reason.BUDGET:
             ways = [f"{approve} to extend it{who}"]
         case Reason.NO_WINNER:
-            ways = [f"{command(mission, 'pick', 'NAME')} to go on with one", f"{retry} to give them another try"]
+            ways = [
+                f"{command(mission, 'pick', 'NAME')} to go on with one",
+                f"{retry} to give them another try",
+            ]
         case Reason.QUESTION | Reason.NEED_HELP:
             ways = [f"{say} to answer", f"{retry} to {RETRY[hold.reason]}"]
         case _:

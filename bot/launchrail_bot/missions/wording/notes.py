@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from launchrail_bot.missions.dossier import Dossier, failed_steps
 from launchrail_bot.missions.facts import ReviewComment
-from launchrail_bot.missions.model import Child, Mission, Reason, Request
+from launchrail_bot.missions.model import Child, Mission, Note, Reason, Request
 from launchrail_protocol.results import FailureKind, Subtask, VerifyReport
 
-CARRY_ON = "Your last turn was cut short. Your files are as you left them. Check their state and finish the task."
+CARRY_ON = (
+    "Your last turn was cut short. Your files are as you left them. Check their state and finish the task."
+)
 ON_RETRY: dict[Reason | FailureKind, str] = {
     Reason.QUESTION: "No answer is coming. Use your best judgement, and say what you assumed.",
     Reason.NEED_HELP: "A maintainer asks you to try again.",
@@ -27,7 +29,9 @@ ANSWER = re.compile(r"(?m)^[ *`-]*\[REPLY (\d+)\][*`:]* *(.*(?:\n(?![ *`-]*\[REP
 def from_person(text: str, comments: Sequence[ReviewComment]) -> str:
     if not comments:
         return text.strip()
-    listed = [f"Comment {each.id} on {each.path}, line {each.line or 'unknown'}:\n{each.text}" for each in comments]
+    listed = [
+        f"Comment {each.id} on {each.path}, line {each.line or 'unknown'}:\n{each.text}" for each in comments
+    ]
     how = "Deal with every comment. In your final message answer each on a line of its own: [REPLY <id>] <answer>"
     return "\n\n".join(filter(None, [text.strip(), *listed, how]))
 
@@ -43,14 +47,21 @@ def without_answers(reply: str) -> str:
 
 
 def verify_failed(report: VerifyReport) -> str:
-    steps = [f"`{step.command}` exited with {step.exit_code}:\n\n{step.output}" for step in failed_steps(report)]
+    steps = [
+        f"`{step.command}` exited with {step.exit_code}:\n\n{step.output}" for step in failed_steps(report)
+    ]
     opening = f"Verify failed on a clean checkout of your commit, on {report.platform}."
-    return "\n\n".join([opening, *steps, "Fix the cause. Do not remove, skip or weaken a test to get past it."])
+    return "\n\n".join(
+        [opening, *steps, "Fix the cause. Do not remove, skip or weaken a test to get past it."]
+    )
 
 
 def review_blocked(mission: Mission) -> str:
     found = [each for each in mission.work.findings if each.open]
-    listed = [f"- {each.id} ({each.severity}) {each.path}, line {each.line or 'unknown'}: {each.message}" for each in found]
+    listed = [
+        f"- {each.id} ({each.severity}) {each.path}, line {each.line or 'unknown'}: {each.message}"
+        for each in found
+    ]
     closing = "Fix the blocking findings. If you are sure that one is wrong, say why."
     return "\n".join(["Another agent reviewed your change.", *listed, closing])
 
@@ -66,7 +77,9 @@ def failure_summary(dossier: Dossier) -> str:
             names = [problem.name for problem in step.problems]
             more = f" and {len(names) - 3} more" if len(names) > 3 else ""
             named = f": {', '.join(names[:3])}{more}" if names else ""
-            rows.append(f"{' '.join(step.command.split())} exited with {step.exit_code} on {report.platform}{named}")
+            rows.append(
+                f"{' '.join(step.command.split())} exited with {step.exit_code} on {report.platform}{named}"
+            )
     return "\n".join(rows)
 
 
@@ -86,8 +99,16 @@ def subtask_request(plan: Mission, subtask: Subtask, earlier: Sequence[Child]) -
         f"This is one subtask of a larger objective; other agents do the rest. The objective:\n\n{plan.request.text}",
         *(f"Already done, and in your files ({child.name}): {child.work.summary}" for child in earlier),
     ]
-    return plan.request.model_copy(update={"text": "\n\n".join(filter(None, parts)), "title": subtask.instruction[:200]})
+    return plan.request.model_copy(
+        update={"text": "\n\n".join(filter(None, parts)), "title": subtask.instruction[:200]}
+    )
 
 
 def plan_summary(plan: Mission) -> str:
     return "\n\n".join(f"**{child.name}**: {child.work.summary[:1000]}" for child in plan.children)
+
+
+def earlier_exchange(answered: Mission) -> list[Note]:
+    """What was asked and answered before, for the next mission on the thread."""
+    asked = Note(number=0, author=answered.requester.login, text=answered.request.text, source="launchrail")
+    return [note.model_copy(update={"number": 0, "handled": True}) for note in (asked, *answered.notes)]

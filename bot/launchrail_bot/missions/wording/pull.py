@@ -26,9 +26,13 @@ def pull_body(mission: Mission) -> str:
     template = COMMENT.sub("", mission.rulebook.pull_template.replace("\r\n", "\n")).strip()
     summary, evidence = _summary(mission), _evidence(mission)
     testing = TESTING_HEADING.search(template)
-    described = next((each for each in SUMMARY_HEADING.finditer(template) if not TESTING_HEADING.match(each[0])), None)
+    described = next(
+        (each for each in SUMMARY_HEADING.finditer(template) if not TESTING_HEADING.match(each[0])), None
+    )
     # Later place first, so that the earlier offset stays true.
-    places = [(heading.end(), part) for heading, part in ((described, summary), (testing, evidence)) if heading]
+    places = [
+        (heading.end(), part) for heading, part in ((described, summary), (testing, evidence)) if heading
+    ]
     for offset, part in sorted(places, reverse=True):
         template = paragraphs(template[:offset], part, template[offset:].strip("\n"))
     requester = mission.requester
@@ -54,11 +58,17 @@ def _summary(mission: Mission) -> str:
 def _evidence(mission: Mission) -> str:
     dossier = Dossier.of(mission)
     review = dossier.find("review")
-    commands = [code(step.command) for report in dossier.reports for step in report.steps if step.outcome != "skipped"]
+    commands = [
+        code(step.command) for report in dossier.reports for step in report.steps if step.outcome != "skipped"
+    ]
     waiver = mission.approval("red_checks", mission.work.head)
     return paragraphs(
-        f"**{code(waiver.by.login)} approved this commit although its checks did not succeed.**" if waiver else "",
+        f"**{code(waiver.by.login)} approved this commit although its checks did not succeed.**"
+        if waiver
+        else "",
         evidence_table(mission),
         f"Launchrail ran {', '.join(dict.fromkeys(commands))} on a clean checkout." if commands else "",
-        f"{reviewed_by(review)}." if review and dossier.review in (Outcome.PASSED, Outcome.FAILED) else "Not reviewed.",
+        f"{reviewed_by(review)}."
+        if review and dossier.review in (Outcome.PASSED, Outcome.FAILED)
+        else "Not reviewed.",
     )

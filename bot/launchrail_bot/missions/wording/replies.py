@@ -18,8 +18,14 @@ TOO_LATE_TO_PICK = (
     "The branch has newer work on top of the chosen candidate, which switching would drop. "
     "`/agent TEXT` asks for changes instead."
 )
-EDITED_COMMAND = "This comment was edited before I saw it, so I did not act on it. Post the command as a new comment."
+EDITED_COMMAND = (
+    "This comment was edited before I saw it, so I did not act on it. Post the command as a new comment."
+)
 PULL_IS_CLOSED = "This pull request is closed. Reopen it, or give the command on an issue."
+CLOSED_SINCE = (
+    "This issue was closed after that command, so nothing was started. Give it again to start anyway."
+)
+NO_PLANS = "Policy for plans is `never` here. `/agent TEXT` starts an ordinary mission."
 NOT_ON_A_PULL = "A race or a plan starts its own branch, so give this command on an issue."
 MERGE_WAITS = {
     "queued": "the merge queue",
@@ -48,16 +54,26 @@ def unknown_mission(number: int, missions: Sequence[Mission]) -> str:
 
 
 def ambiguous(verb: Verb, missions: Sequence[Mission]) -> str:
-    example = f"/agent --mission {missions[0].id} TEXT" if verb is Verb.WORK else f"/agent {verb} {missions[0].id}"
-    return paragraphs(f"Several missions are on this thread. Name one, as in `{example}`.", _listing(missions))
+    example = (
+        f"/agent --mission {missions[0].id} TEXT" if verb is Verb.WORK else f"/agent {verb} {missions[0].id}"
+    )
+    return paragraphs(
+        f"Several missions are on this thread. Name one, as in `{example}`.", _listing(missions)
+    )
 
 
 def _listing(missions: Sequence[Mission]) -> str:
-    return bullets([f"Mission {each.id} ({status.headline(each)}): {line(each.title, 80)}" for each in missions])
+    return bullets(
+        [f"Mission {each.id} ({status.headline(each)}): {line(each.title, 80)}" for each in missions]
+    )
 
 
 def needs_write_access(login: str) -> str:
     return f"Only people with write access can command the agent, and {code(login)} does not have it. A maintainer can give the command."
+
+
+def could_not_act(cause: str) -> str:
+    return f"I could not act on this. {line(cause, 1000)} Give the command again once that is fixed."
 
 
 def too_many_commands(limit: int) -> str:
@@ -138,5 +154,11 @@ def cannot_pick(mission: Mission, name: str) -> str:
 
 def deployed(mission: Mission, deployment: Deployment, refusal: str = "") -> str:
     what = f"The deployment of {deployment.commit[:7]} to {code(deployment.environment)} {deployment.state}."
-    again = f"{code('/agent deploy ' + deployment.environment)} tries again." if deployment.state == "failed" else ""
-    return " ".join(filter(None, [phrases.mention(mission) + what, line(refusal or deployment.url, 500), again]))
+    again = (
+        f"{code('/agent deploy ' + deployment.environment)} tries again."
+        if deployment.state == "failed"
+        else ""
+    )
+    return " ".join(
+        filter(None, [phrases.mention(mission) + what, line(refusal or deployment.url, 500), again])
+    )

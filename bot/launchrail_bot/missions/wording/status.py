@@ -31,7 +31,11 @@ SHOWN_MESSAGES = 5
 def headline(mission: Mission) -> str:
     if mission.hold:
         return f"on hold: {holds.headline(mission.hold)}"
-    if mission.jobs and mission.stage is not Stage.STOPPING and all(job.runner is None for job in mission.jobs):
+    if (
+        mission.jobs
+        and mission.stage is not Stage.STOPPING
+        and all(job.runner is None for job in mission.jobs)
+    ):
         return "queued"
     return STAGES[mission.stage]
 
@@ -58,7 +62,10 @@ def evidence_table(mission: Mission) -> str:
 def _whereabouts(mission: Mission) -> str:
     if mission.blockers:
         return bullets(
-            [f"Mission {each.mission} also names {phrases.some_paths(each.paths)}." for each in mission.blockers]
+            [
+                f"Mission {each.mission} also names {phrases.some_paths(each.paths)}."
+                for each in mission.blockers
+            ]
         )
     places = []
     if mission.pull and mission.own_branch:
@@ -92,7 +99,10 @@ def _messages(mission: Mission) -> list[str]:
 
 
 def _deployments(mission: Mission) -> list[str]:
-    return [f"Deployment of {each.commit[:7]} to {code(each.environment)}: {each.state}." for each in mission.deployments]
+    return [
+        f"Deployment of {each.commit[:7]} to {code(each.environment)}: {each.state}."
+        for each in mission.deployments
+    ]
 
 
 def _warnings(mission: Mission) -> list[str]:
@@ -131,4 +141,6 @@ def next_step(mission: Mission) -> str:
             return f"{say} has an agent work on this pull request."
         case Stage.STOPPING:
             return "Waiting for the runner to save the work and confirm."
-    return "" if mission.ended else f"{stop} stops it." if mission.only else f"{say} steers it; {stop} stops it."
+    return (
+        "" if mission.ended else f"{stop} stops it." if mission.only else f"{say} steers it; {stop} stops it."
+    )

@@ -1,0 +1,87 @@
+"""The bot as a web application: its routes, and the loops that run beside them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+
+import structlog
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from sqlalchemy.exc import OperationalError
+from starlette.requests import ClientDisconnect
+
+from launchrail_bot import timers
+from launchrail_bot.bot import Bot
+from launchrail_bot.fleet import api as fleet_api
+from launchrail_bot.fleet.leases import NotGranted
+from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.intake import inbox, receive
+from launchrail_bot.intake.sort import sort_deliveries
+from launchrail_bot.lanes import Lanes
+from launchrail_bot.outbox import send
+from launchrail_bot.store import queues
+
+log = structlog.get_logger()
+
+RESTART_SECONDS = 1
+STATUSES: dict[type[Exception], int] = {
+    ClientDisconnect: 400,
+    NotGranted: 409,
+    ForgeRefused: 403,
+    ForgeUnavailable: 503,
+    OperationalError: 503,
+}
+
+Loop = Callable[[], Awaitable[None]]
+
+
+def loops(bot: Bot) -> list[Loop]:
+    plain = [sort_deliveries, timers.wake_missions, timers.expire_leases, timers.explain_waits]
+    return [
+        Lanes(bot, queues.INBOX, inbox.handle, inbox.give_up).run,
+        Lanes(bot, queues.OUTBOX, send.handle, send.give_up).run,
+        *(partial(loop, bot) for loop in plain),
+        *([bot.db.listen] if bot.db.shared else []),
+    ]
+
+
+def create_app(bot: Bot) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        if not bot.db.shared:
+            await bot.db.write(queues.forget_holders)
+        tasks = [asyncio.create_task(_keep_running(loop)) for loop in loops(bot)]
+        yield
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        if bot.app:
+            await bot.app.aclose()
+
+    app = FastAPI(title="Launchrail", lifespan=lifespan, docs_url=None, redoc_url=None, openapi_url=None)
+    app.include_router(receive.router(bot))
+    app.include_router(fleet_api.router(bot))
+    for error, status in STATUSES.items():
+        app.add_exception_handler(error, partial(_explain, status))
+
+    @app.get("/healthz", include_in_schema=False)
+    async def healthz() -> dict[str, str]:
+        return {"status": "ok"}
+
+    return app
+
+
+async def _explain(status: int, _request: Request, error: Exception) -> Response:
+    detail = "The database is not available." if isinstance(error, OperationalError) else str(error)
+    return JSONResponse({"detail": detail}, status)
+
+
+async def _keep_running(loop: Loop) -> None:
+    """All state is in the database, so a loop that fails can simply start over."""
+    while True:
+        try:
+            return await loop()
+        except Exception:
+            log.exception("a background loop failed and starts again")
+            await asyncio.sleep(RESTART_SECONDS)

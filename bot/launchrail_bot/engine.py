@@ -1,0 +1,116 @@
+"""Runs the rules against the store. State, history, jobs and outbox change in one transaction."""
+
+from collections import deque
+
+from launchrail_bot.missions import effects, events
+from launchrail_bot.missions.decide import decide
+from launchrail_bot.missions.decision import Price, World
+from launchrail_bot.missions.facts import Project
+from launchrail_bot.missions.model import Mission, Stage
+from launchrail_bot.settings import BotSettings
+from launchrail_bot.store import jobs, missions, projects, runners
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.queues import OUTBOX
+from launchrail_bot.store.signals import JOBS
+from launchrail_protocol.results import Failure, FailureKind, JobResult
+
+STATUS_DELAY = 2.0  # gathers the steps of a mission at work into one edit
+NEVER_STARTED = JobResult(failure=Failure(kind=FailureKind.STOPPED, message="Stopped while it was queued."))
+
+Pending = deque[tuple[int, events.Event]]
+
+
+class Engine:
+    def __init__(self, settings: BotSettings) -> None:
+        self._lease = settings.limits.lease
+        self._prices = {name: Price(**price.model_dump()) for name, price in settings.prices.items()}
+
+    def open(self, tx: Transaction, mission: Mission) -> int:
+        mission = self._create(tx, mission)
+        self.apply(tx, mission.id, events.Opened())
+        return mission.id
+
+    def apply(self, tx: Transaction, mission_id: int, event: events.Event) -> list[effects.Reply]:
+        """Also applies whatever follows from it, to this mission and to others of its project."""
+        projects.lock(tx, missions.project_of(tx, mission_id))
+        replies: list[effects.Reply] = []
+        pending: Pending = deque([(mission_id, event)])
+        while pending:
+            target, happened = pending.popleft()
+            before = missions.get(tx, target)
+            decision = decide(before, happened, self._world(tx, before, happened))
+            mission = decision.mission
+            if mission != before:
+                missions.save(tx, mission)
+            for effect in decision.effects:
+                if not isinstance(effect, effects.Reply):
+                    self._carry_out(tx, mission, effect, pending)
+                elif happened is event:
+                    replies.append(effect)
+            if mission.ended and not before.ended:
+                tx.signal(JOBS)  # its worktree can go
+                pending += [
+                    (each, events.BlockerEnded(mission.id)) for each in missions.waiting_on(tx, mission)
+                ]
+        return replies
+
+    def _create(self, tx: Transaction, mission: Mission) -> Mission:
+        projects.lock(tx, mission.project.id)
+        mission = missions.create(tx, mission)
+        missions.save(tx, mission)
+        return mission
+
+    def _world(self, tx: Transaction, mission: Mission, event: events.Event) -> World:
+        if isinstance(event, events.PROGRESS):
+            return World(now=tx.now)
+        meets_others = isinstance(event, events.Opened) or (
+            isinstance(event, events.JobFinished) and mission.code_job is not None
+        )
+        return World(
+            now=tx.now,
+            agents=runners.agents_for(tx, mission.project.name, tx.now - self._lease),
+            prices=self._prices,
+            spent_by_family=missions.spent_by_family(tx, mission),
+            spent_today=missions.spent_today(tx, mission.project.id),
+            neighbours=missions.neighbours(tx, mission) if meets_others else (),
+        )
+
+    def _carry_out(self, tx: Transaction, mission: Mission, effect: effects.Effect, pending: Pending) -> None:
+        match effect:
+            case effects.StartJob(job, prefer_runner):
+                if cached := jobs.cached_baseline(tx, job):
+                    pending.append((mission.id, events.JobFinished(job.id, cached)))
+                else:
+                    jobs.enqueue(tx, job, mission.options.priority, prefer_runner)
+            case effects.SendControl(job_id, control):
+                if control.action == "stop" and jobs.is_queued(tx, job_id):
+                    jobs.finish(tx, job_id)
+                    pending.append((mission.id, events.JobFinished(job_id, NEVER_STARTED)))
+                else:
+                    jobs.send_control(tx, job_id, control)
+            case effects.Spawn(child):
+                pending.append((self._create(tx, child).id, events.Opened()))
+            case effects.Tell(other, event):
+                pending.append((other, event))
+            case effects.Record(text, actor):
+                missions.record(tx, mission.id, text, actor)
+            case effects.Spend(cost):
+                missions.spend(tx, mission, cost)
+            case effects.Reply():
+                pass
+            case _:
+                busy = mission.hold is None and not mission.ended and mission.stage is not Stage.DELIVERED
+                can_wait = isinstance(effect, effects.ShowStatus) and busy and mission.created_at < tx.now
+                send(tx, mission.project, effect, mission.id, delay=STATUS_DELAY if can_wait else 0)
+
+
+def send(
+    tx: Transaction,
+    project: Project,
+    effect: effects.ForgeEffect,
+    mission_id: int | None = None,
+    delay: float = 0,
+) -> None:
+    lane = f"installation:{project.installation}" if project.forge == "github" else f"project:{project.id}"
+    coalesce = isinstance(effect, effects.COALESCED)
+    OUTBOX.put(tx, lane, project.id, effect.model_dump_json(), mission_id, coalesce=coalesce, delay=delay)

@@ -1,0 +1,1 @@
+"""What runners talk to: claims, leases, results and the git gateway."""

@@ -1,0 +1,89 @@
+"""A runner asks for work and waits until there is some."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from sqlalchemy import false
+
+from launchrail_bot import scheduling
+from launchrail_bot.bot import Bot
+from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.missions import events
+from launchrail_bot.scheduling import QueuedJob, Runner
+from launchrail_bot.store import jobs, missions, projects, runners
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.jobs import Attempt
+from launchrail_bot.store.signals import JOBS
+from launchrail_bot.store.tables import missions as mission_table
+from launchrail_protocol.fleet import Claim, ClaimReply, Lease
+from launchrail_protocol.jobs import CodeJob, Identity
+
+FALLBACK_COMMITTER = Identity(name="Launchrail", email="launchrail@localhost")
+
+
+async def claim(bot: Bot, runner_id: int, request: Claim, gone: Callable[[], Awaitable[bool]]) -> ClaimReply:
+    loop, lease = asyncio.get_running_loop(), bot.settings.limits.lease
+    deadline = loop.time() + min(request.wait, lease / 3)
+    with bot.db.signals.watch(JOBS) as changed:
+        await bot.db.write(runners.report, runner_id, request.status, deadline - loop.time())
+        attempt = await bot.db.read(jobs.claimed, runner_id, request.id)
+        while True:
+            runner, job, others, finished = await bot.db.read(_look, runner_id, request, lease)
+            if attempt is None and job and not await gone():
+                attempt = await bot.db.write(_lease, bot, runner_id, request.id, job)
+                if attempt is None:
+                    continue  # another runner was quicker
+            left = deadline - loop.time()
+            retuned = runner.budget is not None and not runner.budget.items() <= request.status.budget.items()
+            if attempt or finished or retuned or left <= 0 or bot.closing or await gone():
+                break
+            # A job that was left to another runner, or a quota's reset, sends no signal of its own.
+            await changed.wait(min(left, scheduling.YIELD_SECONDS) if others else left)
+    return ClaimReply(
+        lease=await _describe(bot, attempt) if attempt else None,
+        finished_missions=finished,
+        budget=dict(runner.budget) if runner.budget else None,
+    )
+
+
+def online(tx: Transaction, lease: float) -> list[Runner]:
+    return [runner for runner in runners.everyone(tx) if runner.seen_at >= tx.now - lease]
+
+
+def _look(
+    tx: Transaction, runner_id: int, request: Claim, lease: float
+) -> tuple[Runner, QueuedJob | None, bool, list[int]]:
+    """The runner, its next job, whether others are queued, and which of its worktrees can go."""
+    runner = runners.get(tx, runner_id)
+    has_room = runner.status is not None and any(runner.status.free.values())
+    queue = jobs.front_of_queue(tx, request.running) if has_room else []
+    needs_others = any(
+        each.prefer_runner or tx.now - each.queued_at < scheduling.YIELD_SECONDS for each in queue
+    )
+    job = scheduling.pick(runner, online(tx, lease) if needs_others else [], queue, tx.now)
+    ended = (mission_table.c.id.in_(request.worktrees), mission_table.c.live == false())
+    return runner, job, bool(queue), missions.ids(tx, *ended) if request.worktrees else []
+
+
+def _lease(tx: Transaction, bot: Bot, runner_id: int, claim_id: str, job: QueuedJob) -> Attempt | None:
+    projects.lock(tx, job.project_id)
+    runner = runners.get(tx, runner_id, lock=True)
+    if repeated := jobs.claimed(tx, runner_id, claim_id):
+        return repeated
+    attempt = jobs.lease(tx, job.id, runner_id, claim_id, bot.settings.limits.lease)
+    if attempt:
+        runners.change(tx, runner_id, served={**runner.served, job.turn: tx.now}, waiting_until=0)
+        bot.engine.apply(tx, attempt.job.mission, events.JobStarted(job.id, runner.name))
+    return attempt
+
+
+async def _describe(bot: Bot, attempt: Attempt) -> Lease:
+    committer = FALLBACK_COMMITTER
+    if isinstance(attempt.job, CodeJob):
+        try:
+            committer = await bot.source(await bot.db.read(projects.get, attempt.job.project.id)).committer()
+        except (ForgeRefused, ForgeUnavailable):
+            pass  # only the name on the commit suffers; the job reports any real trouble
+    return Lease(
+        job=attempt.job, attempt=attempt.number, seconds=bot.settings.limits.lease, committer=committer
+    )

@@ -1,0 +1,101 @@
+"""Reads from the forge everything that routing and the rules will need, before any lock is taken."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from launchrail_bot.bot import Bot
+from launchrail_bot.forge import Branch, Discussion
+from launchrail_bot.inputs.paths import named_paths
+from launchrail_bot.intake.asks import Ask, Declined
+from launchrail_bot.intake.rulebook import DefaultBranch
+from launchrail_bot.local.source import github_remote
+from launchrail_bot.missions.commands import Verb
+from launchrail_bot.missions.facts import Pull
+from launchrail_bot.missions.model import Rulebook
+from launchrail_bot.missions.wording import replies
+from launchrail_bot.store import missions, runners
+
+STARTING = (Verb.WORK, Verb.RACE, Verb.PLAN)
+# These must work even where agent.yml is broken.
+NEED_NOTHING = (Verb.STOP, Verb.STATUS, Verb.HELP, Verb.PICK, Verb.INTERRUPT, Verb.TAKE)
+
+
+@dataclass(frozen=True)
+class Facts:
+    rulebook: Rulebook | None = None
+    base: Branch | None = None
+    pull: Pull | None = None
+    pull_is_off_limits: bool = False
+    discussion: Discussion = field(default_factory=lambda: Discussion(""))
+    paths: list[str] = field(default_factory=list)
+    upstream: str | None = None
+
+    @property
+    def images(self) -> dict[str, bytes]:
+        """By artifact name. The same picture has the same name in every mission."""
+        return {
+            f"image-{hashlib.sha256(data).hexdigest()[:16]}{PurePosixPath(name).suffix}": data
+            for name, data in self.discussion.images.items()
+        }
+
+
+async def gather(bot: Bot, ask: Ask, default: DefaultBranch | None = None) -> Facts:
+    command, thread = ask.command, ask.thread
+    if command.verb in NEED_NOTHING:
+        return Facts()
+    default = default or await DefaultBranch.read(bot, ask.project)
+    await _check_agents(bot, ask, default)
+    base = await default.source.branch(command.options.base) if command.options.base else default.branch
+    if base is None:
+        raise Declined(replies.unknown_branch(command.options.base or ""))
+    pull = await _pull(bot, ask)
+    may_start = command.verb in STARTING or (pull is not None and command.verb in (Verb.VERIFY, Verb.REVIEW))
+    discussion = (
+        await bot.forge(ask.project).discussion(thread, ask.at) if thread and may_start else Discussion("")
+    )
+    text = command.text or (f"{thread.title}\n{thread.body}" if thread else "")
+    return Facts(
+        rulebook=await default.rulebook(command.options.profile),
+        base=base,
+        pull=pull,
+        pull_is_off_limits=pull is not None and await _is_off_limits(default, pull, command.verb),
+        discussion=discussion,
+        paths=list(dict.fromkeys([*command.options.paths, *named_paths(text, default.files)])),
+        upstream=await _upstream(bot, ask) if may_start else None,
+    )
+
+
+async def _check_agents(bot: Bot, ask: Ask, default: DefaultBranch) -> None:
+    """Before any runner has reported its agents, a job simply waits and says which one it needs."""
+    if ask.command.verb in (Verb.APPROVE, Verb.MERGE, Verb.DEPLOY):
+        return
+    known = [agent.name for agent in await bot.db.read(runners.agents_for, ask.project.name, 0)]
+    typed = ask.command.agents or [ask.command.options.agent]
+    configured = [None if any(typed) else default.config.agent, default.config.review.agent]
+    for name in filter(None, [*typed, *configured]):
+        if known and name not in known:
+            raise Declined(replies.unknown_name("agent", name, known) + default.place_of(name))
+
+
+async def _pull(bot: Bot, ask: Ask) -> Pull | None:
+    number = ask.thread.number if ask.thread and ask.thread.is_pull else None
+    if number is None and ask.command.mission is not None:
+        mission = await bot.db.read(missions.find, ask.command.mission)
+        number = (
+            mission.pull.number if mission and mission.pull and mission.project.id == ask.project.id else None
+        )
+    return await bot.forge(ask.project).pull(number) if number else None
+
+
+async def _is_off_limits(default: DefaultBranch, pull: Pull, verb: Verb) -> bool:
+    if pull.fork or verb not in (Verb.WORK, Verb.FIX):
+        return False
+    branch = await default.source.branch(pull.branch)
+    return pull.branch == default.branch.name or (branch is not None and branch.protected)
+
+
+async def _upstream(bot: Bot, ask: Ask) -> str | None:
+    if ask.project.forge != "local" or bot.app is None:
+        return None
+    return await github_remote(ask.project.key, bot.settings.github.web_url)

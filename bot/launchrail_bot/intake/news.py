@@ -1,0 +1,53 @@
+"""Notices that nobody typed: which missions they concern, and what those are told."""
+
+from sqlalchemy import or_
+
+from launchrail_bot import notices
+from launchrail_bot.bot import Bot
+from launchrail_bot.missions import events
+from launchrail_bot.missions.facts import Project
+from launchrail_bot.missions.model import Stage
+from launchrail_bot.store import missions
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.tables import missions as table
+
+News = notices.CiFinished | notices.BranchChanged | notices.IssueClosed | notices.DeploymentFinished
+Told = list[tuple[int, events.Event]]
+
+
+async def spread(bot: Bot, project: Project, news: News) -> Told:
+    match news:
+        case notices.BranchChanged():
+            return [(each, events.Nudged()) for each in await bot.db.read(_on_branch, project.id, news)]
+        case notices.CiFinished():
+            found = [
+                each
+                for each in await bot.db.read(missions.at_commit, project.id, news.commit)
+                if not each.ended
+            ]
+            excerpt = await bot.forge(project).ci_excerpt(news) if found and news.failed else ""
+            return [
+                (each.id, events.CiReported(news.commit, news.name, news.failed, excerpt)) for each in found
+            ]
+        case notices.IssueClosed():
+            live = await bot.db.read(
+                missions.ids, missions.live_in(project.id), table.c.thread == news.number
+            )
+            if not live or await bot.forge(project).is_open(news.number):
+                return []  # reopened since
+            return [(each, events.ThreadClosed()) for each in live]
+        case notices.DeploymentFinished():
+            event = events.DeployFinished(news.deployment, news.succeeded, news.url)
+            return [(each, event) for each in await bot.db.read(missions.deploying, project.id)]
+
+
+def _on_branch(tx: Transaction, project_id: int, change: notices.BranchChanged) -> list[int]:
+    if change.pull is not None:
+        return missions.ids(tx, table.c.project_id == project_id, table.c.pull == change.pull)
+    moved = (table.c.branch == change.branch) & table.c.head.is_distinct_from(change.head)
+    may_conflict = (table.c.base_branch == change.branch) & table.c.stage.in_(
+        [Stage.DELIVERED.value, Stage.MERGING.value]
+    )
+    return missions.ids(
+        tx, missions.live_in(project_id), table.c.parent_id.is_(None), or_(moved, may_conflict)
+    )

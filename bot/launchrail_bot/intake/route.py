@@ -1,0 +1,160 @@
+"""Finds the mission that an ask is for, or opens one. It runs with the project locked."""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy import select
+
+from launchrail_bot.engine import Engine
+from launchrail_bot.inputs.syntax import help_text
+from launchrail_bot.intake.asks import Ask, Declined
+from launchrail_bot.intake.gather import Facts
+from launchrail_bot.missions import events
+from launchrail_bot.missions.commands import Verb
+from launchrail_bot.missions.effects import Reply
+from launchrail_bot.missions.model import Child, Mission, Request, Stage, Work
+from launchrail_bot.missions.wording import notes, replies
+from launchrail_bot.missions.wording.status import status_comment
+from launchrail_bot.store import missions, projects
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.tables import requests
+
+AS_WRITTEN = "Do what this thread asks for."
+TITLE_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class Routed:
+    mission: int | None = None
+    replies: list[Reply] = field(default_factory=list)
+
+
+def route(tx: Transaction, engine: Engine, ask: Ask, facts: Facts) -> Routed:
+    projects.lock(tx, ask.project.id)
+    verb = ask.command.verb
+    on_thread = missions.on_thread(tx, ask.project.id, ask.thread.number) if ask.thread else []
+    live = [each for each in on_thread if not each.ended]
+    if verb is Verb.HELP:
+        return Routed(replies=[Reply(help_text())])
+    if verb is Verb.STATUS and ask.command.mission is None and len(live) > 1:
+        return Routed(replies=[Reply("\n\n---\n\n".join(map(status_comment, live)))])
+    if ask.origin == "label" and any(each.origin == "label" or each.pull for each in live):
+        return Routed()
+    try:
+        target = _target(tx, ask, on_thread)
+        _check_pull(ask, facts, target)
+        for name, data in facts.images.items():
+            projects.put_artifact(tx, ask.project.id, name, data)
+        if target is None:
+            return Routed(engine.open(tx, _new_mission(tx, ask, facts, on_thread)))
+    except Declined as declined:
+        return Routed(replies=[Reply(str(declined), refused=True)])
+    event = events.Commanded(
+        command=ask.command,
+        by=ask.by,
+        at=ask.at,
+        thread=ask.thread.number if ask.thread else None,
+        commit=ask.commit,
+        rulebook=facts.rulebook,
+        pull=facts.pull,
+        review_comments=ask.review_comments,
+        images=[name for name in facts.images if name not in target.request.images],
+    )
+    return Routed(target.id, engine.apply(tx, target.id, event))
+
+
+def _target(tx: Transaction, ask: Ask, on_thread: list[Mission]) -> Mission | None:
+    """None where the ask starts a new mission."""
+    command = ask.command
+    if command.mission is not None:
+        named = missions.find(tx, command.mission)
+        reachable = named and named.project.id == ask.project.id
+        if (
+            named
+            and reachable
+            and (ask.thread is None or (named.parent or named.id) in [each.id for each in on_thread])
+        ):
+            return named
+        raise Declined(replies.unknown_mission(command.mission, on_thread))
+    if command.verb in (Verb.RACE, Verb.PLAN) or (command.verb is Verb.WORK and command.options.new):
+        return None
+    if ask.origin == "label":
+        return None
+    live = [each for each in on_thread if not each.ended]
+    if len(live) > 1:
+        raise Declined(replies.ambiguous(command.verb, live))
+    if live:
+        return live[0]
+    on_pull = ask.thread is not None and ask.thread.is_pull
+    if on_thread and (on_pull or command.verb is not Verb.WORK):
+        return on_thread[-1]
+    if command.verb is Verb.WORK or (on_pull and command.verb in (Verb.VERIFY, Verb.REVIEW)):
+        return None
+    raise Declined(replies.no_mission(command.verb))
+
+
+def _check_pull(ask: Ask, facts: Facts, target: Mission | None) -> None:
+    pull, verb = facts.pull, ask.command.verb
+    if pull is None:
+        return
+    if verb in (Verb.RACE, Verb.PLAN):
+        raise Declined(replies.NOT_ON_A_PULL)
+    if pull.fork and verb is not Verb.REVIEW:
+        raise Declined(replies.ONLY_REVIEW_ON_FORKS)
+    if pull.state != "open" and verb is not Verb.DEPLOY:
+        raise Declined(replies.PULL_IS_CLOSED)
+    if facts.pull_is_off_limits and not (target and target.own_branch):
+        raise Declined(replies.branch_is_off_limits(pull.branch))
+
+
+def _new_mission(tx: Transaction, ask: Ask, facts: Facts, on_thread: list[Mission]) -> Mission:
+    assert facts.rulebook and facts.base
+    command, thread, pull = ask.command, ask.thread, facts.pull
+    if thread and _closed_since(tx, ask, thread.number):
+        raise Declined(replies.CLOSED_SINCE)
+    if command.verb is Verb.PLAN and facts.rulebook.config.policy.plan == "never":
+        raise Declined(replies.NO_PLANS)
+    text = notes.from_person(command.text, ask.review_comments)
+    title = command.text.strip().partition("\n")[0] or (thread.title if thread else "")
+    mission = Mission(
+        kind="race" if command.verb is Verb.RACE else "plan" if command.verb is Verb.PLAN else "change",
+        origin=ask.origin,
+        name=ask.name,
+        project=ask.project,
+        requester=ask.by,
+        request=Request(
+            text=text or AS_WRITTEN,
+            title=title[:TITLE_LENGTH],
+            context=facts.discussion.text,
+            withheld=facts.discussion.withheld,
+            images=list(facts.images),
+        ),
+        options=command.options.model_copy(update={"paths": facts.paths}),
+        rulebook=facts.rulebook,
+        thread=thread.number if thread else None,
+        upstream=facts.upstream,
+        base_branch=pull.base_branch if pull else facts.base.name,
+        base=pull.base if pull else facts.base.commit,
+        review_comments=ask.review_comments,
+        children=[Child(name=agent) for agent in command.agents],
+    )
+    if pull:
+        mission.pull, mission.own_branch, mission.branch = pull, False, pull.branch
+        mission.work, mission.head_by_person = Work(head=pull.head), True
+        mission.only = (
+            ["verify"] if command.verb is Verb.VERIFY else ["review"] if command.verb is Verb.REVIEW else []
+        )
+        # Agents that wrote on this branch in earlier missions stay barred from reviewing it.
+        mission.work.authors = list(dict.fromkeys(each for other in on_thread for each in other.work.authors))
+    elif on_thread and on_thread[-1].stage is Stage.ANSWERED:
+        mission.notes = notes.earlier_exchange(on_thread[-1])
+    return mission
+
+
+def _closed_since(tx: Transaction, ask: Ask, number: int) -> bool:
+    """Word of the closing can overtake the command that came before it."""
+    closings = (
+        requests.c.project_id == ask.project.id,
+        requests.c.closed_thread == number,
+        requests.c.at > ask.at,
+    )
+    return tx.execute(select(requests.c.key).where(*closings)).first() is not None

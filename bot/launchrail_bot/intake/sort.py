@@ -1,0 +1,79 @@
+"""Turns stored deliveries into notices in the inbox. Polling files its notices here too."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import false, select, update
+
+from launchrail_bot import notices
+from launchrail_bot.bot import Bot
+from launchrail_bot.github import webhooks
+from launchrail_bot.notices import Notice
+from launchrail_bot.store import projects
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.queues import INBOX
+from launchrail_bot.store.signals import DELIVERIES
+from launchrail_bot.store.tables import deliveries, requests
+
+BATCH = 50
+IDLE_SECONDS = 30
+COMMANDS = (notices.Commented, notices.Reviewed, notices.ButtonPressed)
+
+
+async def sort_deliveries(bot: Bot) -> None:
+    with bot.db.signals.watch(DELIVERIES) as arrived:
+        while True:
+            batch = await bot.db.read(_parse_unsorted, bot.app.id) if bot.app else {}
+            if not batch:
+                await arrived.wait(IDLE_SECONDS)
+                continue
+            owners = {_owner(notice) for found in batch.values() for notice in found}
+            allowed = {owner for owner in owners if await bot.github.allows(owner)}
+            kept = {key: [each for each in found if _owner(each) in allowed] for key, found in batch.items()}
+            await bot.db.write(_file_deliveries, kept)
+
+
+def _owner(notice: Notice) -> str:
+    return notice.repository.name.partition("/")[0]
+
+
+def _parse_unsorted(tx: Transaction, app_id: int) -> dict[int, list[Notice]]:
+    unsorted = select(deliveries).where(deliveries.c.sorted == false()).order_by(deliveries.c.id)
+    return {
+        row.id: webhooks.parse(row.event, row.guid, row.body, app_id)
+        for row in tx.execute(unsorted.limit(BATCH))
+    }
+
+
+def _file_deliveries(tx: Transaction, batch: dict[int, list[Notice]]) -> None:
+    # Another replica may be filing the same ones. Whoever marks a delivery files it.
+    free = (
+        select(deliveries.c.id)
+        .where(deliveries.c.id.in_(batch), ~deliveries.c.sorted)
+        .with_for_update(skip_locked=True)
+    )
+    ours = tx.execute(
+        update(deliveries).where(deliveries.c.id.in_(free)).values(sorted=True).returning(deliveries.c.id)
+    )
+    file_notices(tx, [notice for key in sorted(ours.scalars()) for notice in batch[key]])
+
+
+def file_notices(tx: Transaction, found: Sequence[Notice]) -> None:
+    # By repository, so that replicas take their row locks in one order.
+    for notice in sorted(found, key=lambda each: each.repository.key):
+        project = projects.for_repository(tx, notice.repository)
+        if not isinstance(notice, notices.RepositoryChanged) and _is_new(tx, project.id, notice):
+            INBOX.put(tx, f"project:{project.id}", project.id, notice.model_dump_json())
+
+
+def _is_new(tx: Transaction, project_id: int, notice: Notice) -> bool:
+    """What a person did is handled once. The other notices do no harm when repeated."""
+    if not isinstance(notice, (*COMMANDS, notices.Labelled, notices.IssueClosed)):
+        return True
+    return tx.insert_new(
+        requests,
+        project_id=project_id,
+        key=notice.key,
+        login=notice.sender.login if isinstance(notice, COMMANDS) else None,
+        closed_thread=notice.number if isinstance(notice, notices.IssueClosed) else None,
+        at=notice.at if isinstance(notice, notices.IssueClosed) else tx.now,
+    )

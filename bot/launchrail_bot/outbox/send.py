@@ -1,0 +1,127 @@
+"""Sends one effect. Each is checked against the mission as it is now, and is safe to repeat."""
+
+import hashlib
+
+from pydantic import TypeAdapter
+
+from launchrail_bot.bot import Bot
+from launchrail_bot.forge import Forge, ForgeRefused
+from launchrail_bot.missions import effects, events
+from launchrail_bot.missions.facts import Person
+from launchrail_bot.missions.model import Mission, Stage
+from launchrail_bot.missions.stages import delivery, shipping
+from launchrail_bot.missions.wording.pull import pull_body, pull_title
+from launchrail_bot.outbox import showing
+from launchrail_bot.store import missions, projects
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.queues import OUTBOX, Item
+
+EFFECT: TypeAdapter[effects.ForgeEffect] = TypeAdapter(effects.ForgeEffect)
+
+
+async def handle(bot: Bot, item: Item) -> None:
+    effect, outcome = EFFECT.validate_json(item.payload), None
+    if isinstance(effect, effects.React | effects.Say | effects.AnswerReview):
+        await _post(bot.forge(await bot.db.read(projects.get, item.project_id)), item, effect)
+    else:
+        assert item.mission_id is not None
+        outcome = await _act(bot, await bot.db.read(missions.get, item.mission_id), item, effect)
+    await bot.db.write(_finish, bot, item, outcome)
+
+
+async def give_up(bot: Bot, item: Item, cause: str) -> None:
+    effect = EFFECT.validate_json(item.payload)
+    deployment = effect.number if isinstance(effect, effects.Deploy) else None
+    # A review comment may simply have been deleted.
+    matters = not isinstance(effect, effects.AnswerReview)
+    await bot.db.write(
+        _finish, bot, item, events.Refused(effect.kind, cause, deployment) if matters else None
+    )
+
+
+def _finish(tx: Transaction, bot: Bot, item: Item, outcome: events.Event | None) -> None:
+    if OUTBOX.finish(tx, item) and outcome and item.mission_id is not None:
+        bot.engine.apply(tx, item.mission_id, outcome)
+
+
+def _marker(item: Item) -> str:
+    """The digest keeps it apart from an item of an earlier database that had the same id."""
+    return f"{item.id}-{hashlib.sha256(item.payload.encode()).hexdigest()[:8]}"
+
+
+async def _post(forge: Forge, item: Item, effect: effects.React | effects.Say | effects.AnswerReview) -> None:
+    marker, again = _marker(item), item.attempts > 0
+    match effect:
+        case effects.React(comment=int(comment)):
+            await forge.react(comment, inline=effect.inline)
+        case effects.React():
+            await forge.react_to_thread(effect.thread)
+        case effects.Say():
+            await forge.comment(effect.thread, effect.body, marker, again=again)
+        case effects.AnswerReview():
+            await forge.answer_review_comment(effect.pull, effect.comment, effect.body, marker, again=again)
+
+
+async def _act(bot: Bot, mission: Mission, item: Item, effect: effects.ForgeEffect) -> events.Event | None:
+    pull = mission.pull
+    match effect:
+        case effects.Look():
+            source = bot.source(mission.project)
+            seen = await source.look(mission.branch, mission.base_branch, pull.number if pull else None)
+            return events.Looked(mission.work.head, seen)
+        case effects.ShowStatus():
+            await showing.show_status(bot, mission)
+        case effects.ShowCheck():
+            await showing.show_check(bot, mission, effect)
+        case effects.OpenPull():
+            return await _open_pull(bot.forge(mission.project), mission, again=item.attempts > 0)
+        case effects.RequestReview() if pull:
+            await bot.forge(mission.project).request_review(pull.number, mission.requester.login)
+        case effects.RefreshPull() if pull:
+            await bot.forge(mission.project).edit_pull(pull.number, pull_body(mission))
+        case effects.Merge():
+            return await _merge(bot.forge(mission.project), mission, effect.commit)
+        case effects.Deploy():
+            return await _deploy(bot.forge(mission.project), mission, effect.number, item)
+    return None
+
+
+async def _open_pull(forge: Forge, mission: Mission, *, again: bool) -> events.Event | None:
+    wanted = mission.stage is Stage.DELIVERING and mission.hold is None and delivery.may_open_pull(mission)
+    if mission.pull or not (wanted or again):  # after an unclear failure it may exist, and must be found
+        return None
+    pull = await forge.open_pull(mission.branch, mission.base_branch, pull_title(mission), pull_body(mission))
+    return events.PullOpened(pull, mission.work.head)
+
+
+async def _merge(forge: Forge, mission: Mission, commit: str) -> events.Event | None:
+    if mission.pull is None or mission.stage is not Stage.MERGING or mission.hold:
+        return None
+    if not shipping.may_merge(mission, commit):
+        return None
+    approval = mission.approval("merge", commit)
+    await _still_allowed(forge, approval.by if approval else None)
+    outcome = await forge.merge(mission.pull.number, commit)
+    return events.MergeTried(commit, outcome.state, outcome.commit, outcome.detail)
+
+
+async def _deploy(forge: Forge, mission: Mission, number: int, item: Item) -> events.Event:
+    deployment = next(each for each in mission.deployments if each.number == number)
+    if not shipping.may_deploy(mission, deployment):
+        raise ForgeRefused("The branch changed after the approval, so nothing was deployed.")
+    await _still_allowed(forge, deployment.approved_by)
+    created = await forge.deploy(
+        deployment.commit, deployment.environment, _marker(item), again=item.attempts > 0
+    )
+    return events.DeployStarted(number, created)
+
+
+async def _still_allowed(forge: Forge, approver: Person | None) -> None:
+    if (
+        approver
+        and not approver.operator
+        and await forge.permission(approver.login) not in ("write", "admin")
+    ):
+        raise ForgeRefused(
+            f"{approver.login} approved this but no longer has write access. It needs a new approval."
+        )

@@ -1,0 +1,145 @@
+"""Which job a runner takes next, and why a job waits. Pure and deterministic.
+
+Repositories take turns on each runner, and within one the oldest job goes first. A level of
+priority counts as an hour of waiting in both, so it helps a job but can never starve another.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+
+from launchrail_protocol.fleet import RunnerStatus
+from launchrail_protocol.wire import Weight
+
+PRIORITY_SECONDS = 3600
+YIELD_SECONDS = 1  # how long a runner leaves a new job to a less busy one that is waiting too
+ANY_AGENT = "*"
+
+
+@dataclass(frozen=True)
+class Runner:
+    id: int
+    name: str
+    status: RunnerStatus | None  # None until its first claim
+    repositories: Sequence[str] = ()
+    draining: bool = False
+    budget: Mapping[Weight, int] | None = None  # the operator's, over its own
+    seen_at: float = 0
+    waiting_until: float = 0  # its claim is open until then
+    served: Mapping[str, float] = field(default_factory=dict)
+    paused_agents: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def load(self) -> float:
+        assert self.status
+        return 1 - sum(self.status.free.values()) / max(sum(self.status.budget.values()), 1)
+
+
+@dataclass(frozen=True)
+class QueuedJob:
+    id: str
+    project_id: int
+    project: str
+    public: bool
+    weight: Weight
+    tags: tuple[str, ...]
+    agent: str | None  # a name, ANY_AGENT, or None where it needs none
+    priority: int
+    queued_at: float
+    prefer_runner: int | None = None
+
+    @property
+    def turn(self) -> str:
+        return f"{self.weight}:{self.project_id}"
+
+
+def rank(queued_at: float, priority: int) -> float:
+    return queued_at - priority * PRIORITY_SECONDS
+
+
+def serves(patterns: Sequence[str], project: str) -> bool:
+    return not patterns or any(fnmatchcase(project.lower(), pattern.lower()) for pattern in patterns)
+
+
+def pick(runner: Runner, online: Sequence[Runner], jobs: Sequence[QueuedJob], now: float) -> QueuedJob | None:
+    def place(job: QueuedJob) -> tuple[float, float, str]:
+        return rank(runner.served.get(job.turn, 0), job.priority), rank(job.queued_at, job.priority), job.id
+
+    first_of_project: dict[str, QueuedJob] = {}
+    for job in sorted(jobs, key=lambda job: (rank(job.queued_at, job.priority), job.id)):
+        if (
+            job.turn not in first_of_project
+            and _ready(runner, job, now)
+            and not _yields(runner, online, job, now)
+        ):
+            first_of_project[job.turn] = job
+    return min(first_of_project.values(), key=place, default=None)
+
+
+def why_waiting(job: QueuedJob, online: Sequence[Runner], now: float) -> str:
+    serving = [runner for runner in online if runner.status and serves(runner.repositories, job.project)]
+    if not serving:
+        return "No runner is online for this repository. Start one with launchrail runner."
+    fewest = min((_missing_tags(runner, job) for runner in serving), key=len)
+    if fewest == [ANY_AGENT]:
+        return "No online runner has an agent. Install one, or list it under runner.agents."
+    if fewest:
+        return f"No online runner has the tag {' and '.join(tag for tag in fewest if tag != ANY_AGENT)}."
+    able = [runner for runner in serving if not _missing_tags(runner, job)]
+    holder = _holder(online, job)
+    reasons = [_obstacle(runner, job, now) for runner in ([holder] if holder else able)]
+    return " ".join(list(dict.fromkeys(filter(None, reasons)))[:3]) or "It is next in line."
+
+
+def _missing_tags(runner: Runner, job: QueuedJob) -> list[str]:
+    assert runner.status
+    agents = [agent.name for agent in runner.status.agents]
+    missing = [tag for tag in job.tags if tag not in (*runner.status.tags, *agents)]
+    has_agent = job.agent is None or job.agent in agents or (job.agent == ANY_AGENT and bool(agents))
+    return missing if has_agent or job.agent is None else [*missing, job.agent]
+
+
+def _fits(runner: Runner, job: QueuedJob) -> bool:
+    """Whether it could ever run the job."""
+    if runner.status is None or not serves(runner.repositories, job.project):
+        return False
+    return not _missing_tags(runner, job) and (runner.status.takes_public or not job.public)
+
+
+def _obstacle(runner: Runner, job: QueuedJob, now: float) -> str | None:
+    status = runner.status
+    assert status
+    if job.public and not status.takes_public:
+        return f"{runner.name} lacks the full sandbox, which public repositories need unless the operator opts out."
+    if runner.draining:
+        return f"{runner.name} is draining."
+    if status.paused:
+        return f"{runner.name} takes no jobs for now: {status.paused}"
+    agent = status.agents[0].name if job.agent == ANY_AGENT and status.agents else job.agent
+    if agent and (until := runner.paused_agents.get(agent, 0)) > now:
+        return f"The quota of {agent} resets at {datetime.fromtimestamp(until, UTC):%H:%M} UTC."
+    if status.free.get(job.weight, 0) < 1:
+        return f"The {job.weight} budget of {runner.name} is in use."
+    return None
+
+
+def _ready(runner: Runner, job: QueuedJob, now: float) -> bool:
+    return _fits(runner, job) and _obstacle(runner, job, now) is None
+
+
+def _holder(online: Sequence[Runner], job: QueuedJob) -> Runner | None:
+    """The runner with the mission's worktree and session, while it is there to be waited for."""
+    holder = next((runner for runner in online if runner.id == job.prefer_runner), None)
+    return holder if holder and not holder.draining and _fits(holder, job) else None
+
+
+def _yields(runner: Runner, online: Sequence[Runner], job: QueuedJob, now: float) -> bool:
+    holder = _holder(online, job)
+    if holder:
+        return holder.id != runner.id
+    if now - job.queued_at >= YIELD_SECONDS:
+        return False
+    return any(
+        other.waiting_until > now and _ready(other, job, now) and other.load < runner.load for other in online
+    )

@@ -1,0 +1,222 @@
+"""The job queue, leases, and the numbered controls that reach a running job."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import Row, delete, func, insert, select, update
+
+from launchrail_bot import scheduling
+from launchrail_bot.scheduling import QueuedJob
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.signals import JOBS, job_topic
+from launchrail_bot.store.tables import attempts, baselines, controls, jobs, projects
+from launchrail_protocol.fleet import Control, Push
+from launchrail_protocol.jobs import CodeJob, Job, VerifyJob
+from launchrail_protocol.results import JobResult, VerifyReport
+
+SPEC: TypeAdapter[Job] = TypeAdapter(Job)
+QUEUED, LEASED, DONE = "queued", "leased", "done"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One runner's go at a job."""
+
+    job: Job
+    number: int
+    runner_id: int
+    state: str  # of the job
+    current: bool  # the job is unfinished and has no newer attempt
+    reported: bool
+    stopping: bool
+    salvage_branch: str | None
+    branch_push: Push | None
+    salvage_push: Push | None
+
+
+def enqueue(tx: Transaction, job: Job, priority: int, prefer_runner: int | None) -> None:
+    agent = None if isinstance(job, VerifyJob) else job.agent.name or scheduling.ANY_AGENT
+    if isinstance(job, CodeJob) and job.weight == "light":
+        agent = None  # it only pushes
+    row = {
+        "id": job.id,
+        "mission_id": job.mission,
+        "project_id": job.project.id,
+        "spec": job.model_dump_json(),
+        "state": QUEUED,
+        "weight": job.weight,
+        "needs": json.dumps([agent, sorted(set(job.tags))]),
+        "priority": priority,
+        "rank": scheduling.rank(tx.now, priority),
+        "prefer_runner": prefer_runner,
+        "queued_at": tx.now,
+    }
+    tx.execute(insert(jobs), row)
+    tx.signal(JOBS)
+
+
+def change(tx: Transaction, job_id: str, **values: Any) -> None:
+    tx.execute(update(jobs).where(jobs.c.id == job_id), values)
+
+
+def finish(tx: Transaction, job_id: str) -> None:
+    change(tx, job_id, state=DONE, lease_until=None, waiting=None)
+    tx.execute(delete(controls).where(controls.c.job_id == job_id))
+    tx.signal(job_topic(job_id))
+
+
+def send_control(tx: Transaction, job_id: str, control: Control) -> None:
+    tx.execute(
+        insert(controls), {"job_id": job_id, "number": control.number, "payload": control.model_dump_json()}
+    )
+    if control.action == "stop":
+        change(tx, job_id, stopping=True)
+    tx.signal(job_topic(job_id))
+
+
+def controls_after(tx: Transaction, job_id: str, seen: int) -> list[Control]:
+    query = select(controls.c.payload).where(controls.c.job_id == job_id, controls.c.number > seen)
+    return [
+        Control.model_validate_json(text) for text in tx.execute(query.order_by(controls.c.number)).scalars()
+    ]
+
+
+def is_queued(tx: Transaction, job_id: str) -> bool:
+    return tx.execute(select(jobs.c.state).where(jobs.c.id == job_id).with_for_update()).scalar() == QUEUED
+
+
+_LISTED = [
+    jobs.c[name] for name in ("id", "project_id", "weight", "needs", "priority", "queued_at", "prefer_runner")
+]
+
+
+def front_of_queue(tx: Transaction, excluding: list[str]) -> list[QueuedJob]:
+    """Of jobs that are alike to the scheduler only the first, as no other could be picked."""
+    kind = (jobs.c.project_id, jobs.c.weight, jobs.c.needs, jobs.c.prefer_runner)
+    place = func.row_number().over(partition_by=kind, order_by=(jobs.c.rank, jobs.c.id)).label("place")
+    queue = select(*_LISTED, place).where(jobs.c.state == QUEUED, jobs.c.id.not_in(excluding)).subquery()
+    query = select(queue, projects.c.name, projects.c.public).join(
+        projects, projects.c.id == queue.c.project_id
+    )
+    return [_queued(row) for row in tx.execute(query.where(queue.c.place == 1))]
+
+
+def whole_queue(tx: Transaction) -> list[tuple[QueuedJob, int, str | None]]:
+    """Each with its mission, and the reason for waiting that was last given."""
+    query = select(*_LISTED, jobs.c.mission_id, jobs.c.waiting, projects.c.name, projects.c.public)
+    query = query.join(projects, projects.c.id == jobs.c.project_id).where(jobs.c.state == QUEUED)
+    return [(_queued(row), row.mission_id, row.waiting) for row in tx.execute(query.order_by(jobs.c.rank))]
+
+
+def _queued(row: Row[Any]) -> QueuedJob:
+    agent, tags = json.loads(row.needs)
+    return QueuedJob(
+        id=row.id,
+        project_id=row.project_id,
+        project=row.name,
+        public=row.public,
+        weight=row.weight,
+        tags=tuple(tags),
+        agent=agent,
+        priority=row.priority,
+        queued_at=row.queued_at,
+        prefer_runner=row.prefer_runner,
+    )
+
+
+def lease(tx: Transaction, job_id: str, runner_id: int, claim: str, seconds: float) -> Attempt | None:
+    """None where the job is no longer queued."""
+    values = {"state": LEASED, "runner_id": runner_id, "lease_until": tx.now + seconds, "waiting": None}
+    taken = (
+        update(jobs)
+        .where(jobs.c.id == job_id, jobs.c.state == QUEUED)
+        .values(attempt=jobs.c.attempt + 1, **values)
+    )
+    row = tx.execute(taken.returning(jobs.c.attempt, jobs.c.mission_id)).first()
+    if row is None:
+        return None
+    keys = {"job_id": job_id, "number": row.attempt, "mission_id": row.mission_id}
+    tx.execute(insert(attempts), {**keys, "runner_id": runner_id, "claim": claim})
+    tx.signal(job_topic(job_id))
+    return attempt(tx, job_id, row.attempt)
+
+
+def renew(tx: Transaction, job_id: str, number: int, seconds: float) -> bool:
+    ours = (jobs.c.id == job_id, jobs.c.attempt == number, jobs.c.state == LEASED)
+    return bool(tx.execute(update(jobs).where(*ours).values(lease_until=tx.now + seconds)).rowcount)
+
+
+def expired(tx: Transaction, job_id: str | None = None) -> list[Attempt]:
+    conditions = [jobs.c.state == LEASED, jobs.c.lease_until < tx.now, attempts.c.number == jobs.c.attempt]
+    return _attempts(tx, *conditions, *([jobs.c.id == job_id] if job_id else []))
+
+
+def attempt(tx: Transaction, job_id: str, number: int) -> Attempt | None:
+    return next(iter(_attempts(tx, attempts.c.job_id == job_id, attempts.c.number == number)), None)
+
+
+def claimed(tx: Transaction, runner_id: int, claim: str) -> Attempt | None:
+    return next(iter(_attempts(tx, attempts.c.runner_id == runner_id, attempts.c.claim == claim)), None)
+
+
+def change_attempt(tx: Transaction, which: Attempt, **values: Any) -> None:
+    tx.execute(
+        update(attempts).where(attempts.c.job_id == which.job.id, attempts.c.number == which.number), values
+    )
+
+
+def salvages(tx: Transaction, mission_id: int) -> int:
+    counted = select(func.count(attempts.c.salvage_branch)).where(attempts.c.mission_id == mission_id)
+    return tx.execute(counted).scalar_one()
+
+
+def _attempts(tx: Transaction, *conditions: Any) -> list[Attempt]:
+    query = select(attempts, jobs.c.spec, jobs.c.state, jobs.c.attempt, jobs.c.stopping)
+    return [
+        Attempt(
+            job=SPEC.validate_json(row.spec),
+            number=row.number,
+            runner_id=row.runner_id,
+            state=row.state,
+            current=row.state != DONE and row.attempt == row.number,
+            reported=row.reported,
+            stopping=row.stopping,
+            salvage_branch=row.salvage_branch,
+            branch_push=Push.model_validate_json(row.branch_push) if row.branch_push else None,
+            salvage_push=Push.model_validate_json(row.salvage_push) if row.salvage_push else None,
+        )
+        for row in tx.execute(
+            query.join_from(attempts, jobs, jobs.c.id == attempts.c.job_id).where(*conditions)
+        )
+    ]
+
+
+def _is_baseline(job: Job) -> bool:
+    return isinstance(job, VerifyJob) and job.purpose == "baseline"
+
+
+def _baseline_key(job: Job) -> str:
+    inputs = job.model_dump_json(include={"commit", "platform", "tags", "config_commit", "recipe"})
+    return hashlib.sha256(inputs.encode()).hexdigest()
+
+
+def cached_baseline(tx: Transaction, job: Job) -> JobResult | None:
+    if not _is_baseline(job):
+        return None
+    wanted = (baselines.c.project_id == job.project.id, baselines.c.key == _baseline_key(job))
+    text = tx.execute(select(baselines.c.result).where(*wanted)).scalar()
+    return JobResult.model_validate_json(text) if text else None
+
+
+def cache_baseline(tx: Transaction, job: Job, result: JobResult) -> None:
+    """A failed set-up may be the network's fault, so it is not remembered."""
+    report = result.report
+    if not _is_baseline(job) or result.failure or not isinstance(report, VerifyReport):
+        return
+    if report.setup and report.setup.outcome == "failed":
+        return
+    row = {"project_id": job.project.id, "key": _baseline_key(job)}
+    tx.insert_new(baselines, **row, result=result.model_dump_json(), at=tx.now)

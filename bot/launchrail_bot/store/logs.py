@@ -1,0 +1,47 @@
+"""A mission's log: the output of all its jobs, in the order it arrived."""
+
+from sqlalchemy import insert, select, update
+
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.signals import mission_topic
+from launchrail_bot.store.tables import attempts, log_chunks, logs
+
+CHUNKS_PER_READ = 256
+
+
+def append(tx: Transaction, mission_id: int, job_id: str, attempt: int, offset: int, data: bytes) -> int:
+    """`offset` counts this attempt's bytes, so a repeated chunk is stored once. Returns the new offset."""
+    ours = (attempts.c.job_id == job_id, attempts.c.number == attempt)
+    stored: int = tx.execute(select(attempts.c.log_size).where(*ours).with_for_update()).scalar_one()
+    fresh = data[max(stored - offset, 0) :]
+    if not fresh:
+        return stored
+    tx.insert_new(logs, mission_id=mission_id, size=0)
+    grown = update(logs).where(logs.c.mission_id == mission_id).values(size=logs.c.size + len(fresh))
+    ends_at = tx.execute(grown.returning(logs.c.size)).scalar_one()
+    tx.execute(
+        insert(log_chunks), {"mission_id": mission_id, "ends_at": ends_at, "data": fresh, "at": tx.now}
+    )
+    tx.execute(update(attempts).where(*ours).values(log_size=offset + len(data)))
+    tx.signal(mission_topic(mission_id))
+    return offset + len(data)
+
+
+def size(tx: Transaction, mission_id: int) -> int:
+    return tx.execute(select(logs.c.size).where(logs.c.mission_id == mission_id)).scalar() or 0
+
+
+def read(tx: Transaction, mission_id: int, position: int, limit: int) -> tuple[bytes, int]:
+    """What follows `position`, in whole chunks of about `limit` bytes together, and the position after it."""
+    after = (log_chunks.c.mission_id == mission_id, log_chunks.c.ends_at > position)
+    ends = tx.execute(
+        select(log_chunks.c.ends_at).where(*after).order_by(log_chunks.c.ends_at).limit(CHUNKS_PER_READ)
+    )
+    candidates: list[int] = list(ends.scalars())
+    if not candidates:
+        return b"", position
+    last = max((end for end in candidates if end <= position + limit), default=candidates[0])
+    wanted = (
+        select(log_chunks.c.data).where(*after, log_chunks.c.ends_at <= last).order_by(log_chunks.c.ends_at)
+    )
+    return b"".join(tx.execute(wanted).scalars())[position - last :], last

@@ -1,0 +1,15 @@
+"""Named moments that replicas share."""
+
+from sqlalchemy import select, update
+
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.tables import marks
+
+
+def get(tx: Transaction, name: str) -> float | None:
+    return tx.execute(select(marks.c.at).where(marks.c.name == name)).scalar()
+
+
+def put(tx: Transaction, name: str, at: float) -> None:
+    if not tx.insert_new(marks, name=name, at=at):
+        tx.execute(update(marks).where(marks.c.name == name).values(at=at))

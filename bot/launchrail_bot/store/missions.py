@@ -1,0 +1,140 @@
+"""Missions, their history and their costs."""
+
+from sqlalchemy import ColumnElement, func, insert, or_, select, true, update
+
+from launchrail_bot.missions.decision import Neighbour, Spent
+from launchrail_bot.missions.model import Cost, Mission, Stage
+from launchrail_bot.store import projects
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.signals import MISSIONS, mission_topic
+from launchrail_bot.store.tables import costs, history, missions
+
+DAY = 86_400
+MAX_CHANGED_PATHS = 500
+
+
+def create(tx: Transaction, mission: Mission) -> Mission:
+    """Gives the mission its id. It must be saved in the same transaction."""
+    row = {"project_id": mission.project.id, "created_at": tx.now, "updated_at": tx.now}
+    return mission.model_copy(
+        update={"id": tx.execute(insert(missions).returning(missions.c.id), row).scalar_one()}
+    )
+
+
+def save(tx: Transaction, mission: Mission) -> None:
+    named, changed = mission.options.paths, mission.work.files[:MAX_CHANGED_PATHS]
+    contends = not mission.ended and mission.parent is None and (named or changed)
+    tx.execute(
+        update(missions).where(missions.c.id == mission.id),
+        {
+            "parent_id": mission.parent,
+            "name": storable(mission.name) if mission.name and mission.parent is None else None,
+            "thread": mission.thread,
+            "pull": mission.pull.number if mission.pull else None,
+            "branch": mission.branch,
+            "base_branch": mission.base_branch,
+            "head": mission.work.head,
+            "stage": mission.stage.value,
+            "hold": mission.hold.reason.value if mission.hold else None,
+            "live": not mission.ended,
+            "deploying": any(each.state in ("requested", "running") for each in mission.deployments),
+            "wake_at": mission.wake_at,
+            "paths": [named, changed] if contends else None,
+            "title": storable(mission.title),
+            "updated_at": tx.now,
+            "document": mission.model_dump_json(),
+        },
+    )
+    tx.signal(MISSIONS, mission_topic(mission.id))
+
+
+def storable(text: str) -> str:
+    """PostgreSQL takes no NUL in a text."""
+    return text.replace("\0", "")
+
+
+def where(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Mission]:
+    """Oldest first, each with its project as it is now."""
+    query = select(missions.c.document, *projects.COLUMNS).join_from(
+        missions, projects.projects, missions.c.project_id == projects.projects.c.id
+    )
+    found = []
+    for row in tx.execute(query.where(*conditions).order_by(missions.c.id)):
+        mission = Mission.model_validate_json(row.document)
+        mission.project = projects.from_row(row)
+        found.append(mission)
+    return found
+
+
+def find(tx: Transaction, mission_id: int) -> Mission | None:
+    return next(iter(where(tx, missions.c.id == mission_id)), None) if 0 < mission_id < 2**63 else None
+
+
+def get(tx: Transaction, mission_id: int) -> Mission:
+    return where(tx, missions.c.id == mission_id)[0]
+
+
+def ids(tx: Transaction, *conditions: ColumnElement[bool]) -> list[int]:
+    return list(tx.execute(select(missions.c.id).where(*conditions).order_by(missions.c.id)).scalars())
+
+
+def project_of(tx: Transaction, mission_id: int) -> int:
+    project: int = tx.execute(select(missions.c.project_id).where(missions.c.id == mission_id)).scalar_one()
+    return project
+
+
+def on_thread(tx: Transaction, project_id: int, number: int) -> list[Mission]:
+    ours = missions.c.project_id == project_id
+    return where(tx, or_(ours & (missions.c.thread == number), ours & (missions.c.pull == number)))
+
+
+def at_commit(tx: Transaction, project_id: int, commit: str) -> list[Mission]:
+    return where(
+        tx, missions.c.project_id == project_id, missions.c.head == commit, missions.c.parent_id.is_(None)
+    )
+
+
+def live_in(project_id: int) -> ColumnElement[bool]:
+    return (missions.c.live == true()) & (missions.c.project_id == project_id)
+
+
+def deploying(tx: Transaction, project_id: int) -> list[int]:
+    return ids(tx, missions.c.deploying == true(), missions.c.project_id == project_id)
+
+
+def waiting_on(tx: Transaction, blocker: Mission) -> list[int]:
+    waiting = where(tx, live_in(blocker.project.id), missions.c.stage == Stage.WAITING.value)
+    return [each.id for each in waiting if any(other.mission == blocker.id for other in each.blockers)]
+
+
+def neighbours(tx: Transaction, mission: Mission) -> list[Neighbour]:
+    others = (live_in(mission.project.id), missions.c.paths.is_not(None), missions.c.id != mission.id)
+    rows = tx.execute(select(missions.c.id, missions.c.paths).where(*others).order_by(missions.c.id))
+    return [Neighbour(row.id, *row.paths) for row in rows]
+
+
+def record(tx: Transaction, mission_id: int | None, text: str, actor: str | None = None) -> None:
+    tx.execute(
+        insert(history), {"mission_id": mission_id, "at": tx.now, "text": storable(text), "actor": actor}
+    )
+
+
+def spend(tx: Transaction, mission: Mission, cost: Cost) -> None:
+    if cost.usd:
+        family = mission.parent or mission.id
+        row = {"project_id": mission.project.id, "family_id": family, "at": tx.now}
+        tx.execute(insert(costs), {**row, "usd": cost.usd, "estimate": cost.usage.subscription})
+
+
+def spent_by_family(tx: Transaction, mission: Mission) -> Spent:
+    return _spent(tx, costs.c.family_id == (mission.parent or mission.id))
+
+
+def spent_today(tx: Transaction, project_id: int) -> Spent:
+    return _spent(tx, (costs.c.project_id == project_id) & (costs.c.at >= tx.now // DAY * DAY))
+
+
+def _spent(tx: Transaction, condition: ColumnElement[bool]) -> Spent:
+    query = select(costs.c.estimate, func.sum(costs.c.usd)).where(condition).group_by(costs.c.estimate)
+    totals = {estimate: total for estimate, total in tx.execute(query)}
+    return Spent(billed=totals.get(False, 0), estimated=totals.get(True, 0))

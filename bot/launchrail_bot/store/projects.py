@@ -1,0 +1,63 @@
+"""Projects. Locking a project's row puts all decisions about its missions in one order."""
+
+from typing import Any
+
+from sqlalchemy import Row, select, update
+
+from launchrail_bot.missions.facts import Project
+from launchrail_bot.notices import Repository
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.tables import artifacts, projects
+
+COLUMNS = [projects.c[name] for name in Project.model_fields]
+
+
+def from_row(row: Row[Any]) -> Project:
+    return Project(**{name: getattr(row, name) for name in Project.model_fields})
+
+
+def get(tx: Transaction, project_id: int) -> Project:
+    return from_row(tx.execute(select(*COLUMNS).where(projects.c.id == project_id)).one())
+
+
+def lock(tx: Transaction, project_id: int) -> Project:
+    """Take this before any other lock."""
+    return from_row(tx.execute(select(*COLUMNS).where(projects.c.id == project_id).with_for_update()).one())
+
+
+def find(tx: Transaction, forge: str, key: str) -> Project | None:
+    row = tx.execute(select(*COLUMNS).where(projects.c.forge == forge, projects.c.key == key)).first()
+    return from_row(row) if row else None
+
+
+def for_repository(tx: Transaction, repository: Repository) -> Project:
+    """Found by the repository's id, so it follows a rename or a transfer."""
+    facts = repository.model_dump(include={"name", "installation", "public", "url"})
+    known = find(tx, "github", repository.key)
+    if known is None:
+        tx.insert_new(projects, forge="github", key=repository.key, **facts)
+        return for_repository(tx, repository)
+    current = known.model_copy(update=facts)
+    if current != known:
+        tx.execute(update(projects).where(projects.c.id == known.id).values(**facts))
+    return current
+
+
+def overrides(tx: Transaction, project_id: int) -> dict[str, Any]:
+    """Keys of agent.yml that the operator set for a local project."""
+    return tx.execute(select(projects.c.overrides).where(projects.c.id == project_id)).scalar() or {}
+
+
+def put_artifact(tx: Transaction, project_id: int, name: str, data: bytes) -> None:
+    """A name always stands for the same content, so a repeat changes nothing."""
+    tx.insert_new(artifacts, project_id=project_id, name=name, data=data)
+
+
+def artifact(tx: Transaction, project_id: int, name: str) -> bytes | None:
+    wanted = (artifacts.c.project_id == project_id, artifacts.c.name == name)
+    return tx.execute(select(artifacts.c.data).where(*wanted)).scalar()
+
+
+def has_artifact(tx: Transaction, project_id: int, name: str) -> bool:
+    wanted = (artifacts.c.project_id == project_id, artifacts.c.name == name)
+    return tx.execute(select(artifacts.c.name).where(*wanted)).first() is not None

@@ -1,0 +1,75 @@
+"""The things that happen because time passes: wake-ups, expired leases, and saying why a job waits."""
+
+import asyncio
+from dataclasses import replace
+
+import structlog
+
+from launchrail_bot import scheduling
+from launchrail_bot.bot import Bot
+from launchrail_bot.fleet import claims, leases
+from launchrail_bot.forge import ForgeUnavailable
+from launchrail_bot.missions import events
+from launchrail_bot.store import jobs, marks, missions, projects
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.tables import missions as mission_table
+
+log = structlog.get_logger()
+
+TICK_SECONDS = 1
+QUIET_WAIT_SECONDS = 2  # a shorter wait needs no explanation
+ALIVE, GRACE = "bot alive", "leases safe until"
+
+
+async def wake_missions(bot: Bot) -> None:
+    while True:
+        for mission_id in await bot.db.read(lambda tx: missions.ids(tx, mission_table.c.wake_at <= tx.now)):
+            await bot.db.write(bot.engine.apply, mission_id, events.Woke())
+        await asyncio.sleep(TICK_SECONDS)
+
+
+async def expire_leases(bot: Bot) -> None:
+    lease = bot.settings.limits.lease
+    while True:
+        for attempt in await bot.db.write(_expired, lease):
+            try:
+                await leases.expire(bot, attempt)
+            except ForgeUnavailable as outage:
+                log.warning("cannot tell yet whether a push landed", job=attempt.job.id, cause=str(outage))
+        await asyncio.sleep(lease / 6)
+
+
+def _expired(tx: Transaction, lease: float) -> list[jobs.Attempt]:
+    """While no bot was up no runner could renew, so each gets one more lease period to do so."""
+    if tx.now - (marks.get(tx, ALIVE) or 0) > lease / 2:
+        marks.put(tx, GRACE, tx.now + lease)
+    marks.put(tx, ALIVE, tx.now)
+    return jobs.expired(tx) if tx.now > (marks.get(tx, GRACE) or 0) else []
+
+
+async def explain_waits(bot: Bot) -> None:
+    while True:
+        for mission_id, event in await bot.db.read(_new_reasons, bot.settings.limits.lease):
+            await bot.db.write(_explain, bot, mission_id, event)
+        await asyncio.sleep(TICK_SECONDS)
+
+
+def _new_reasons(tx: Transaction, lease: float) -> list[tuple[int, events.JobWaits]]:
+    queue = [entry for entry in jobs.whole_queue(tx) if tx.now - entry[0].queued_at > QUIET_WAIT_SECONDS]
+    online = claims.online(tx, lease) if queue else []
+    reasons: dict[scheduling.QueuedJob, str] = {}
+    changed = []
+    for job, mission_id, given in queue:
+        kind = replace(job, id="", queued_at=0, priority=0)
+        if kind not in reasons:
+            reasons[kind] = scheduling.why_waiting(job, online, tx.now)
+        if reasons[kind] != given:
+            changed.append((mission_id, events.JobWaits(job.id, reasons[kind])))
+    return changed
+
+
+def _explain(tx: Transaction, bot: Bot, mission_id: int, event: events.JobWaits) -> None:
+    projects.lock(tx, missions.project_of(tx, mission_id))
+    if jobs.is_queued(tx, event.job):
+        jobs.change(tx, event.job, waiting=event.why)
+        bot.engine.apply(tx, mission_id, event)
