@@ -73,6 +73,7 @@ class CodeJob(JobBase):
     merge: list[Commit] = []
     branch: str
     branch_head: Commit | None  # where the bot believes the branch is; None if it does not exist yet
+    replace: bool = False  # the branch may leave its old commits behind, as when a race switches winners
     subject: str
     co_authors: list[Identity] = []
     protected_paths: list[str] = []

@@ -49,6 +49,12 @@ class JobFailed(Exception):
         super().__init__(message)
         self.failure = Failure(kind=kind, message=message, output=output)
 
+    @staticmethod
+    def of(failure: Failure) -> "JobFailed":
+        error = JobFailed(failure.kind, failure.message)
+        error.failure = failure
+        return error
+
 
 class ContainmentReport(Wire):
     """`sandbox` is bubblewrap, `process` a Job Object or a subreaper."""

@@ -23,7 +23,7 @@ LINGER_BYTES = 2 * LINE_LIMIT + 2 * 1024 * 1024
 async def run_command(
     sandbox: Sandbox,
     name: str,
-    command: str,
+    command: str | list[str],
     log: Log,
     *,
     workdir: Path,
@@ -41,7 +41,11 @@ async def run_command(
         await process.kill()
         raise
     report = StepReport(
-        name=name, command=command, outcome="passed", exit_code=exit_code, seconds=time.monotonic() - started
+        name=name,
+        command=command if isinstance(command, str) else " ".join(command),
+        outcome="passed",
+        exit_code=exit_code,
+        seconds=time.monotonic() - started,
     )
     if exit_code == 0:
         return report
@@ -56,7 +60,7 @@ async def run_command(
     return report.model_copy(update={"outcome": "failed", "output": shown, "problems": problems})
 
 
-async def start(sandbox: Sandbox, command: str, env: Mapping[str, str] | None) -> Process:
+async def start(sandbox: Sandbox, command: str | list[str], env: Mapping[str, str] | None) -> Process:
     """With no input, so that a prompt ends and does not wait."""
     try:
         process = await sandbox.start(command, env=env, merge_stderr=True)

@@ -31,7 +31,7 @@ class SandboxSpec:
 
 
 class Process(Protocol):
-    """Standard input, output and error are pipes. Readers accept lines of up to `LINE_LIMIT` bytes."""
+    """Standard input, output and error are pipes. Read them in chunks: a line may be `LINE_LIMIT` long."""
 
     @property
     def stdin(self) -> asyncio.StreamWriter: ...
@@ -50,6 +50,7 @@ class Process(Protocol):
 
 
 LINE_LIMIT = 16 * 1024 * 1024
+BUFFER_BYTES = 1024 * 1024  # a reader holds about twice this before the process has to wait
 
 
 class Sandbox(Protocol):

@@ -13,7 +13,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
-from launchrail_runner.containment.base import LINE_LIMIT, ContainmentError
+from launchrail_runner.containment.base import BUFFER_BYTES, ContainmentError
 from launchrail_runner.containment.environment import layered
 
 assert sys.platform == "linux"
@@ -122,7 +122,7 @@ class Session:
         for reading, reader in self._outputs:
             if not reading.is_closing():
                 with suppress(BlockingIOError):
-                    reader.feed_data(os.read(reading.get_extra_info("pipe").fileno(), LINE_LIMIT))
+                    reader.feed_data(os.read(reading.get_extra_info("pipe").fileno(), BUFFER_BYTES))
                 reading.close()
 
     async def _input_pipe(self, theirs: ExitStack) -> tuple[asyncio.StreamWriter, int]:
@@ -137,7 +137,7 @@ class Session:
     async def _output_pipe(self, theirs: ExitStack) -> tuple[asyncio.StreamReader, int]:
         read, write = os.pipe()
         theirs.callback(os.close, write)
-        reader = asyncio.StreamReader(LINE_LIMIT)
+        reader = asyncio.StreamReader(BUFFER_BYTES)
         transport, _ = await self._loop.connect_read_pipe(
             lambda: asyncio.StreamReaderProtocol(reader), os.fdopen(read, "rb", 0)
         )

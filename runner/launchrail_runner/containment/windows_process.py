@@ -12,7 +12,7 @@ from pathlib import Path
 # ruff: noqa: E402  (the imports below exist only on Windows)
 assert sys.platform == "win32"
 
-from launchrail_runner.containment.base import LINE_LIMIT
+from launchrail_runner.containment.base import BUFFER_BYTES
 from launchrail_runner.containment.windows_command import CommandLine
 from launchrail_runner.containment.windows_job import CREATE_SUSPENDED, JobObject
 
@@ -37,8 +37,8 @@ class WindowsProcess:
         self._exited = asyncio.Event()
         self._input: asyncio.WriteTransport | None = None
         self._outputs: list[asyncio.ReadTransport] = []
-        self.stdout = asyncio.StreamReader(LINE_LIMIT)
-        self.stderr = asyncio.StreamReader(LINE_LIMIT)
+        self.stdout = asyncio.StreamReader(BUFFER_BYTES)
+        self.stderr = asyncio.StreamReader(BUFFER_BYTES)
         self._popen: subprocess.Popen[bytes] = windows_utils.Popen(
             line.text,
             executable=line.program,

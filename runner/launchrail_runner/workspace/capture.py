@@ -33,10 +33,13 @@ _EMPTY_FILE = Entry("100644", "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391")
 class Capture:
     """One pass. `base` supplies the ignore rules that were there before the agent; `private` is skipped."""
 
-    def __init__(self, git: Git, work: Path, base: str, private: Sequence[str]) -> None:
+    def __init__(
+        self, git: Git, work: Path, base: str, private: Sequence[str], leftovers: Sequence[str]
+    ) -> None:
         self._git = git
         self._work = work
         self._base = base
+        self._leftovers = leftovers
         self._junctions = junctions(work, skip={".git", *ignore.DEPENDENCY_FOLDERS})
         self._private = tuple(f"{self._folded(path)}/" for path in (*private, *self._junctions))
         self._placeholders: list[str] = []
@@ -44,7 +47,7 @@ class Capture:
     def stage(self, *, salvage: bool, rules_may_differ: bool) -> None:
         changed = self._stage_tracked()
         tracked = self._git.paths("ls-files", "-z")
-        built_in = ignore.built_in_rules(tracked)
+        built_in = [*ignore.built_in_rules(tracked), *self._leftovers]
         # An untracked .gitignore is always listed, even one that ignores itself.
         new = self._untracked(built_in, "--exclude-per-directory=.gitignore", "--exclude=!.gitignore")
         rules_changed = any(basename(path) == ".gitignore" for path in (*changed, *new))

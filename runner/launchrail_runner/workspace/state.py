@@ -23,4 +23,5 @@ class State(BaseModel):
     before_setup: str = ""  # the files as `prepare` left them
     setup: dict[str, SetupChange] = {}
     private: list[str] = []
+    leftovers: list[str] = []  # .gitignore lines for what the toolchain writes
     submodule_files: dict[str, str] = {}  # path: digest, as set-up left them

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -58,6 +58,11 @@ class Worktree:
             return True
         return (self._trusted / "HEAD").exists() and is_whole(self.git, commit)
 
+    def standing_at(self) -> str | None:
+        """The last commit that held the files. None before the first `prepare`."""
+        state = self._load()
+        return state.held if state else None
+
     def dirty(self) -> bool:
         """Whether there is work that no snapshot holds."""
         state = self._load()
@@ -80,7 +85,7 @@ class Worktree:
             old, state = state, State(at=start, parent=parent, held=merged.commit)
             state.merged, state.conflicts = list(merge), merged.conflicts
             if old:
-                state.setup, state.private = old.setup, old.private
+                state.setup, state.private, state.leftovers = old.setup, old.private, old.leftovers
             self._move(state, old.held if old else None)
         self._show_to_agent(state, state.held if merge else parent, branch)
         self._save(state)
@@ -101,13 +106,21 @@ class Worktree:
             state.private += sorted(new)
             self._save(state)
 
-    def record_setup(self) -> None:
+    def leave_out(self, leftovers: Sequence[str]) -> None:
+        """Names, as .gitignore lines, new files that the toolchain writes and no snapshot takes."""
+        state = self._prepared()
+        if state.leftovers != leftovers:
+            state.leftovers = list(leftovers)
+            self._save(state)
+
+    def record_setup(self, sparing: Collection[str] = ()) -> None:
         """Call after set-up. What it changed stays out of snapshots, unless the agent changes it further."""
         state = self._prepared()
         with _as_snapshot_failure():
             now = self._capture(state, salvage=False)
             for change in differences(self.git.paths("diff-tree", "-r", "-z", state.before_setup, now)):
-                state.setup[change.path] = SetupChange(before=change.old, after=change.new)
+                if change.path not in sparing:
+                    state.setup[change.path] = SetupChange(before=change.old, after=change.new)
             if (self.path / ".gitmodules").exists():
                 # Edits from an earlier turn must not become the new normal.
                 found = submodules.digests(self._with_files, self.path)
@@ -171,9 +184,11 @@ class Worktree:
         """As the mirror's, but also for a snapshot that was never pushed."""
         return changed_files(self.git, base, commit)
 
-    def push(self, remote: Remote, branch: str, old: str | None, new: str) -> PushOutcome:
-        """Moves the branch from exactly `old` (None: it does not exist) to `new`, and never rewrites it."""
-        if old and not (self.has(old) and self.git.is_ancestor(old, new)):
+    def push(
+        self, remote: Remote, branch: str, old: str | None, new: str, *, rewrite: bool = False
+    ) -> PushOutcome:
+        """Moves the branch from exactly `old` (None: it does not exist) to `new`."""
+        if old and not rewrite and not (self.has(old) and self.git.is_ancestor(old, new)):
             return PushOutcome("moved", f"{branch} holds commits that {new[:12]} does not build on.")
         outcome = remote.push(self.git, branch, old, checked(new))
         if outcome.status == "ok":
@@ -277,7 +292,7 @@ class Worktree:
         files.remove_tree(self._trusted / "next-index.lock")
         shutil.copy2(self._trusted / "index", index)  # with its time, by which git spots racy entries
         git = replace(self._with_files, env={"GIT_INDEX_FILE": str(index)})
-        capture = Capture(git, self.path, state.parent, [".launchrail", *state.private])
+        capture = Capture(git, self.path, state.parent, [".launchrail", *state.private], state.leftovers)
         capture.stage(salvage=salvage, rules_may_differ=state.held != state.parent)
         if state.setup:
             listed = git.paths("diff-index", "--cached", "-z", "--ignore-submodules=dirty", state.held)

@@ -1,0 +1,81 @@
+"""The runner's calls to the bot. All are safe to repeat, so they are repeated until the bot answers."""
+
+import asyncio
+import ssl
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+import httpx
+import structlog
+
+from launchrail_protocol import fleet
+from launchrail_protocol.results import checksum
+from launchrail_protocol.wire import Wire
+
+log = structlog.get_logger()
+M = TypeVar("M", bound=Wire)
+
+TIMEOUT = httpx.Timeout(90, connect=10)
+MAX_PAUSE = 5
+
+
+class BotRefused(Exception):
+    """The bot answered, and said no."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class BotClient:
+    def __init__(self, url: str, secret: str = "", ca_file: Path | None = None) -> None:
+        self.url = url.rstrip("/") + fleet.PREFIX
+        self.authorization = f"Bearer {secret}".strip()
+        address = urlsplit(url)
+        trust: ssl.SSLContext | bool = False  # plain HTTP has no use for the slow-to-load certificates
+        if address.scheme == "https":
+            trust = httpx.create_ssl_context()
+            if ca_file:
+                trust.load_verify_locations(ca_file)
+        self._http = httpx.AsyncClient(
+            headers={"Authorization": self.authorization, fleet.VERSION_HEADER: str(fleet.PROTOCOL_VERSION)},
+            timeout=TIMEOUT,
+            limits=httpx.Limits(max_connections=None),
+            verify=trust,
+            trust_env=address.hostname not in ("localhost", "127.0.0.1", "::1"),
+        )
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def ask(self, path: str, message: Wire | None, reply: type[M]) -> M:
+        return reply.model_validate_json(await self.tell(path, message))
+
+    async def tell(self, path: str, message: Wire | None) -> bytes:
+        return await self.request("POST", path, message.model_dump_json().encode() if message else b"")
+
+    async def request(self, method: str, path: str, body: bytes = b"") -> bytes:
+        pause = 0.0
+        while True:
+            try:
+                return await self.once(method, path, body)
+            except httpx.TransportError as error:
+                if pause == 0.1:  # a first failure is usually just a connection that had gone idle
+                    log.warning("the bot cannot be reached; trying again", cause=str(error) or repr(error))
+                await asyncio.sleep(pause)
+                pause = min(pause * 2 or 0.1, MAX_PAUSE)
+
+    async def once(self, method: str, path: str, body: bytes = b"") -> bytes:
+        """Raises httpx.TransportError where trying again may help."""
+        headers = {fleet.CHECKSUM_HEADER: checksum(body)}
+        response = await self._http.request(method, self.url + path, content=body, headers=headers)
+        if response.is_success:
+            return response.content
+        try:
+            detail = str(response.json()["detail"])
+        except (ValueError, KeyError, TypeError):
+            detail = None  # not the bot's own answer: a proxy's, while the bot is away
+        if detail is None or response.is_server_error or response.status_code in (400, 408, 429):
+            raise httpx.TransportError(detail or f"HTTP {response.status_code}")
+        raise BotRefused(response.status_code, detail)

@@ -1,0 +1,58 @@
+"""A single-use token becomes this runner's own credential."""
+
+import httpx
+from pydantic import ValidationError
+
+from launchrail_protocol.fleet import Credential, Enrolment
+from launchrail_protocol.home import write_private
+from launchrail_protocol.results import checksum
+from launchrail_protocol.validation import InputError
+from launchrail_runner.client import BotClient, BotRefused
+from launchrail_runner.folders import Folders
+from launchrail_runner.messages import Machine
+
+
+class Membership(Credential):
+    url: str
+    token_hash: str | None = None
+
+
+def load(folders: Folders) -> Membership | None:
+    try:
+        return Membership.model_validate_json(folders.credential.read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValidationError:
+        raise InputError(f"{folders.credential} is damaged. Delete it and enrol this runner again.") from None
+
+
+async def join(machine: Machine, url: str | None, token: str | None) -> Membership:
+    """A service may pass its token at every start: one that was already used up here is ignored."""
+    known = load(machine.folders)
+    token_hash = checksum(token.strip().encode()) if token else None
+    url = url or (known.url if known else None)
+    if url and known and token_hash in (None, known.token_hash):
+        membership = known.model_copy(update={"url": url})
+    elif url and token:
+        credential = await _enrol(machine, url, token.strip())
+        membership = Membership(**credential.model_dump(), url=url, token_hash=token_hash)
+    else:
+        raise InputError(
+            "This runner is not enrolled. On the bot's machine, `launchrail runners add` prints the command."
+        )
+    if membership != known:
+        write_private(machine.folders.credential, membership.model_dump_json().encode())
+    return membership
+
+
+async def _enrol(machine: Machine, url: str, token: str) -> Credential:
+    client = BotClient(url, ca_file=machine.settings.containment.ca_file)
+    try:
+        request = Enrolment(token=token, name=machine.settings.name).model_dump_json().encode()
+        return Credential.model_validate_json(await client.once("POST", "/enrol", request))
+    except BotRefused as refusal:
+        raise InputError(str(refusal)) from None
+    except (httpx.HTTPError, httpx.InvalidURL, ValidationError) as error:
+        raise InputError(f"No Launchrail bot answers at {url} ({error}). Check the address.") from None
+    finally:
+        await client.aclose()

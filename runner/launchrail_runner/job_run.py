@@ -1,0 +1,200 @@
+"""The supervisor's side of one job: it keeps the lease, relays between bot and worker, and reports."""
+
+import asyncio
+from contextlib import suppress
+
+import structlog
+
+from launchrail_protocol import fleet
+from launchrail_protocol.fleet import Control, Push
+from launchrail_protocol.jobs import CodeJob
+from launchrail_protocol.results import Failure, FailureKind, JobResult
+from launchrail_runner import messages
+from launchrail_runner.client import BotClient, BotRefused
+from launchrail_runner.journal import Journal
+from launchrail_runner.load.clock import sleep_awake
+from launchrail_runner.messages import Answer, Assignment, Machine, Progress
+from launchrail_runner.pool import ChannelClosed, Worker, WorkerPool, WorkerStartError
+from launchrail_runner.workspace.remote import Remote
+
+log = structlog.get_logger()
+
+HUNG_SECONDS = 120
+STOP = Control(number=0, action="stop")
+RESTARTED = Failure(kind=FailureKind.RUNNER_LOST, message="The runner was restarted during this step.")
+
+
+class JobRun:
+    def __init__(self, journal: Journal, machine: Machine, client: BotClient, pool: WorkerPool) -> None:
+        self.job = journal.lease.job
+        self._journal, self._machine, self._client, self._pool = journal, machine, client, pool
+        self._path = f"/jobs/{self.job.id}/{journal.lease.attempt}"
+        self._controls: asyncio.Queue[Control] = asyncio.Queue()
+        self._acknowledged: asyncio.Queue[int] = asyncio.Queue()
+        self._logged = asyncio.Event()
+        self._log_complete = False
+        self._heard = False
+        self._heartbeats = asyncio.create_task(self._keep_lease())
+        self._shipping = asyncio.create_task(self._ship_log())
+        self._acknowledging = asyncio.create_task(self._acknowledge())
+
+    def stop(self) -> None:
+        self._controls.put_nowait(STOP)
+
+    async def work(self, *, after_restart: bool) -> JobResult:
+        result = self._journal.result()
+        if result is None:
+            outcome = RESTARTED if after_restart else await self._in_worker(rescue=None)
+            result = outcome if isinstance(outcome, JobResult) else await self._rescue(outcome)
+            with suppress(OSError):  # on a full disk the bot can still be told
+                self._journal.keep(result)
+        return result
+
+    async def report(self, result: JobResult) -> None:
+        """The log and the acknowledgements go first, so that whoever sees the result has seen them."""
+        self._log_complete = True
+        self._logged.set()
+        await self._shipping
+        await self._acknowledged.join()
+        try:
+            await self._client.tell(f"{self._path}/result", result)
+        except BotRefused as refusal:
+            log.error("the bot refused a result", job=self.job.id, cause=str(refusal))
+        self.abandon()
+        await asyncio.to_thread(self._journal.close)
+
+    def abandon(self) -> None:
+        for task in (self._heartbeats, self._shipping, self._acknowledging):
+            task.cancel()
+
+    async def _rescue(self, failure: Failure) -> JobResult:
+        if isinstance(self.job, CodeJob):
+            outcome = await self._in_worker(rescue=failure)
+            if isinstance(outcome, JobResult):
+                return outcome
+            message = (
+                f"{failure.message} Its work could not be salvaged, so its worktree is kept on the runner."
+            )
+            failure = Failure(kind=FailureKind.SNAPSHOT, message=message, output=outcome.message)
+        progress = self._journal.progress()
+        return JobResult(failure=failure, agent=progress.agent, usage=progress.usage)
+
+    async def _in_worker(self, rescue: Failure | None) -> JobResult | Failure:
+        """A Failure where the worker ended without a result."""
+        try:
+            worker = await self._pool.take()
+        except WorkerStartError as error:
+            return Failure(
+                kind=FailureKind.CRASH, message="No worker process could be started.", output=str(error)
+            )
+        journal, ca_file = self._journal, self._machine.settings.containment.ca_file
+        remote = Remote(f"{self._client.url}{self._path}/git", self._client.authorization, ca_file)
+        assignment = Assignment(
+            journal.lease, self._machine, remote, journal.scratch, journal.progress(), rescue
+        )
+        helpers: set[asyncio.Task[None]] = set()
+        try:
+            await messages.send(worker.channel, assignment)
+            helpers |= {
+                asyncio.create_task(self._pass_controls(worker)),
+                asyncio.create_task(self._watch(worker)),
+            }
+            return await self._listen(worker, helpers)
+        except ChannelClosed:
+            worker.kill()
+            return Failure(
+                kind=FailureKind.CRASH, message=f"The worker process ended with code {await worker.wait()}."
+            )
+        finally:
+            for helper in helpers:
+                helper.cancel()
+            worker.kill()
+            await worker.wait()
+            await worker.channel.close()
+
+    async def _listen(self, worker: Worker, helpers: set[asyncio.Task[None]]) -> JobResult:
+        while True:
+            message = await messages.receive(worker.channel)
+            self._heard = True
+            match message:
+                case JobResult():
+                    return message
+                case messages.Logged(text) if text:
+                    with suppress(OSError):
+                        self._journal.append_log(text)
+                    self._logged.set()
+                case Progress():
+                    with suppress(OSError):
+                        self._journal.keep(message)
+                case messages.Taken(number):
+                    self._acknowledged.put_nowait(number)
+                case messages.AskSalvageBranch() | Push() | messages.Upload() | messages.Download():
+                    helpers.add(asyncio.create_task(self._answer(worker, message)))
+
+    async def _answer(self, worker: Worker, question: messages.Question) -> None:
+        try:
+            answer = Answer(await self._put_to_bot(question))
+        except (BotRefused, OSError) as refusal:
+            answer = Answer(refusal=str(refusal))
+        with suppress(ChannelClosed):
+            await messages.send(worker.channel, answer)
+
+    async def _put_to_bot(self, question: messages.Question) -> str:
+        client, path = self._client, self._path
+        match question:
+            case messages.AskSalvageBranch():
+                return (await client.ask(f"{path}/salvage", None, fleet.SalvageBranch)).name
+            case Push():
+                await self._acknowledged.join()  # the announced result may have to stand for the job's
+                await client.tell(f"{path}/push", question)
+            case messages.Upload(name, file):
+                await client.request("PUT", f"{path}/artifacts/{name}", file.read_bytes())
+            case messages.Download(name, file):
+                file.write_bytes(await client.request("GET", f"{path}/artifacts/{name}"))
+        return ""
+
+    async def _pass_controls(self, worker: Worker) -> None:
+        with suppress(ChannelClosed):
+            while True:
+                await messages.send(worker.channel, await self._controls.get())
+
+    async def _watch(self, worker: Worker) -> None:
+        """A worker gives a sign of life every few seconds. One that hangs would keep its lease for ever."""
+        while True:
+            self._heard = False
+            await sleep_awake(HUNG_SECONDS)
+            if not self._heard:
+                worker.kill()
+
+    async def _keep_lease(self) -> None:
+        seen = 0
+        with suppress(BotRefused):
+            while True:
+                beat = fleet.Heartbeat(seen=seen, wait=self._journal.lease.seconds / 3)
+                reply = await self._client.ask(f"{self._path}/heartbeat", beat, fleet.HeartbeatReply)
+                if reply.superseded:
+                    break
+                for control in reply.controls:
+                    seen = control.number
+                    self._controls.put_nowait(control)
+        self.stop()
+
+    async def _acknowledge(self) -> None:
+        while True:
+            acknowledgement = fleet.Acknowledgement(number=await self._acknowledged.get())
+            with suppress(BotRefused):
+                await self._client.tell(f"{self._path}/acknowledge", acknowledgement)
+            self._acknowledged.task_done()
+
+    async def _ship_log(self) -> None:
+        offset = 0
+        with suppress(BotRefused):
+            while True:
+                self._logged.clear()
+                if chunk := self._journal.read_log(offset):
+                    reply = await self._client.request("POST", f"{self._path}/log?offset={offset}", chunk)
+                    offset = fleet.LogPosition.model_validate_json(reply).size
+                elif self._log_complete:
+                    return
+                else:
+                    await self._logged.wait()

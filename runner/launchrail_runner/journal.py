@@ -1,0 +1,70 @@
+"""A job's record on disk, from its lease until the bot has its result. A restart goes on from here."""
+
+from pathlib import Path
+from typing import Self, TypeVar
+
+from launchrail_protocol.fleet import MAX_LOG_CHUNK, Lease
+from launchrail_protocol.home import write_private
+from launchrail_protocol.results import JobResult
+from launchrail_protocol.wire import Wire
+from launchrail_runner.folders import Folders
+from launchrail_runner.messages import Progress
+from launchrail_runner.workspace.files import remove_tree
+
+M = TypeVar("M", bound=Wire)
+
+
+class Journal:
+    def __init__(self, folder: Path, lease: Lease) -> None:
+        self.lease = lease
+        self.scratch = folder / "s"
+        self._folder = folder
+
+    @classmethod
+    def begin(cls, folders: Folders, lease: Lease) -> Self:
+        journal = cls(folders.jobs / f"{lease.job.id}.{lease.attempt}", lease)
+        journal.keep(lease)
+        return journal
+
+    @classmethod
+    def unfinished(cls, folders: Folders) -> list[Self]:
+        found = []
+        for folder in sorted(folders.jobs.glob("*")):
+            if lease := _read(folder, Lease):
+                found.append(cls(folder, lease))
+            else:
+                remove_tree(folder)
+        return found
+
+    def keep(self, record: Lease | Progress | JobResult) -> None:
+        write_private(self._folder / f"{type(record).__name__}.json", record.model_dump_json().encode())
+
+    def progress(self) -> Progress:
+        return _read(self._folder, Progress) or Progress()
+
+    def result(self) -> JobResult | None:
+        return _read(self._folder, JobResult)
+
+    def append_log(self, text: str) -> None:
+        """On disk, so that an agent can work on while the bot is away."""
+        with (self._folder / "log").open("ab") as file:
+            file.write(text.encode(errors="replace"))
+
+    def read_log(self, offset: int) -> bytes:
+        try:
+            with (self._folder / "log").open("rb") as file:
+                file.seek(offset)
+                return file.read(MAX_LOG_CHUNK)
+        except FileNotFoundError:
+            return b""
+
+    def close(self) -> None:
+        (self._folder / "Lease.json").unlink(missing_ok=True)
+        remove_tree(self._folder)
+
+
+def _read(folder: Path, model: type[M]) -> M | None:
+    try:
+        return model.model_validate_json((folder / f"{model.__name__}.json").read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None

@@ -1,0 +1,197 @@
+"""The author's step: prepare the worktree, run the agent, and leave a checkpoint however that ends."""
+
+import re
+import traceback
+
+from launchrail_protocol.agents import Signal
+from launchrail_protocol.jobs import CodeJob, Message
+from launchrail_protocol.results import CodeReport, Failure, FailureKind, JobFailed, JobResult
+from launchrail_runner.agents.base import Ended, TurnRequest
+from launchrail_runner.checks.problems import extract_mentions
+from launchrail_runner.containment.base import SandboxSpec
+from launchrail_runner.messages import Download
+from launchrail_runner.steps import conversation, prompting
+from launchrail_runner.steps.checkpoint import Checkpointer
+from launchrail_runner.steps.context import JobContext, in_thread
+from launchrail_runner.steps.workbench import Workbench
+from launchrail_runner.workspace.worktree import UnsavedWork, Worktree
+
+MAX_SUMMARY = 16_000
+TITLE = re.compile(r"(?im)^[#* ]*title[* ]*:[* ]*(.+?)[* ]*$\n?")
+
+
+async def run(context: JobContext, job: CodeJob) -> JobResult:
+    step = CodeStep(context, job)
+    failure = context.rescue
+    if failure is None:
+        try:
+            await context.until_ended(step.work())
+        except JobFailed as error:
+            failure = error.failure
+        except Exception as error:
+            failure = Failure(
+                kind=FailureKind.CRASH, message=f"The runner failed: {error}", output=traceback.format_exc()
+            )
+    report = step.report.model_copy(update={"session": context.progress.session})
+    if not context.progress.prepared:
+        return context.result(report, failure)
+    checkpointer = Checkpointer(context, job, step.worktree, report)
+    if failure or report.signal in (Signal.QUESTION, Signal.NEED_HELP):
+        return await checkpointer.salvage(failure)
+    return await checkpointer.deliver()
+
+
+class CodeStep:
+    def __init__(self, context: JobContext, job: CodeJob) -> None:
+        self._context, self._job = context, job
+        self._folder = context.machine.folders.mission(job.mission)
+        self.worktree = Worktree(self._folder, context.mirror)
+        self.report = CodeReport()
+
+    async def work(self) -> None:
+        context, job = self._context, self._job
+        await context.heading("Code" if job.kind == "code" else "Integrate")
+        await self._fetch()
+        context.start_clock()
+        conflicts = await self._prepare()
+        if job.kind == "integrate" and not conflicts:
+            return
+        bench = await in_thread(Workbench, context)
+        setup_output = await self._set_up(bench)
+        ended = await self._take_turn(bench, conflicts, setup_output)
+        self.report = self._read(ended)
+        if ended.signal in (Signal.QUESTION, Signal.NEED_HELP):
+            return
+        if left := await in_thread(self.worktree.unresolved, conflicts):
+            raise JobFailed(FailureKind.CONFLICT, f"Conflict markers are left in {', '.join(left[:10])}.")
+        await self._format(bench)
+
+    async def _fetch(self) -> None:
+        context, job = self._context, self._job
+        await context.fetch(job.parent, *job.merge)
+        if job.start == job.parent or await in_thread(self.worktree.has, job.start):
+            return
+        if job.start_bundle is None:
+            await context.fetch(job.start)
+        else:
+            bundle = context.scratch / "start.bundle"
+            await context.ask(Download(job.start_bundle, bundle))
+            await in_thread(context.mirror.import_bundle, bundle)
+
+    async def _prepare(self) -> list[str]:
+        context, job, worktree = self._context, self._job, self.worktree
+        undelivered = context.machine.folders.undelivered(job.mission)
+
+        def prepare() -> list[str]:
+            try:
+                if undelivered.exists() and worktree.standing_at():
+                    raise UnsavedWork
+                return worktree.prepare(job.start, job.parent, job.merge, job.branch)
+            except UnsavedWork:
+                # Work that never reached the bot, or a person's edits: it is carried into this turn.
+                held = worktree.standing_at() or job.parent
+                carried = (
+                    worktree.snapshot([held], "Carried over", context.lease.committer, salvage=True) or held
+                )
+                return worktree.prepare(carried, job.parent, [job.start, *job.merge], job.branch)
+
+        conflicts = await in_thread(prepare)
+        await context.note(prepared=True)
+        undelivered.touch()
+        return conflicts
+
+    def _spec(self, bench: Workbench) -> SandboxSpec:
+        return bench.spec(self.worktree.path, self._folder / "home")
+
+    async def _set_up(self, bench: Workbench) -> str:
+        """The output of a set-up that failed, where the agent may be the one to fix it."""
+        context, job, worktree = self._context, self._job, self.worktree
+        await in_thread(worktree.copy_in, context.repository.copy_files)
+        await in_thread(worktree.leave_out, bench.toolchain.leftovers)
+        if not await in_thread(bench.has_work, job.parent):
+            return ""
+        done, key = self._folder / "set-up", await in_thread(bench.key, job.parent)
+        if done.exists() and done.read_text() == key and not job.merge:
+            return ""
+        try:
+            report = await bench.set_up(self._spec(bench), job.parent)
+        finally:
+            await in_thread(worktree.record_setup)
+        if report is None or report.outcome == "passed":
+            done.write_text(key)
+        elif job.start == job.base and not (job.brief.messages or job.merge):
+            raise JobFailed(
+                FailureKind.SETUP, f"{report.command} exited with {report.exit_code}.", report.output
+            )
+        return report.output if report else ""
+
+    async def _take_turn(self, bench: Workbench, conflicts: list[str], setup_output: str) -> Ended:
+        context, job = self._context, self._job
+        agent, spec = conversation.agent_for(context, job), self._spec(bench)
+        system_prompt = await in_thread(prompting.system_prompt, "code", job, agent, context.mirror)
+        images = await conversation.images(context, job)
+
+        async def turn(session: str | None) -> Ended:
+            steering = [each for each in context.waiting_controls if each.action == "steer"]
+            prompt = prompting.render(
+                "code",
+                resumed=session is not None,
+                brief=job.brief,
+                messages=[
+                    *job.brief.messages,
+                    *(Message(author=each.author, text=each.text) for each in steering),
+                ],
+                checks=[step.run for step in bench.toolchain.steps if step.run],
+                protected=job.protected_paths,
+                continuing=job.start != job.base,
+                setup_output=setup_output,
+                conflicts=conflicts,
+            )
+            request = TurnRequest(
+                "code",
+                job.mission,
+                prompt,
+                system_prompt,
+                spec.workdir,
+                spec.home,
+                job.agent.model,
+                session,
+                images,
+            )
+            told = [each.number for each in steering]
+            return await conversation.converse(context, agent, request, spec, job.recipe.services, told)
+
+        try:
+            return await turn(job.session)
+        except conversation.SessionLost:
+            await context.log(
+                "The session is not on this runner. Starting afresh, with the mission's history.\n"
+            )
+            return await turn(None)
+
+    def _read(self, ended: Ended) -> CodeReport:
+        title = TITLE.search(ended.reply)
+        gave_up = ended.signal in (Signal.TEST_FAILED, Signal.TYPE_ERROR)
+        return CodeReport(
+            signal=ended.signal,
+            title=title[1][:200] if title else "",
+            summary=TITLE.sub("", ended.reply, count=1).strip()[-MAX_SUMMARY:],
+            problems=extract_mentions(ended.reply, self.worktree.path) if gave_up else [],
+        )
+
+    async def _format(self, bench: Workbench) -> None:
+        """A formatter that fails stops nothing: verify has the last word."""
+        context, job, worktree = self._context, self._job, self.worktree
+        if bench.toolchain.format is None:
+            return
+        unformatted = await in_thread(
+            worktree.snapshot, [job.parent, *job.merge], "Unformatted", context.lease.committer
+        )
+        if unformatted is None:
+            return
+        async with context.sandbox(self._spec(bench)) as sandbox:
+            await bench.run(sandbox, worktree.path, "format", bench.toolchain.format)
+        if job.recipe.format is None:
+            # Nobody asked for this formatter, so it must not bury the change under unrelated files.
+            changed = await in_thread(worktree.changed_files, job.base, unformatted)
+            await in_thread(worktree.record_setup, sparing={file.path for file in changed})

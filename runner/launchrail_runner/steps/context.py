@@ -1,0 +1,236 @@
+"""What a step has to work with: its job, its log, its sandboxes, and the line to the supervisor."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from functools import cached_property
+from typing import Any, ParamSpec, Self, TypeVar
+
+from launchrail_protocol.fleet import MAX_LOG_BYTES, Control
+from launchrail_protocol.masking import StreamMasker, mask
+from launchrail_protocol.results import Failure, FailureKind, JobFailed, JobResult, Report
+from launchrail_runner import messages
+from launchrail_runner.agents.base import Turn
+from launchrail_runner.containment.base import Sandbox, SandboxSpec
+from launchrail_runner.load.clock import sleep_awake
+from launchrail_runner.messages import Answer, Assignment
+from launchrail_runner.pool import Channel
+from launchrail_runner.workspace.mirror import Mirror
+from launchrail_runner.workspace.remote import RemoteUnreachable
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+ALIVE_SECONDS = 10
+GRACE_SECONDS = 5  # for an agent to end its turn and report what it used
+LOG_PIECE = 64 * 1024
+MAX_REMOTE_PAUSE = 10
+
+
+class NotGranted(JobFailed):
+    def __init__(self, message: str) -> None:
+        super().__init__(FailureKind.PUSH_REFUSED, message)
+
+
+async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """If cancelled it still lets the thread finish, so that salvage never runs beside a git command."""
+    running = asyncio.ensure_future(asyncio.to_thread(work, *args, **kwargs))
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        await asyncio.gather(running, return_exceptions=True)
+        raise
+
+
+class JobContext:
+    def __init__(self, assignment: Assignment, channel: Channel) -> None:
+        self.lease, self.job = assignment.lease, assignment.lease.job
+        self.machine, self.remote, self.scratch = assignment.machine, assignment.remote, assignment.scratch
+        self.progress, self.rescue = assignment.progress, assignment.rescue
+        self.repository = self.machine.settings.for_repository(self.job.project.name)
+        self.turn: Turn | None = None  # while an agent is running
+        self.waiting_controls: list[Control] = []  # came while no agent was listening
+        self._channel = channel
+        self._ending: asyncio.Future[Failure] = asyncio.get_running_loop().create_future()
+        self._answers: asyncio.Queue[Answer] = asyncio.Queue()
+        self._masker = StreamMasker(self.secrets)
+        self._log_room = MAX_LOG_BYTES
+        self._blocked_hosts: set[str] = set()
+        self._background: list[asyncio.Task[None]] = []
+
+    async def __aenter__(self) -> Self:
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        self._background = [asyncio.create_task(self._listen()), asyncio.create_task(self._show_life())]
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._send_log(self._masker.flush())
+        for task in self._background:
+            task.cancel()
+
+    @cached_property
+    def mirror(self) -> Mirror:
+        return Mirror(self.machine.folders.mirror(self.job.project.id))
+
+    @property
+    def secrets(self) -> list[str]:
+        of_agents = [secret for agent in self.machine.agents.values() for secret in agent.secrets]
+        return [*of_agents, *self.repository.setup_secrets.values()]
+
+    def result(self, report: Report | None, failure: Failure | None = None) -> JobResult:
+        result = JobResult(
+            report=report,
+            failure=failure,
+            agent=self.progress.agent,
+            usage=self.progress.usage,
+            containment=self.machine.containment.report,
+            blocked_hosts=sorted(self._blocked_hosts),
+        )
+        return JobResult.model_validate(_masked(result.model_dump(), self.secrets))
+
+    # The supervisor
+
+    async def log(self, text: str) -> None:
+        for start in range(0, len(text) if self._log_room > 0 else 0, LOG_PIECE):
+            await self._send_log(self._masker.feed(text[start : start + LOG_PIECE]))
+
+    async def heading(self, text: str) -> None:
+        await self.log(f"\n── {text}\n")
+
+    async def note(self, **progress: object) -> None:
+        self.progress = self.progress.model_copy(update=progress)
+        await messages.send(self._channel, self.progress)
+
+    async def acknowledge(self, control: int) -> None:
+        if control:
+            await messages.send(self._channel, messages.Taken(control))
+
+    async def ask(self, question: messages.Question) -> str:
+        """Waits for as long as the bot is away."""
+        await messages.send(self._channel, question)
+        answer = await in_order(self._answers.get())
+        if answer.refusal is not None:
+            raise NotGranted(answer.refusal)
+        return answer.value
+
+    async def _send_log(self, text: str) -> None:
+        if text and self._log_room > 0:
+            self._log_room -= len(text.encode(errors="replace"))
+            full = f"\n[The log is full at {MAX_LOG_BYTES // 2**20} MB. The job goes on.]\n"
+            await messages.send(self._channel, messages.Logged(text if self._log_room > 0 else full))
+
+    async def _show_life(self) -> None:
+        while True:
+            await asyncio.sleep(ALIVE_SECONDS)
+            await messages.send(self._channel, messages.Logged(""))
+
+    async def _listen(self) -> None:
+        while True:
+            message = await messages.receive(self._channel)
+            if isinstance(message, Answer):
+                self._answers.put_nowait(message)
+            elif isinstance(message, Control):
+                self.obey(message)
+
+    def obey(self, control: Control) -> None:
+        """In the background: an agent that does not read its input must not keep a stop from us."""
+        self._background.append(asyncio.create_task(self._obey(control)))
+
+    async def _obey(self, control: Control) -> None:
+        if control.action == "stop":
+            self.end(FailureKind.STOPPED, "The job was stopped.")
+        elif self.turn and control.action == "steer":
+            await self.turn.steer(control.number, f"{control.author} says:\n\n{control.text}")
+        elif self.turn:
+            await self.turn.interrupt(control.number)
+        elif control.action == "steer" or self.progress.agent:
+            self.waiting_controls.append(control)
+        else:
+            self.end(FailureKind.INTERRUPTED, "Interrupted before the agent had started.")
+            await self.acknowledge(control.number)
+
+    # Limits
+
+    def end(self, kind: FailureKind, message: str) -> None:
+        if not self._ending.done():
+            self._ending.set_result(Failure(kind=kind, message=message))
+
+    @property
+    def ending(self) -> Failure | None:
+        return self._ending.result() if self._ending.done() else None
+
+    def start_clock(self) -> None:
+        async def tick() -> None:
+            await sleep_awake(self.job.timeout)
+            self.end(FailureKind.TIMEOUT, f"The time limit of {spoken(self.job.timeout)} passed.")
+
+        self._background.append(asyncio.create_task(tick()))
+
+    async def until_ended(self, work: Coroutine[Any, Any, T]) -> T:
+        """Raises JobFailed on a stop or a time-out, once everything that `work` started is dead."""
+        task = asyncio.create_task(work)
+        either: list[asyncio.Future[Any]] = [task, self._ending]
+        try:
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if task.done():
+                return task.result()
+            if self.turn:
+                self._background.append(asyncio.create_task(self.turn.interrupt(0)))
+                await asyncio.wait([task], timeout=GRACE_SECONDS)
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+        raise JobFailed.of(self._ending.result())
+
+    # The world outside
+
+    async def through_gateway(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        pause = 0.25
+        while True:
+            try:
+                return await in_thread(work, *args, **kwargs)
+            except RemoteUnreachable:
+                if pause == 1:
+                    await self.log("The repository cannot be reached. Trying again until it can.\n")
+                await asyncio.sleep(pause)
+                pause = min(pause * 2, MAX_REMOTE_PAUSE)
+
+    async def fetch(self, *commits: str) -> None:
+        await self.through_gateway(
+            self.mirror.fetch, self.remote, [self.job.base, self.job.config_commit, *commits]
+        )
+
+    @asynccontextmanager
+    async def sandbox(self, spec: SandboxSpec) -> AsyncIterator[Sandbox]:
+        spec.home.mkdir(parents=True, exist_ok=True)
+        async with self.machine.containment.open(spec) as sandbox:
+            try:
+                yield sandbox
+            except JobFailed:
+                if not sandbox.out_of_memory:
+                    raise
+            finally:
+                self._blocked_hosts |= sandbox.hosts_blocked
+            if sandbox.out_of_memory:
+                limit = self.machine.settings.containment.memory_bytes // 2**20
+                raise JobFailed(
+                    FailureKind.OUT_OF_MEMORY, f"The job passed its memory limit of {limit:,} MB."
+                )
+
+
+async def in_order(answer: Coroutine[Any, Any, Answer]) -> Answer:
+    """A question that is given up still takes its own answer, or the next question would get it."""
+    return await asyncio.shield(asyncio.ensure_future(answer))
+
+
+def spoken(seconds: float) -> str:
+    return f"{seconds / 60:g} min" if seconds >= 60 else f"{seconds:g} s"
+
+
+def _masked(value: Any, secrets: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(each, secrets) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_masked(each, secrets) for each in value]
+    # Half an emoji, which JSON from an agent can hold, cannot be encoded.
+    return mask(value, secrets).encode(errors="replace").decode() if type(value) is str else value

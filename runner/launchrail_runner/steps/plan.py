@@ -1,0 +1,39 @@
+"""A read-only agent splits an objective into subtasks. The bot checks the graph."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from launchrail_protocol.jobs import PlanJob
+from launchrail_protocol.results import PlanReport, Subtask
+from launchrail_runner.steps import prompting, reading
+from launchrail_runner.steps.context import JobContext
+
+NAMES = {"type": "array", "items": {"type": "string"}}
+SCHEMA = reading.strict_schema(
+    "subtasks", {"id": {"type": "string"}, "instruction": {"type": "string"}, "paths": NAMES, "after": NAMES}
+)
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    id: str = Field(max_length=100)
+    instruction: str = Field(max_length=20_000)
+    paths: list[str] | None = Field(None, max_length=100)
+    after: list[str] | None = Field(None, max_length=100)
+
+
+class Plan(BaseModel):
+    subtasks: list[Part] = Field(max_length=100)
+
+
+async def run(context: JobContext, job: PlanJob) -> PlanReport:
+    return await context.until_ended(_run(context, job))
+
+
+async def _run(context: JobContext, job: PlanJob) -> PlanReport:
+    await context.heading("Plan")
+    await context.fetch()
+    context.start_clock()
+    prompt = prompting.render("plan", brief=job.brief, messages=job.brief.messages)
+    plan = await reading.read_and_reply(context, job, job.base, prompt, Plan, SCHEMA)
+    return PlanReport(subtasks=[Subtask(**part.model_dump(exclude_none=True)) for part in plan.subtasks])

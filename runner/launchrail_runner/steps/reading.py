@@ -1,0 +1,113 @@
+"""A read-only turn that must end in one JSON object: a review or a plan."""
+
+import json
+import re
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from launchrail_protocol.agents import Signal
+from launchrail_protocol.jobs import PlanJob, ReviewJob
+from launchrail_protocol.results import FailureKind, JobFailed
+from launchrail_runner.agents.base import Ended, TurnRequest
+from launchrail_runner.containment.base import SandboxSpec
+from launchrail_runner.steps import conversation, prompting
+from launchrail_runner.steps.context import JobContext, in_thread
+from launchrail_runner.workspace.checkout import Checkout
+
+M = TypeVar("M", bound=BaseModel)
+
+MAX_OBJECTS = 20
+
+
+class BadReply(ValueError):
+    pass
+
+
+async def read_and_reply(
+    context: JobContext,
+    job: ReviewJob | PlanJob,
+    commit: str,
+    prompt: str,
+    model: type[M],
+    schema: dict[str, Any],
+) -> M:
+    """In a throw-away checkout and a fresh session. A reply that cannot be used gets one more try."""
+    role: Literal["review", "plan"] = job.kind
+    agent = conversation.agent_for(context, job)
+    system_prompt = await in_thread(prompting.system_prompt, role, job, agent, context.mirror)
+    images = await conversation.images(context, job)
+    asked = prompt
+    for name in ("1", "2"):
+        (context.scratch / name).mkdir(exist_ok=True)
+        workdir = await in_thread(Checkout(context.mirror, commit, context.scratch / name / "work").create)
+        home = context.scratch / name / "home"
+        # An arbitrary program may need to write where it runs. Whatever it writes is thrown away.
+        spec = SandboxSpec(
+            workdir, home, readable=[context.mirror.objects], read_only_workdir=agent.driver != "command"
+        )
+        request = TurnRequest(
+            role,
+            job.mission,
+            asked,
+            system_prompt,
+            workdir,
+            home,
+            job.agent.model,
+            images=images,
+            reply_schema=schema,
+        )
+        ended = await conversation.converse(context, agent, request, spec)
+        try:
+            return parse(ended, model)
+        except BadReply as error:
+            flaw, asked = str(error), prompting.render("bad_reply", prompt=prompt, flaw=error)
+            await context.log(f"\nThat reply cannot be used. {flaw}\n")
+    raise JobFailed(FailureKind.BAD_REPLY, flaw, ended.reply[-2000:])
+
+
+def parse(ended: Ended, model: type[M]) -> M:
+    """The object may stand among prose or in a fence, but there must be no doubt which one is meant."""
+    (key,) = model.model_fields
+    if ended.signal in (Signal.QUESTION, Signal.NEED_HELP):
+        raise BadReply("It asks for help in place of giving an answer.")
+    found = _objects(ended.reply, key)
+    if not found:
+        raise BadReply(f'It holds no JSON object with "{key}".')
+    if any(each != found[0] for each in found):
+        raise BadReply(f'It holds several different objects with "{key}".')
+    try:
+        return model.model_validate(found[0])
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BadReply(f"At {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+
+
+def _objects(text: str, key: str) -> list[object]:
+    found: list[object] = []
+    decoder, position = json.JSONDecoder(strict=False), 0
+    opening = re.compile(r'\{\s*"')
+    while (start := opening.search(text, position)) and len(found) < MAX_OBJECTS:
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            if re.compile(rf'\{{\s*"{key}"').match(text, start.start()):
+                raise BadReply("Its JSON is broken or cut short.") from None
+            position = start.end()
+        else:
+            found += [value] if key in value else []
+    return found
+
+
+def strict_schema(key: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Some model APIs insist that every field is required and that there are no others."""
+
+    def closed(properties: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "type": "object",
+            "properties": properties,
+            "required": list(properties),
+            "additionalProperties": False,
+        }
+
+    return closed({key: {"type": "array", "items": closed(fields)}})

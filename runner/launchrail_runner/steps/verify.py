@@ -1,0 +1,94 @@
+"""Runs the default branch's verify command on a clean checkout of one commit."""
+
+from dataclasses import replace
+
+from launchrail_protocol.jobs import VerifyJob
+from launchrail_protocol.recipe import VerifyStep
+from launchrail_protocol.results import Change, FailureKind, JobFailed, StepReport, VerifyReport
+from launchrail_runner.checks.detect import Toolchain, steps_for
+from launchrail_runner.checks.services import running
+from launchrail_runner.checks.weakening import examine
+from launchrail_runner.folders import PLATFORM
+from launchrail_runner.steps.context import JobContext, in_thread
+from launchrail_runner.steps.workbench import Workbench
+from launchrail_runner.workspace.checkout import Overlay
+from launchrail_runner.workspace.mirror import Mirror
+
+MAX_LISTED_FILES = 3000
+HEADINGS = {"change": "Verify", "baseline": "Verify the base", "proof": "Proof: the base with the tests of"}
+
+
+async def run(context: JobContext, job: VerifyJob) -> VerifyReport:
+    return await context.until_ended(_run(context, job))
+
+
+async def _run(context: JobContext, job: VerifyJob) -> VerifyReport:
+    await context.heading(f"{HEADINGS[job.purpose]} {job.commit[:7]}, on {PLATFORM}")
+    await context.fetch(job.commit)
+    context.start_clock()
+    bench = await in_thread(Workbench, context)
+    toolchain, change = bench.toolchain, Change()
+    if job.purpose == "baseline":
+        # Its result is cached for every change to this base, so it cannot depend on one's paths.
+        toolchain = replace(
+            toolchain, steps=[step.model_copy(update={"paths": []}) for step in toolchain.steps]
+        )
+    else:
+        change = await in_thread(describe_change, context.mirror, job.base, job.commit, toolchain)
+    steps, skipped = steps_for(toolchain, job.platform, change.files)
+    setup, reports = await _attempt(context, bench, job, change, "1", steps) if steps else (None, [])
+    failed = [index for index, report in enumerate(reports) if report.outcome == "failed"]
+    if failed and job.purpose != "baseline":
+        # From scratch, as the first run may have left behind just what makes a second one pass.
+        await context.heading("Once more, to tell a failure from a flaky test")
+        _, second = await _attempt(context, bench, job, change, "2", steps[: failed[-1] + 1])
+        for index, again in enumerate(second):
+            if index in failed and again.outcome == "passed":
+                reports[index] = reports[index].model_copy(update={"outcome": "flaky"})
+    return VerifyReport(
+        commit=job.commit,
+        platform=PLATFORM,
+        source=toolchain.source,
+        setup=setup,
+        steps=[*reports, *skipped],
+        change=change.model_copy(update={"files": change.files[:MAX_LISTED_FILES]}),
+    )
+
+
+async def _attempt(
+    context: JobContext, bench: Workbench, job: VerifyJob, change: Change, name: str, steps: list[VerifyStep]
+) -> tuple[StepReport | None, list[StepReport]]:
+    proving = job.purpose == "proof"
+    commit = (change.merge_base or job.base) if proving else job.commit
+    spec = await bench.clean_checkout(
+        name, commit, Overlay(job.commit, change.test_files) if proving else None
+    )
+    setup = await bench.set_up(spec, commit)
+    if setup and setup.outcome == "failed":
+        return setup, []
+    spec = bench.spec(spec.workdir, spec.home)
+    async with context.sandbox(spec) as sandbox, running(job.recipe.services, sandbox, PLATFORM, context.log):
+        return setup, [
+            await bench.run(sandbox, spec.workdir, step.name, str(step.run), step.junit) for step in steps
+        ]
+
+
+def describe_change(mirror: Mirror, base: str, commit: str, toolchain: Toolchain) -> Change:
+    merge_base = mirror.merge_base(base, commit)
+    if merge_base is None:
+        raise JobFailed(FailureKind.UNSUPPORTED, "The branch has no history in common with its base.")
+    changed = mirror.changed_files(merge_base, commit)
+    moves = [
+        (None if file.status == "added" else file.old_path, None if file.status == "deleted" else file.path)
+        for file in changed
+    ]
+    commands = [str(step.run) for step in toolchain.steps]
+    test_files, concerns = examine(mirror.tree(merge_base), mirror.tree(commit), moves, commands)
+    return Change(
+        merge_base=merge_base,
+        files=sorted({path for file in changed for path in (file.old_path, file.path)}),
+        added_lines=sum(file.added for file in changed),
+        removed_lines=sum(file.removed for file in changed),
+        test_files=test_files,
+        concerns=concerns,
+    )

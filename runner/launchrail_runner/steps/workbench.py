@@ -1,0 +1,108 @@
+"""Makes a folder ready to work in: submodules, cached dependencies, the operator's files, set-up."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import AsyncFileLock
+
+from launchrail_protocol.results import StepReport
+from launchrail_runner.checks.detect import resolve
+from launchrail_runner.checks.run import run_command
+from launchrail_runner.containment.base import Sandbox, SandboxSpec
+from launchrail_runner.folders import PLATFORM
+from launchrail_runner.steps.context import JobContext, in_thread
+from launchrail_runner.workspace import files, submodules
+from launchrail_runner.workspace.checkout import Checkout, Overlay
+from launchrail_runner.workspace.dependencies import DependencyCache
+
+
+class Workbench:
+    """The commands are the default branch's, whatever commit is in the folder."""
+
+    def __init__(self, context: JobContext) -> None:
+        job = context.job
+        self._context = context
+        self._trusted_tree = context.mirror.tree(job.config_commit)
+        self._cache = DependencyCache(context.machine.folders.cache(job.project.id))
+        self.toolchain = resolve(job.recipe, self._trusted_tree, PLATFORM)
+
+    def spec(self, workdir: Path, home: Path) -> SandboxSpec:
+        recipe = self._context.job.recipe
+        return SandboxSpec(
+            workdir=workdir,
+            home=home,
+            env={**recipe.env, **self.toolchain.environment(workdir, recipe.env.get("PATH"))},
+            readable=[self._context.mirror.objects],
+            allowed_hosts=[*recipe.allowed_hosts, *self._cache.hosts()],
+        )
+
+    def key(self, commit: str) -> str:
+        """It changes when the dependencies do."""
+        tree = self._context.mirror.tree(commit)
+        modules = (tree.read(".gitmodules") or b"").decode(errors="replace")
+        return self._cache.key(tree, f"{self.toolchain.setup} {modules}")
+
+    def has_work(self, commit: str) -> bool:
+        return bool(self.toolchain.setup or self._context.mirror.tree(commit).submodules)
+
+    async def set_up(self, spec: SandboxSpec, commit: str) -> StepReport | None:
+        """None where there is no set-up command."""
+        if not self.has_work(commit):
+            return None
+        await self._learn_from_default_branch()
+        spec = self.spec(spec.workdir, spec.home)  # with the hosts that were just learnt
+        await in_thread(self._cache.restore, self.key(commit), spec.workdir, spec.home)
+        # Its own sandbox, so that no process that knows the set-up's secrets is still there afterwards.
+        async with self._context.sandbox(spec) as sandbox:
+            return await self._run_set_up(sandbox, spec.workdir, commit)
+
+    async def run(
+        self, sandbox: Sandbox, workdir: Path, name: str, command: str, junit: str | None = None
+    ) -> StepReport:
+        await self._context.log(f"$ {command}\n")
+        return await run_command(sandbox, name, command, self._context.log, workdir=workdir, junit=junit)
+
+    async def clean_checkout(self, name: str, commit: str, overlay: Overlay | None = None) -> SandboxSpec:
+        """With a fresh home. The journal's clean-up removes both, after the result has gone out."""
+        context = self._context
+        folder = context.scratch / name
+        checkout = Checkout(context.mirror, commit, folder / "work", overlay)
+        folder.mkdir(parents=True, exist_ok=True)
+        await in_thread(checkout.create)
+        await in_thread(files.copy_in, checkout.path, context.repository.copy_files)
+        return self.spec(checkout.path, folder / "home")
+
+    async def _learn_from_default_branch(self) -> None:
+        """The one run that may reach any public host. It alone fills the cache and the list of hosts."""
+        context, commit = self._context, self._context.job.config_commit
+        key = self.key(commit)
+        if self._cache.has(key):
+            return
+        async with AsyncFileLock(context.machine.folders.cache(context.job.project.id) / "learning.lock"):
+            if self._cache.has(key) or not self.has_work(commit):
+                return
+            await context.log("Setting up the default branch, to fill the dependency cache.\n")
+            spec = await self.clean_checkout("d", commit)
+            async with context.sandbox(replace(spec, any_public_host=True)) as sandbox:
+                try:
+                    report = await self._run_set_up(sandbox, spec.workdir, commit)
+                finally:
+                    self._cache.remember_hosts(sandbox.hosts_used)
+            if report is None or report.outcome == "passed":
+                await in_thread(self._cache.store, key, spec.workdir, spec.home)
+            await in_thread(files.remove_tree, context.scratch / "d")
+
+    async def _run_set_up(self, sandbox: Sandbox, workdir: Path, commit: str) -> StepReport | None:
+        context, setup = self._context, self.toolchain.setup
+        if argv := submodules.command(context.mirror.tree(commit), context.job.project.url):
+            fetched = await run_command(
+                sandbox, "submodules", argv, context.log, workdir=workdir, env=submodules.ENVIRONMENT
+            )
+            if fetched.outcome == "failed":
+                raise submodules.failure(fetched.output)
+        if setup is None:
+            return None
+        await context.log(f"$ {setup}\n")
+        return await run_command(
+            sandbox, "set-up", setup, context.log, workdir=workdir, env=context.repository.setup_secrets
+        )

@@ -1,0 +1,201 @@
+"""Claims jobs within the machine's budget, and gives each to a worker process."""
+
+import asyncio
+import os
+import platform
+import uuid
+from collections import defaultdict
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import structlog
+
+from launchrail_protocol.config_file import load_settings
+from launchrail_protocol.fleet import Claim, ClaimReply, RunnerStatus
+from launchrail_protocol.jobs import CodeJob
+from launchrail_protocol.validation import InputError
+from launchrail_runner.agents.catalog import find_agents
+from launchrail_runner.agents.settings import AgentConfigError
+from launchrail_runner.client import BotClient, BotRefused
+from launchrail_runner.containment.base import ContainmentError
+from launchrail_runner.containment.select import select_containment
+from launchrail_runner.enrolment import Membership
+from launchrail_runner.folders import PLATFORM, Folders
+from launchrail_runner.job_run import JobRun
+from launchrail_runner.journal import Journal
+from launchrail_runner.load.budget import HostBudget, Slot
+from launchrail_runner.load.guardian import Guardian
+from launchrail_runner.messages import Machine
+from launchrail_runner.pool import WorkerPool
+from launchrail_runner.settings import RunnerConfig
+from launchrail_runner.worktrees import Worktrees
+
+log = structlog.get_logger()
+
+CLAIM_SECONDS = 20
+ARCHITECTURES = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64"}
+
+
+def inspect_machine(home: Path) -> Machine:
+    settings = load_settings(RunnerConfig, home).runner
+    folders = Folders(home / "runner")
+    folders.root.mkdir(parents=True, exist_ok=True, mode=0o700)
+    if settings.signing:
+        settings.containment.hidden_paths = [*settings.containment.hidden_paths, settings.signing.key_file]
+    try:
+        containment = select_containment(settings.containment, home)
+        return Machine(settings, folders, containment, find_agents(settings.agents, dict(os.environ)))
+    except (AgentConfigError, ContainmentError) as error:
+        raise InputError(str(error)) from None
+
+
+class Supervisor:
+    def __init__(self, machine: Machine, membership: Membership) -> None:
+        settings = machine.settings
+        self._machine = machine
+        self._client = BotClient(membership.url, membership.secret, settings.containment.ca_file)
+        self._limits = settings.budget.limits()
+        self._budget = HostBudget(self._limits, settings.budget_folder)
+        self._guardian = Guardian(settings.guardian, machine.folders.root)
+        self.pool = WorkerPool("launchrail_runner.worker")
+        self._worktrees = Worktrees(machine.folders)
+        self._turns: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)  # one code job a worktree
+        self._runs: dict[JobRun, asyncio.Task[None]] = {}
+        self._changed = asyncio.Event()
+        self._signals = 0
+        self._task: asyncio.Task[object] | None = None
+
+    def wind_down(self) -> None:
+        """The first call drains, the second stops the jobs and salvages, the third leaves at once."""
+        self._signals += 1
+        self._changed.set()
+        running = [run.job.id for run in self._runs]
+        if self._signals == 1 and running:
+            log.info("draining; signal again to stop these jobs and salvage their work", jobs=running)
+        elif self._signals == 2:
+            log.info("stopping; signal again to leave now and salvage at the next start", jobs=running)
+            for run in self._runs:
+                run.stop()
+        elif self._signals > 2 and self._task:
+            self._task.cancel()
+
+    async def run(self) -> None:
+        report = self._machine.containment.report
+        log.info(
+            "runner started", agents=list(self._machine.agents), containment=report.level, by=report.mechanism
+        )
+        for gap in report.gaps:
+            log.warning(f"containment gap: {gap}")
+        self._task = asyncio.current_task()
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(self._client.aclose)
+            await stack.enter_async_context(self.pool)
+            stack.callback(asyncio.create_task(self._guardian.run()).cancel)
+            stack.push_async_callback(self._abandon_runs)
+            for journal in Journal.unfinished(self._machine.folders):
+                self._begin(journal, slot=None, after_restart=True)
+            try:
+                await self._claim_jobs()
+            except BotRefused as refusal:
+                raise InputError(str(refusal)) from None
+            while self._runs:
+                await asyncio.wait(self._runs.values())
+
+    async def _abandon_runs(self) -> None:
+        """Their journals stay, so the next start salvages them."""
+        tasks = list(self._runs.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _claim_jobs(self) -> None:
+        claim_id = uuid.uuid4().hex
+        while not self._signals:
+            reply = await self._claim(claim_id)
+            if reply is not None and self._take(reply):
+                claim_id = uuid.uuid4().hex
+        if self._runs:
+            # Tells the bot that we are draining, and picks up a lease that crossed the signal.
+            self._take(await self._client.ask("/claim", self._describe(claim_id, wait=0), ClaimReply))
+
+    async def _claim(self, claim_id: str) -> ClaimReply | None:
+        """None where this runner's state changed first. The same id then gets any lease that was missed."""
+        self._changed.clear()
+        asking = asyncio.create_task(
+            self._client.ask("/claim", self._describe(claim_id, CLAIM_SECONDS), ClaimReply)
+        )
+        changes = (self._budget.changed(), self._guardian.changed(), self._changed.wait())
+        waiting: list[asyncio.Task[object]] = [asking, *map(asyncio.create_task, changes)]
+        try:
+            await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
+            return asking.result() if asking.done() else None
+        finally:
+            for task in waiting:
+                task.cancel()
+
+    def _describe(self, claim_id: str, wait: float) -> Claim:
+        machine, report = self._machine, self._machine.containment.report
+        architecture = platform.machine().lower()
+        status = RunnerStatus(
+            platform=PLATFORM,
+            tags=[
+                PLATFORM,
+                ARCHITECTURES.get(architecture, architecture),
+                *map(str.lower, machine.settings.tags),
+            ],
+            agents=[agent.offer for agent in machine.agents.values()],
+            containment=report,
+            takes_public=machine.settings.containment.admits_public_repositories(report),
+            budget=self._limits,
+            free=self._budget.free(),
+            paused="It is shutting down." if self._signals else self._guardian.paused,
+        )
+        busy = {run.job.mission for run in self._runs}
+        return Claim(
+            id=claim_id,
+            status=status,
+            running=[run.job.id for run in self._runs],
+            worktrees=[mission for mission in self._worktrees.missions() if mission not in busy],
+            wait=wait,
+        )
+
+    def _take(self, reply: ClaimReply) -> bool:
+        self._limits = {**self._machine.settings.budget.limits(), **(reply.budget or {})}
+        self._budget.resize(self._limits)
+        for mission in reply.finished_missions:
+            self._worktrees.clean_up(mission)
+            self._turns.pop(mission, None)
+        if reply.lease is None:
+            return False
+        try:
+            journal = Journal.begin(self._machine.folders, reply.lease)
+        except OSError as error:
+            log.error("a job cannot be recorded, so its lease is left to run out", cause=str(error))
+        else:
+            self._begin(journal, self._budget.try_take(reply.lease.job.weight), after_restart=False)
+        return True
+
+    def _begin(self, journal: Journal, slot: Slot | None, *, after_restart: bool) -> None:
+        run = JobRun(journal, self._machine, self._client, self.pool)
+        self._runs[run] = asyncio.create_task(self._see_through(run, slot, after_restart))
+
+    async def _see_through(self, run: JobRun, slot: Slot | None, after_restart: bool) -> None:
+        job = run.job
+        log.info("job taken", job=job.id, kind=job.kind, project=job.project.name)
+        try:
+            async with AsyncExitStack() as held:
+                if not after_restart:  # salvage does not wait for room
+                    # Another runner process on this machine may have been quicker to the last slot.
+                    held.callback((slot or await self._budget.take(job.weight)).release)
+                if isinstance(job, CodeJob):
+                    await held.enter_async_context(self._turns[job.mission])
+                    await self._worktrees.reserve(job.mission, job.project.id)
+                result = await run.work(after_restart=after_restart)
+            await run.report(result)
+            log.info("job ended", job=job.id, failure=result.failure.kind.value if result.failure else None)
+        except Exception:
+            log.exception("a job was dropped; its journal is kept for the next start", job=job.id)
+        finally:
+            run.abandon()
+            del self._runs[run]
+            self._changed.set()

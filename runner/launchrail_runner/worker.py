@@ -1,0 +1,48 @@
+"""A worker process: it runs one job and exits. Started as `python -m launchrail_runner.worker`."""
+
+import asyncio
+import traceback
+
+from launchrail_protocol.jobs import CodeJob, PlanJob, ReviewJob, VerifyJob
+from launchrail_protocol.results import Failure, FailureKind, JobFailed, JobResult
+from launchrail_runner import messages
+from launchrail_runner.pool import Channel, connect_to_supervisor
+from launchrail_runner.steps import code, plan, review, verify
+from launchrail_runner.steps.context import JobContext
+
+
+async def main() -> None:
+    await serve(await connect_to_supervisor())
+
+
+async def serve(channel: Channel) -> None:
+    assignment = await messages.receive(channel)
+    assert isinstance(assignment, messages.Assignment)
+    async with JobContext(assignment, channel) as context:
+        result = await _run(context)
+    await messages.send(channel, result)
+
+
+async def _run(context: JobContext) -> JobResult:
+    job = context.job
+    try:
+        match job:
+            case CodeJob():
+                return await code.run(context, job)
+            case VerifyJob():
+                return context.result(await verify.run(context, job))
+            case ReviewJob():
+                return context.result(await review.run(context, job))
+            case PlanJob():
+                return context.result(await plan.run(context, job))
+    except JobFailed as error:
+        return context.result(None, error.failure)
+    except Exception as error:
+        output = traceback.format_exc()
+        return context.result(
+            None, Failure(kind=FailureKind.CRASH, message=f"The runner failed: {error}", output=output)
+        )
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

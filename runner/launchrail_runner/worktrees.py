@@ -1,0 +1,52 @@
+"""Held missions keep their worktree. A finished one's goes, unless it holds work that the bot lacks."""
+
+import asyncio
+
+import structlog
+
+from launchrail_protocol.results import JobFailed
+from launchrail_runner.folders import Folders
+from launchrail_runner.workspace.mirror import Mirror
+from launchrail_runner.workspace.worktree import UnsavedWork, Worktree
+
+log = structlog.get_logger()
+
+PROJECT_FILE = "project"
+
+
+class Worktrees:
+    def __init__(self, folders: Folders) -> None:
+        self._folders = folders
+        self._removing: dict[int, asyncio.Task[None]] = {}
+        self._spared: set[int] = set()
+
+    def missions(self) -> list[int]:
+        """Those whose worktree could be cleaned up."""
+        found = {int(folder.name) for folder in self._folders.missions.glob("*") if folder.name.isdecimal()}
+        return sorted(found - self._spared - self._removing.keys())
+
+    async def reserve(self, mission: int, project: int) -> None:
+        """A stopped mission can be retried while its worktree is being removed."""
+        if removal := self._removing.get(mission):
+            await removal
+        self._spared.discard(mission)
+        self._folders.mission(mission).mkdir(parents=True, exist_ok=True)
+        (self._folders.mission(mission) / PROJECT_FILE).write_text(str(project))
+
+    def clean_up(self, mission: int) -> None:
+        if mission not in self._removing:
+            self._removing[mission] = asyncio.create_task(asyncio.to_thread(self._remove, mission))
+            self._removing[mission].add_done_callback(lambda _: self._removing.pop(mission))
+
+    def _remove(self, mission: int) -> None:
+        folder = self._folders.mission(mission)
+        try:
+            named = folder / PROJECT_FILE
+            project = int(named.read_text() or 0) if named.exists() else 0
+            worktree = Worktree(folder, Mirror(self._folders.mirror(project)))
+            if self._folders.undelivered(mission).exists() or worktree.dirty():
+                raise UnsavedWork
+            worktree.remove()
+        except (JobFailed, OSError) as error:
+            self._spared.add(mission)
+            log.warning("a finished mission's worktree is kept", folder=str(folder), cause=str(error))
