@@ -37,7 +37,7 @@ class Bot:
 
     def mission_url(self, mission_id: int) -> str:
         server = self.settings.server
-        return f"{server.public_url or f'http://localhost:{server.port}'}/missions/{mission_id}"
+        return f"{server.public_url or server.local_url}/missions/{mission_id}"
 
     def begin_closing(self) -> None:
         self.closing = True

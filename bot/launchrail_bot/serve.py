@@ -1,11 +1,10 @@
 """Starts the bot."""
 
-import asyncio
 import errno
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 import uvicorn
@@ -64,8 +63,9 @@ class Server(uvicorn.Server):
         self.socket = _listen(bot.settings.server.host, bot.settings.server.port)
         bot.settings.server.port = self.socket.getsockname()[1]
 
-    def run_until_stopped(self) -> None:
-        asyncio.run(self.serve([self.socket]))
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        """Whoever runs the server handles them: a runner beside it has to drain first."""
+        return nullcontext()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._bot.begin_closing()

@@ -19,9 +19,15 @@ class Section(BaseModel):
 
 class ServerSettings(Section):
     host: str = "127.0.0.1"
-    port: int = Field(8377, ge=0, le=65535)
+    port: int = Field(default=8377, ge=0, le=65535)
     public_url: Address | None = None
-    api_token: str | None = Field(None, repr=False)
+    api_token: str | None = Field(default=None, repr=False)
+
+    @property
+    def local_url(self) -> str:
+        """Where a program on this machine reaches the bot."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
 
 
 class PolicyCap(Section):
@@ -38,7 +44,7 @@ class PriceSettings(Section):
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
-    cached: float | None = Field(None, ge=0)
+    cached: float | None = Field(default=None, ge=0)
 
 
 class ProfileSettings(Section):
@@ -52,13 +58,13 @@ class RetentionSettings(Section):
 
 
 class LimitSettings(Section):
-    commands_per_hour: int = Field(120, gt=0)  # for each person
+    commands_per_hour: int = Field(default=120, gt=0)  # for each person
     lease: Duration = 60.0
 
 
 class BotSettings(Section):
     server: ServerSettings = ServerSettings()
-    database_url: str | None = Field(None, repr=False)
+    database_url: str | None = Field(default=None, repr=False)
     github: GitHubSettings = GitHubSettings()
     policy: PolicyCap = PolicyCap()
     prices: dict[str, PriceSettings] = {}  # by model, or by agent

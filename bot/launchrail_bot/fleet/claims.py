@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from sqlalchemy import false
 
@@ -80,10 +81,9 @@ def _lease(tx: Transaction, bot: Bot, runner_id: int, claim_id: str, job: Queued
 async def _describe(bot: Bot, attempt: Attempt) -> Lease:
     committer = FALLBACK_COMMITTER
     if isinstance(attempt.job, CodeJob):
-        try:
+        # Only the name on the commit suffers; the job reports any real trouble.
+        with suppress(ForgeRefused, ForgeUnavailable):
             committer = await bot.source(await bot.db.read(projects.get, attempt.job.project.id)).committer()
-        except (ForgeRefused, ForgeUnavailable):
-            pass  # only the name on the commit suffers; the job reports any real trouble
     return Lease(
         job=attempt.job, attempt=attempt.number, seconds=bot.settings.limits.lease, committer=committer
     )

@@ -27,7 +27,9 @@ class PushRequest:
 
 def read_push(data: bytes) -> PushRequest | None:
     """None where `data` does not reach the end of the commands yet."""
-    position, updates, capabilities = 0, [], []
+    position = 0
+    updates: list[RefUpdate] = []
+    capabilities: list[str] = []
     while position <= MAX_COMMANDS_BYTES:
         header = data[position : position + 4]
         if len(header) < 4:

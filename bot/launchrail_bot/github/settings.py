@@ -25,18 +25,20 @@ class GitHubSettings(BaseModel):
         extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True, hide_input_in_errors=True
     )
 
-    app_id: int | None = Field(None, gt=0)
+    app_id: int | None = Field(default=None, gt=0)
     slug: str | None = None
     private_key_file: Path | None = None
-    webhook_secret: str | None = Field(None, repr=False)
+    webhook_secret: str | None = Field(default=None, repr=False)
     client_id: str | None = None
-    client_secret: str | None = Field(None, repr=False)
+    client_secret: str | None = Field(default=None, repr=False)
     api_url: Address = PUBLIC_API
     web_url: Address = PUBLIC_WEB
     intake: Literal["webhook", "poll"] = "webhook"
     allowed_accounts: list[str] = []  # empty: only the account that owns the App
-    write_interval: float = Field(1.0, ge=0)  # seconds between writes to one installation; 0: no pacing
-    poll_interval: float = Field(30.0, gt=0)
+    write_interval: float = Field(
+        default=1.0, ge=0
+    )  # seconds between writes to one installation; 0: no pacing
+    poll_interval: float = Field(default=30.0, gt=0)
 
     @field_validator("allowed_accounts", mode="before")
     @classmethod

@@ -17,7 +17,7 @@ ENTITY = re.compile(r"&#?\w+;")
 HTML = re.compile(
     r"""<!--.*?(?:-->|\Z)
       | <(?P<raw>script|style|template)\b.*?(?:</(?P=raw)\s*>|\Z)
-      | <(?P<close>/?)(?P<name>[a-z][^\s/>]*)(?P<attributes>(?:=\s*"[^"]*"?|=\s*'[^']*'?|[^>])*+)(?:>|\Z)
+      | <(?P<close>/?)(?P<name>[a-z][^\s/>]*)(?P<attributes>(?>(?:=\s*"[^"]*"?|=\s*'[^']*'?|[^>])*))(?:>|\Z)
       | <[?!/][^>]*(?:>|\Z)""",
     re.DOTALL | re.IGNORECASE | re.VERBOSE,
 )

@@ -108,7 +108,12 @@ def _parse(cursor: Cursor) -> Command:
     if command.verb is Verb.RACE and "agent" in options:
         raise InputError("A race names its own agents. Post it again without `--agent`.")
     cursor.take(_END_OF_OPTIONS)
-    return command.model_copy(update={"text": cursor.rest(), "options": Options(**options)})
+    mission = options.pop("mission", command.mission)
+    if mission is not None and (options.get("new") or command.verb in (Verb.RACE, Verb.PLAN)):
+        raise InputError("`--mission` is for a mission that exists, and this starts a new one. Leave it out.")
+    return command.model_copy(
+        update={"text": cursor.rest(), "mission": mission, "options": Options(**options)}
+    )
 
 
 def _verb_command(cursor: Cursor, options: dict[str, Any]) -> Command | None:

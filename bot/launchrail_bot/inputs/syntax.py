@@ -49,6 +49,9 @@ OPTIONS = {
     "priority": OptionSyntax("LEVEL", "`low`, `normal`, `high`, `urgent`, or -2 to 2.", values.priority),
     "base": OptionSyntax("BRANCH", "The branch to start from.", values.branch),
     "timeout": OptionSyntax("TIME", "The time limit, such as `45m`.", values.timeout),
+    "mission": OptionSyntax(
+        "ID", "The mission that the text is for, where there are several.", values.mission
+    ),
     "new": OptionSyntax("", "Start a new mission beside the thread's others."),
     "ignore-overlap": OptionSyntax("", "Do not wait for missions that name the same paths."),
 }

@@ -60,3 +60,9 @@ def timeout(text: str) -> float:
     if not 1 <= seconds <= MAX_TIMEOUT_HOURS * 3_600:
         raise ValueError(f"give a time from `1s` to `{MAX_TIMEOUT_HOURS}h`")
     return seconds
+
+
+def mission(text: str) -> int:
+    if not re.fullmatch(r"#?[0-9]{1,9}", text):
+        raise ValueError("write the mission's number, such as 12")
+    return int(text.lstrip("#"))

@@ -71,7 +71,7 @@ async def _check_agents(bot: Bot, ask: Ask, default: DefaultBranch) -> None:
     if ask.command.verb in (Verb.APPROVE, Verb.MERGE, Verb.DEPLOY):
         return
     known = [agent.name for agent in await bot.db.read(runners.agents_for, ask.project.name, 0)]
-    typed = ask.command.agents or [ask.command.options.agent]
+    typed = [*ask.command.agents, ask.command.options.agent]
     configured = [None if any(typed) else default.config.agent, default.config.review.agent]
     for name in filter(None, [*typed, *configured]):
         if known and name not in known:

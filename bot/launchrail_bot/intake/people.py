@@ -57,6 +57,10 @@ async def _comment(bot: Bot, project: Project, act: notices.Commented) -> Heard:
     command = parse_comment(act.body)
     if command is None or not await _admit(bot, project, act, command):
         return Heard()
+    review = act.inline.review if act.inline else None
+    in_our_pull = review and await _looked_after(bot, project, act.thread.number)
+    if review and in_our_pull and await bot.forge(project).review_requests_changes(act.thread.number, review):
+        return Heard()  # it comes with its review, as part of one round
     if act.edited:
         raise Declined(replies.EDITED_COMMAND)
     if isinstance(command, Mistake):
@@ -96,11 +100,10 @@ async def _review(bot: Bot, project: Project, act: notices.Reviewed) -> Heard:
     command = parse_comment(act.body)
     if command is None:
         # Without a command, a review concerns us only on a pull request that an agent is looking after.
-        on_thread = await bot.db.read(missions.on_thread, project.id, act.thread.number)
-        ours = [each for each in on_thread if each.own_branch and not each.ended]
+        ours = await _looked_after(bot, project, act.thread.number)
         if not (act.requests_changes and ours and await _can_write(bot, project, act)):
             return Heard()
-        command = Command(verb=Verb.WORK, text=act.body, mission=ours[-1].id)
+        command = Command(verb=Verb.WORK, text=act.body, mission=ours)
     if not await _admit(bot, project, act, command):
         return Heard()
     if isinstance(command, Mistake):
@@ -108,6 +111,12 @@ async def _review(bot: Bot, project: Project, act: notices.Reviewed) -> Heard:
     is_work = command.verb is Verb.WORK
     comments = await bot.forge(project).review_comments(act.thread.number, act.review) if is_work else []
     return Heard([Ask(project, command, act.sender, act.at, "comment", act.thread, review_comments=comments)])
+
+
+async def _looked_after(bot: Bot, project: Project, pull: int) -> int | None:
+    """The live mission whose own pull request this is."""
+    on_thread = await bot.db.read(missions.on_thread, project.id, pull)
+    return next((each.id for each in reversed(on_thread) if each.own_branch and not each.ended), None)
 
 
 async def _button(bot: Bot, project: Project, act: notices.ButtonPressed) -> Heard:

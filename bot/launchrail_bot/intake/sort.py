@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import structlog
 from sqlalchemy import false, select, update
 
 from launchrail_bot import notices
@@ -13,6 +14,8 @@ from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.queues import INBOX
 from launchrail_bot.store.signals import DELIVERIES
 from launchrail_bot.store.tables import deliveries, requests
+
+log = structlog.get_logger()
 
 BATCH = 50
 IDLE_SECONDS = 30
@@ -28,6 +31,8 @@ async def sort_deliveries(bot: Bot) -> None:
                 continue
             owners = {_owner(notice) for found in batch.values() for notice in found}
             allowed = {owner for owner in owners if await bot.github.allows(owner)}
+            for owner in owners - allowed:
+                log.warning("ignoring an account that github.allowed_accounts does not list", account=owner)
             kept = {key: [each for each in found if _owner(each) in allowed] for key, found in batch.items()}
             await bot.db.write(_file_deliveries, kept)
 

@@ -11,8 +11,8 @@ COMPARED_WORDS = 200
 
 def track(known: list[TrackedFinding], reported: list[Finding]) -> list[Finding]:
     """Updates `known` with one review, and returns that review's findings with their ids."""
-    for finding in known:
-        finding.open = False
+    for each in known:
+        each.open = False
     named = []
     for finding in reported:
         earlier = _match(finding, [each for each in known if not each.open])

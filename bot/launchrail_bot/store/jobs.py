@@ -111,7 +111,7 @@ def whole_queue(tx: Transaction) -> list[tuple[QueuedJob, int, str | None]]:
     return [(_queued(row), row.mission_id, row.waiting) for row in tx.execute(query.order_by(jobs.c.rank))]
 
 
-def _queued(row: Row[Any]) -> QueuedJob:
+def _queued(row: Row[*tuple[Any, ...]]) -> QueuedJob:
     agent, tags = json.loads(row.needs)
     return QueuedJob(
         id=row.id,

@@ -8,6 +8,7 @@ from launchrail_bot.store import projects
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.signals import MISSIONS, mission_topic
 from launchrail_bot.store.tables import costs, history, missions
+from launchrail_bot.store.tables import projects as project_table
 
 DAY = 86_400
 MAX_CHANGED_PATHS = 500
@@ -56,7 +57,7 @@ def storable(text: str) -> str:
 def where(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Mission]:
     """Oldest first, each with its project as it is now."""
     query = select(missions.c.document, *projects.COLUMNS).join_from(
-        missions, projects.projects, missions.c.project_id == projects.projects.c.id
+        missions, project_table, missions.c.project_id == project_table.c.id
     )
     found = []
     for row in tx.execute(query.where(*conditions).order_by(missions.c.id)):
@@ -136,5 +137,5 @@ def spent_today(tx: Transaction, project_id: int) -> Spent:
 
 def _spent(tx: Transaction, condition: ColumnElement[bool]) -> Spent:
     query = select(costs.c.estimate, func.sum(costs.c.usd)).where(condition).group_by(costs.c.estimate)
-    totals = {estimate: total for estimate, total in tx.execute(query)}
+    totals = {row[0]: row[1] for row in tx.execute(query)}
     return Spent(billed=totals.get(False, 0), estimated=totals.get(True, 0))

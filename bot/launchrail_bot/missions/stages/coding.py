@@ -73,6 +73,7 @@ def _start(decision: Decision, *, with_agent: bool) -> None:
         merge=mission.to_merge,
         branch=mission.branch,
         branch_head=mission.work.head,
+        replace=mission.to_adopt is not None,
         subject=plain(mission.title, SUBJECT_LENGTH),
         co_authors=[Identity(name=requester.login, email=requester.email)] if requester.email else [],
         protected_paths=mission.config.protected_paths,

@@ -220,7 +220,7 @@ def _review(mission: Mission, dossier: Dossier, evidence: Evidence) -> Check:
         found = result.report.findings
         blocking = sum(each.severity == "blocking" for each in found)
         title = counted(blocking, "blocking finding") if blocking else "No blocking findings"
-        rows = [
+        rows: list[tuple[str, ...]] = [
             (each.id or "", each.severity, "open", code(each.path), line(each.message, 500)) for each in found
         ]
         rows += _fixed(mission, evidence, {each.id for each in found})

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.dossier import Dossier
-from launchrail_bot.missions.markdown import code, line, quote
+from launchrail_bot.missions.markdown import block, code, line, quote
 from launchrail_bot.missions.model import Approval, Deployment, Mission
 from launchrail_bot.missions.wording import holds, phrases, status
 from launchrail_bot.missions.wording.phrases import bullets, command, paragraphs
@@ -90,7 +90,7 @@ def unknown_branch(name: str) -> str:
 
 
 def broken_file(message: str) -> str:
-    return f"{line(message, 2000)}\n\nFix it on the default branch, then give the command again."
+    return f"I cannot use this file as it is:\n\n{block(message, limit=2000)}\n\nFix it on the default branch, then give the command again."
 
 
 def branch_is_off_limits(name: str) -> str:

@@ -1,0 +1,3 @@
+from launchrail.main import main
+
+main()

@@ -1,0 +1,26 @@
+"""The `launchrail` command. A command's module imports what it needs only when it runs."""
+
+import sys
+
+import typer
+
+from launchrail.commands import services
+
+app = typer.Typer(
+    help="Turn a request into a verified, reviewed change, with coding agents on your own machines.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(services.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        from launchrail_protocol.validation import InputError
+
+        if not isinstance(error, InputError):
+            raise
+        sys.exit(f"launchrail: {error}")

@@ -1,0 +1,108 @@
+"""Runs a bot, a runner or both until told to stop. A runner alone never loads the bot's code."""
+
+import asyncio
+import signal
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from launchrail.logs import configure_logging
+from launchrail_protocol.home import launchrail_home
+from launchrail_protocol.validation import InputError
+
+if TYPE_CHECKING:
+    from launchrail_bot.bot import Bot
+    from launchrail_runner.messages import Machine
+    from launchrail_runner.supervisor import Supervisor
+
+
+def run_up() -> None:
+    async def main(home: Path) -> None:
+        with open_machine(home) as machine:
+            async with serving(home) as bot:
+                await _supervise(await own_runner(bot, machine))
+
+    _run(main(launchrail_home()))
+
+
+def run_bot() -> None:
+    async def main(home: Path) -> None:
+        stop = asyncio.Event()
+        _on_signal(stop.set)
+        async with serving(home):
+            await stop.wait()
+
+    _run(main(launchrail_home()))
+
+
+def run_runner(url: str | None, token: str | None) -> None:
+    from launchrail_runner import enrolment
+    from launchrail_runner.supervisor import Supervisor
+
+    async def main(home: Path) -> None:
+        with open_machine(home) as machine:
+            await _supervise(Supervisor(machine, await enrolment.join(machine, url, token)))
+
+    _run(main(launchrail_home()))
+
+
+@asynccontextmanager
+async def serving(home: Path) -> AsyncIterator["Bot"]:
+    from launchrail_bot.serve import Server, open_bot
+
+    with open_bot(home) as bot:
+        server = Server(bot)
+        running = asyncio.create_task(server.serve([server.socket]))
+        try:
+            yield bot
+        finally:
+            server.should_exit = True
+            await running
+
+
+@contextmanager
+def open_machine(home: Path) -> Iterator["Machine"]:
+    from launchrail_runner.supervisor import inspect_machine
+
+    machine = inspect_machine(home)
+    try:
+        lock = FileLock(machine.folders.root / "runner.lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"A runner is already running from {home}. Give another its own LAUNCHRAIL_HOME."
+        ) from None
+    with lock:
+        yield machine
+
+
+async def own_runner(bot: "Bot", machine: "Machine") -> "Supervisor":
+    """It enrols and talks to the bot over HTTP like any other; only its token is never typed."""
+    from launchrail_bot.store import runners
+    from launchrail_runner import enrolment
+    from launchrail_runner.supervisor import Supervisor
+
+    known = enrolment.load(machine.folders)
+    valid = known is not None and await bot.db.read(runners.identify, known.secret) is not None
+    token = None if valid else await bot.db.write(runners.invite)
+    return Supervisor(machine, await enrolment.join(machine, bot.settings.server.local_url, token))
+
+
+async def _supervise(supervisor: "Supervisor") -> None:
+    _on_signal(supervisor.wind_down)
+    with suppress(asyncio.CancelledError):
+        await supervisor.run()
+
+
+def _on_signal(callback: Callable[[], None]) -> None:
+    loop = asyncio.get_running_loop()
+    for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: loop.call_soon_threadsafe(callback))
+
+
+def _run(main: Coroutine[None, None, None]) -> None:
+    configure_logging()
+    asyncio.run(main)

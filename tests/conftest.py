@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+FAILED = pytest.StashKey()
+
+
+def pytest_runtest_setup(item):
+    wanted = os.environ.get("LAUNCHRAIL_TEST_STRICT") or os.environ.get("LAUNCHRAIL_TEST_LONG")
+    if item.get_closest_marker("long") and not wanted:
+        pytest.skip("takes long; CI runs it, and so does LAUNCHRAIL_TEST_LONG=1")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    item.stash[FAILED] = item.stash.get(FAILED, False) or not report.passed
+    return report
+
+
+@pytest.fixture
+def rail(request, tmp_path_factory):
+    from tests.support.rail import Rail
+
+    rail = Rail(tmp_path_factory.mktemp("r"))
+    yield rail
+    rail.close(check=not request.node.stash[FAILED])

@@ -1,0 +1,37 @@
+"""A fresh database for each test: SQLite, or PostgreSQL where LAUNCHRAIL_TEST_POSTGRES names a server."""
+
+import os
+import uuid
+from contextlib import contextmanager
+
+from sqlalchemy import make_url
+
+from launchrail_bot.store.database import connect
+from tests.support.tools import missing
+
+
+@contextmanager
+def postgres_database():
+    server = os.environ.get("LAUNCHRAIL_TEST_POSTGRES") or missing("a PostgreSQL server")
+    name, engine = f"test_{uuid.uuid4().hex}", connect(server)
+
+    def administer(statement):
+        with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            connection.exec_driver_sql(statement)
+
+    administer(f"CREATE DATABASE {name}")
+    try:
+        yield make_url(server).set(database=name).render_as_string(hide_password=False)
+    finally:
+        administer(f"DROP DATABASE {name} WITH (FORCE)")
+        engine.dispose()
+
+
+@contextmanager
+def chosen_database(folder):
+    """LAUNCHRAIL_TEST_DATABASE=postgres runs the same tests on the other engine."""
+    if os.environ.get("LAUNCHRAIL_TEST_DATABASE") == "postgres":
+        with postgres_database() as url:
+            yield url
+    else:
+        yield f"sqlite:///{(folder / 'launchrail.db').as_posix()}"
