@@ -270,3 +270,14 @@ log_chunks = Table(
 
 # Named moments, such as when a bot was last alive.
 marks = Table("marks", metadata, _key("name", Text), _required("at", Double))
+
+# Browser sessions, and the one-time links that open one. The operator has no login.
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    _key("secret_hash", Text),
+    _required("kind", Text),  # link or session
+    Column("login", Text),
+    Column("user_id", BigInteger),
+    _required("expires_at", Double),
+)

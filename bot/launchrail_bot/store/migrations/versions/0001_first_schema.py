@@ -262,3 +262,12 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("runners_by_secret", "runners", ["secret_hash"], unique=True)
+    op.create_table(
+        "sign_ins",
+        sa.Column("secret_hash", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("login", sa.Text(), nullable=True),
+        sa.Column("user_id", sa.BigInteger(), nullable=True),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("secret_hash"),
+    )
