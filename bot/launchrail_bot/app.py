@@ -16,7 +16,7 @@ from launchrail_bot.bot import Bot
 from launchrail_bot.fleet import api as fleet_api
 from launchrail_bot.fleet.leases import NotGranted
 from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
-from launchrail_bot.intake import inbox, receive
+from launchrail_bot.intake import inbox, polling, receive
 from launchrail_bot.intake.sort import sort_deliveries
 from launchrail_bot.lanes import Lanes
 from launchrail_bot.outbox import send
@@ -42,6 +42,7 @@ def loops(bot: Bot) -> list[Loop]:
         Lanes(bot, queues.INBOX, inbox.handle, inbox.give_up).run,
         Lanes(bot, queues.OUTBOX, send.handle, send.give_up).run,
         *(partial(loop, bot) for loop in plain),
+        partial(polling.listen, bot),
         *([bot.db.listen] if bot.db.shared else []),
     ]
 

@@ -27,6 +27,7 @@ class Thread(Wire):
     is_pull: bool
     open: bool = True
     comments: int | None = None
+    edited: bool = False  # polling read it only after an edit, so nobody authorised this text
 
 
 class ReviewPlace(Wire):

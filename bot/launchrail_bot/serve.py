@@ -14,6 +14,8 @@ from sqlalchemy.exc import OperationalError
 from launchrail_bot.app import create_app
 from launchrail_bot.bot import Bot
 from launchrail_bot.settings import BotSettings
+from launchrail_bot.store import listening
+from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.runners import new_secret
 from launchrail_bot.store.schema import migrate
 from launchrail_protocol.config_file import load_settings, update_settings
@@ -42,6 +44,9 @@ def open_bot(home: Path) -> Iterator[Bot]:
         except OperationalError as error:
             cause = " ".join(str(error.orig).split())
             raise InputError(f"The database cannot be opened: {cause}. Check database_url.") from None
+        if bot.app:
+            with bot.db.engine.begin() as connection:
+                listening.begin(Transaction(connection))
         yield bot
 
 

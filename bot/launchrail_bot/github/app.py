@@ -15,6 +15,7 @@ from launchrail_bot.github.contents import ContentCache, Contents
 from launchrail_bot.github.credentials import Credentials, Grant, Purpose
 from launchrail_bot.github.errors import Rejected
 from launchrail_bot.github.forge import GitHubForge
+from launchrail_bot.github.listing import Listing
 from launchrail_bot.github.pacing import Pacer
 from launchrail_bot.github.session import PAGE_SIZE, Session, next_page
 from launchrail_bot.github.settings import GitHubSettings
@@ -76,7 +77,7 @@ class GitHubApp:
         """GitHub tells a bot user's id only to an installation, so the App must have one."""
         if self._identity is not None:
             return self._identity
-        for installation in await self._installations():
+        for installation in await self.installations():
             return await self._identify(self.session(installation.id, None, "the App", "watch"))
         raise ForgeRefused(f"The App is not installed yet. Install it at {await self.install_url()}.")
 
@@ -108,12 +109,12 @@ class GitHubApp:
     async def repositories(self) -> list[Repository]:
         """Those of allowed accounts that are neither archived nor suspended."""
         found = []
-        for installation in await self._installations():
-            session = self.session(installation.id, None, "the App's repositories", "watch")
-            async for repo in session.each(models.Repo, "/installation/repositories", key="repositories"):
-                if not repo.archived:
-                    found.append(repo.repository(installation.id))
+        for installation in await self.installations():
+            found += await self.listing(installation.id).repositories()
         return found
+
+    def listing(self, installation: int) -> Listing:
+        return Listing(self.session(installation, None, "the App's repositories", "watch"))
 
     async def thread(self, project: Project, number: int) -> Thread:
         return (await self._project_session(project).get(models.Issue, f"issues/{number}")).thread()
@@ -145,7 +146,11 @@ class GitHubApp:
         account = installation.account
         return installation.suspended_at is None and account is not None and await self.allows(account.login)
 
-    async def _installations(self) -> list[models.Installation]:
+    async def installations(self) -> list[models.Installation]:
+        """Those of allowed accounts that are not suspended."""
+        return [each for each in await self.all_installations() if await self._is_usable(each)]
+
+    async def all_installations(self) -> list[models.Installation]:
         found: list[models.Installation] = []
         url: str | None = "/app/installations"
         params: Params | None = {"per_page": PAGE_SIZE}
@@ -153,4 +158,4 @@ class GitHubApp:
             response = await self.credentials.as_app("GET", url, params=params)
             found += many(models.Installation, response)
             url, params = next_page(response), None
-        return [installation for installation in found if await self._is_usable(installation)]
+        return found

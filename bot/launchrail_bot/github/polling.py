@@ -6,14 +6,18 @@ from typing import Self, TypeVar
 from urllib.parse import quote
 
 import httpx
+import structlog
 from pydantic import BaseModel
 
-from launchrail_bot.github import acts, models
+from launchrail_bot.forge import ForgeRefused
+from launchrail_bot.github import acts, edits, models
 from launchrail_bot.github.app import GitHubApp
 from launchrail_bot.github.client import M, Params, many, one
 from launchrail_bot.github.errors import Rejected
 from launchrail_bot.github.session import PAGE_SIZE, next_page
-from launchrail_bot.notices import BranchChanged, Notice, Repository, Thread
+from launchrail_bot.notices import BranchChanged, Commented, Labelled, Notice, Repository, Reviewed, Thread
+
+log = structlog.get_logger()
 
 OVERLAP_SECONDS = 120  # GitHub may list an item later than one that is newer
 SUBMIT_SECONDS = 2  # an inline comment is stamped again as its review is submitted
@@ -83,7 +87,7 @@ class Poller:
         for deployment, commit in watched.deployments.items():
             changed += await visit.deployment(deployment, commit)
         acted.sort(key=lambda notice: getattr(notice, "at", 0.0))
-        return changed + acted, visit.after
+        return changed + [await visit.with_edits(notice) for notice in acted], visit.after
 
 
 class _Visit:
@@ -158,6 +162,19 @@ class _Visit:
             if recent and acts.asks_for_work(review) and (thread := await self._thread(number)):
                 found += acts.reviewed(self._repository, thread, review)
         return self._unseen(path, found)
+
+    async def with_edits(self, act: Notice) -> Notice:
+        """A thread is read some time after the act, and its author may have rewritten it in between."""
+        if not isinstance(act, Commented | Labelled | Reviewed):
+            return act
+        if act.thread.author == act.sender.login or act.thread.author.endswith("[bot]"):
+            return act  # besides its author, only people with write access can edit it
+        try:
+            edited = await edits.last_edit(self._session, act.thread.number) >= act.at
+        except ForgeRefused as refusal:
+            log.warning("cannot tell whether a thread was edited, so it counts as edited", cause=str(refusal))
+            edited = True
+        return act.model_copy(update={"thread": act.thread.model_copy(update={"edited": edited})})
 
     # What missions wait on
 

@@ -97,9 +97,18 @@ class Session:
             return await self.send(method, path, json=postable(payload, marker))
 
     async def mutate(self, mutation: str, variables: dict[str, str]) -> None:
-        """GraphQL, which reports its failures inside a 200."""
         payload = {"query": mutation, "variables": variables}
         response = await self.write("POST", self.settings.graphql_url, payload)
+        await self._raise_inside(response, "pull_requests: write and contents: write")
+
+    async def query(self, query: str, variables: Params) -> httpx.Response:
+        payload = {"query": query, "variables": variables}
+        response = await self.send("POST", self.settings.graphql_url, json=payload)
+        await self._raise_inside(response, "issues: read and pull_requests: read")
+        return response
+
+    async def _raise_inside(self, response: httpx.Response, needs: str) -> None:
+        """GraphQL reports its failures inside a 200."""
         problems = json_of(response).get("errors")
         if not problems:
             return
@@ -110,7 +119,5 @@ class Session:
             raise ForgeUnavailable(f"GitHub failed: {reason}.")
         if "not accessible by integration" in reason.lower():
             self.credentials.evict(self.grant, await self.credentials.token(self.grant, self.name))
-            raise ForgeRefused(
-                errors.missing_permission("pull_requests: write and contents: write", self.name)
-            )
+            raise ForgeRefused(errors.missing_permission(needs, self.name))
         raise errors.Rejected(f"GitHub refused a request for {self.name}: {reason}.", 422, reason)

@@ -4,13 +4,9 @@ import re
 import secrets
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 
-import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
-
-from launchrail_demo.github.errors import Json
 
 LEVELS = {"none": 0, "read": 1, "write": 2, "admin": 3}
 
@@ -27,15 +23,6 @@ def slug_of(name: str) -> str:
 def rsa_key() -> rsa.RSAPrivateKey:
     """One for the process, because making it is slow."""
     return rsa.generate_private_key(public_exponent=65537, key_size=2048)
-
-
-@cache
-def launchrail_manifest() -> Json:
-    """The ready-made App has only what Launchrail asks for, so tests show that this is enough."""
-    parents = Path(__file__).resolve().parents
-    in_wheel = parents[2] / "launchrail_data" / "app-manifest.yml"
-    path = in_wheel if in_wheel.exists() else parents[3] / "app-manifest.yml"
-    return dict(yaml.safe_load(path.read_text(encoding="utf-8")))
 
 
 @dataclass(eq=False)

@@ -130,6 +130,7 @@ class Issue(Post):
         self.labels: list[str] = []
         self.comments: list[Comment] = []
         self.events: list[IssueEvent] = []
+        self.edited_at: dict[str, float] = {}  # of "title" and "body"
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(#{self.number}, {self.title!r}, {self.state})"
@@ -167,6 +168,7 @@ class Issue(Post):
         )
         changed = {name: {"from": old} for name, old in before.items() if old != getattr(self, name)}
         if changed:
+            self.edited_at |= dict.fromkeys(changed, self.repo.world.now())
             self.announce("edited", by, {"changes": changed})
 
     @changes

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from launchrail_demo.github import payloads
-from launchrail_demo.github.accounts import App, Installation, Token, User, launchrail_manifest
+from launchrail_demo.github.accounts import App, Installation, Token, User
 from launchrail_demo.github.errors import Json
 from launchrail_demo.github.exchange import Request
 from launchrail_demo.github.faults import Faults
@@ -17,6 +17,7 @@ from launchrail_demo.github.gitdir import Files
 from launchrail_demo.github.locking import changes
 from launchrail_demo.github.repository import Repository
 from launchrail_demo.github.webhooks import Webhooks
+from launchrail_protocol.app_manifest import app_manifest
 
 Found = TypeVar("Found")
 
@@ -55,7 +56,7 @@ class World:
         self.webhooks = Webhooks(self)
         self.actions_app = App(15368, "GitHub Actions", "github", {"checks": "write"}, [])
         self.apps: list[App] = []
-        manifest = launchrail_manifest()
+        manifest = app_manifest()  # only what Launchrail asks for, so tests show that this is enough
         self.register_app(
             "Launchrail Demo", "operator", manifest["default_permissions"], manifest["default_events"]
         )

@@ -1,4 +1,4 @@
-"""The two mutations that REST lacks. The query is matched, not parsed, so the reply ignores its selection."""
+"""What REST lacks: two mutations, and edit times. A query is matched, not parsed, so its selection is ignored."""
 
 import re
 
@@ -17,6 +17,8 @@ routes = Routes()
 @routes.add("POST", "/graphql")
 def graphql(call: Call) -> Json:
     """As on GitHub, errors come with status 200."""
+    if "lastEditedAt" in call.text("query"):
+        return edit_times(call, call.body["variables"])
     match = MUTATION.search(call.text("query"))
     if not match:
         call.world.violations.append(f"The stand-in does not know this GraphQL: {call.text('query')}")
@@ -27,6 +29,18 @@ def graphql(call: Call) -> Json:
     except Refusal as refusal:
         kind = ERROR_TYPES.get(refusal.status, "UNPROCESSABLE")
         return {"data": {name: None}, "errors": [{"type": kind, "path": [name], "message": refusal.message}]}
+
+
+def edit_times(call: Call, variables: Json) -> Json:
+    repo = call.world.find_repository(f"{variables['owner']}/{variables['name']}")
+    thread = repo.threads.get(variables["number"]) if repo and call.token.reaches(repo.id) else None
+    if not thread:
+        problem = {"type": "NOT_FOUND", "message": "Could not resolve to an issue or pull request"}
+        return {"data": {"repository": None}, "errors": [problem]}
+    at = {part: payloads.when(moment) for part, moment in thread.edited_at.items()}
+    renames = [{"createdAt": at["title"]}] if "title" in at else []
+    found = {"lastEditedAt": at.get("body"), "timelineItems": {"nodes": renames}}
+    return {"data": {"repository": {"issueOrPullRequest": found}}}
 
 
 def input_of(arguments: str, variables: Json) -> Json:

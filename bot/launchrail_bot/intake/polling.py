@@ -1,0 +1,178 @@
+"""Asks GitHub for what webhooks did not bring: everything with `intake: poll`, else failed deliveries."""
+
+import asyncio
+import time
+import uuid
+
+import structlog
+
+from launchrail_bot.bot import Bot
+from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.github import redelivery
+from launchrail_bot.github.errors import RateLimited
+from launchrail_bot.github.polling import Cursor, Poller
+from launchrail_bot.intake.sort import file_notices
+from launchrail_bot.notices import Notice, Repository
+from launchrail_bot.store import listening, marks, projects
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.queues import INBOX
+
+log = structlog.get_logger()
+
+APP_CREATED = "app created"
+LANE = "polling"  # whoever holds this lane's lease is the one replica that polls
+IDLE_SECONDS = 60
+READS_PER_MINUTE = 600  # GitHub allows 900, unchanged replies included; the rest is left to missions
+RECOVERY_SECONDS = 300
+RECOVERY_RETRY_SECONDS = 30
+RECOVERY_OVERLAP = 1800  # GitHub may attempt a delivery minutes after its event
+
+
+async def listen(bot: Bot) -> None:
+    with bot.db.signals.watch(APP_CREATED) as created:
+        while bot.app is None:
+            await created.wait(IDLE_SECONDS)
+    await (_poll_in_turn(bot) if bot.settings.github.intake == "poll" else _recover_deliveries(bot))
+
+
+class _Trouble:
+    """Logs a lasting trouble once, and its end."""
+
+    def __init__(self) -> None:
+        self._causes: dict[str, str] = {}
+
+    def met(self, subject: str, error: Exception) -> None:
+        if self._causes.get(subject) != str(error):
+            self._causes[subject] = str(error)
+            ours = not isinstance(error, ForgeRefused | ForgeUnavailable)
+            log.warning(f"cannot read {subject}; trying again", cause=str(error), exc_info=ours)
+
+    def passed(self, subject: str) -> None:
+        if self._causes.pop(subject, None) is not None:
+            log.info(f"reading {subject} again")
+
+
+async def _recover_deliveries(bot: Bot) -> None:
+    def window(tx: Transaction) -> tuple[float, float]:
+        first, looked = (listening.moment(tx, name) for name in (listening.FIRST_START, listening.LOOKED))
+        return max(first, looked - RECOVERY_OVERLAP), tx.now
+
+    trouble, subject = _Trouble(), "the App's webhook deliveries"
+    while True:
+        since, now = await bot.db.read(window)
+        try:
+            asked = await redelivery.recover(bot.github, since)
+        except (ForgeRefused, ForgeUnavailable) as error:
+            trouble.met(subject, error)
+            await asyncio.sleep(max(RECOVERY_RETRY_SECONDS, _wait_for(error)))
+            continue
+        trouble.passed(subject)
+        if asked:
+            log.info("asked GitHub again for deliveries that had failed", deliveries=asked)
+        await bot.db.write(marks.put, listening.LOOKED, now)
+        await asyncio.sleep(RECOVERY_SECONDS)
+
+
+async def _poll_in_turn(bot: Bot) -> None:
+    holder, lease = uuid.uuid4().hex, bot.settings.limits.lease
+    while not await bot.db.write(INBOX.hold, LANE, holder, lease):
+        await asyncio.sleep(min(lease / 3, bot.settings.github.poll_interval))
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(_poll_installations(bot))
+            while await bot.db.write(INBOX.hold, LANE, holder, lease):
+                await asyncio.sleep(lease / 3)
+            raise TimeoutError("This replica was too slow to renew its lease, so another polls now.")
+    finally:
+        await bot.db.write(INBOX.release, LANE, holder)
+
+
+async def _poll_installations(bot: Bot) -> None:
+    """Each has a task of its own, so that none waits for another."""
+    trouble, subject = _Trouble(), "the App's installations"
+    running: dict[int, asyncio.Task[None]] = {}
+    async with asyncio.TaskGroup() as tasks:
+        while True:
+            pause, now = bot.settings.github.poll_interval, await bot.db.read(lambda tx: tx.now)
+            try:
+                usable = [each.id for each in await bot.github.installations()]
+            except (ForgeRefused, ForgeUnavailable) as error:
+                trouble.met(subject, error)
+                pause = max(pause, _wait_for(error))
+            else:
+                trouble.passed(subject)
+                await bot.db.write(listening.note_installations, usable, now)
+                for gone in running.keys() - usable:
+                    running.pop(gone).cancel()
+                for new in usable - running.keys():
+                    running[new] = tasks.create_task(_Installation(bot, new).poll())
+            await asyncio.sleep(pause)
+
+
+class _Installation:
+    def __init__(self, bot: Bot, installation: int) -> None:
+        self._bot = bot
+        self._id = installation
+        self._listing = bot.github.listing(installation)
+        self._poller = Poller(bot.github)
+        self._trouble = _Trouble()
+
+    async def poll(self) -> None:
+        subject = f"installation {self._id}"
+        while True:
+            began, wait = time.monotonic(), 0.0
+            try:
+                await self._round()
+                self._trouble.passed(subject)
+            except Exception as error:
+                self._trouble.met(subject, error)
+                wait = _wait_for(error)
+            await asyncio.sleep(max(wait, began + self._bot.settings.github.poll_interval - time.monotonic()))
+
+    async def _round(self) -> None:
+        now = await self._bot.db.read(lambda tx: tx.now)
+        repositories = await self._listing.repositories()
+        for project_id, repository, cursor in await self._bot.db.write(_enrol, self._id, repositories, now):
+            began = time.monotonic()
+            try:
+                await self._visit(project_id, repository, cursor)
+                self._trouble.passed(repository.name)
+            except RateLimited:
+                raise
+            except Exception as error:  # one repository's trouble must not hide the next one's commands
+                self._trouble.met(repository.name, error)
+            if self._bot.settings.github.write_interval:
+                await asyncio.sleep(began + len(cursor.places) * 60 / READS_PER_MINUTE - time.monotonic())
+
+    async def _visit(self, project_id: int, repository: Repository, cursor: Cursor) -> None:
+        watched = await self._bot.db.read(listening.watched, project_id)
+        found, after = await self._poller.poll(repository, cursor, watched)
+        if found or after != cursor:
+            await self._bot.db.write(_file, project_id, cursor, after, found)
+
+
+def _enrol(
+    tx: Transaction, installation: int, repositories: list[Repository], listed_at: float
+) -> list[tuple[int, Repository, Cursor]]:
+    """A repository that is new was not in the previous listing, so that is where its history starts."""
+    mark, enrolled = listening.listed(installation), []
+    for repository in sorted(repositories, key=lambda each: each.key):  # the order in which rows are locked
+        project = projects.for_repository(tx, repository)
+        cursor = listening.cursor(tx, project.id)
+        if cursor is None:
+            cursor = Cursor.starting_at(listening.moment(tx, mark))
+            listening.put_cursor(tx, project.id, cursor)
+        enrolled.append((project.id, repository, cursor))
+    marks.put(tx, mark, listed_at)
+    return enrolled
+
+
+def _file(tx: Transaction, project_id: int, before: Cursor, after: Cursor, found: list[Notice]) -> None:
+    projects.lock(tx, project_id)
+    if listening.cursor(tx, project_id) == before:  # else another replica, or a new owner's task, was first
+        listening.put_cursor(tx, project_id, after)
+        file_notices(tx, found)
+
+
+def _wait_for(error: Exception) -> float:
+    return (error.retry_after or 0) if isinstance(error, ForgeUnavailable) else 0
