@@ -1,0 +1,172 @@
+"""What the bot allows a runner, whatever the runner tries."""
+
+import random
+
+import pytest
+from sqlalchemy import update
+
+from launchrail_bot import timers
+from launchrail_bot.fleet import leases
+from launchrail_bot.store import jobs, marks, tables
+from launchrail_protocol import fleet
+from tests.support.bare_runner import STATUS, BareRunner, result
+
+BRANCH = "agent/1-add-a-discount"
+
+
+@pytest.fixture
+def runner(rail):
+    rail.start(runner=False)
+    return BareRunner(rail)
+
+
+def run_out(rail):
+    """Ends every lease now, as if its runner had been silent for too long."""
+    rail.write(
+        lambda tx: tx.execute(
+            update(tables.jobs).where(tables.jobs.c.state == "leased").values(lease_until=0)
+        )
+    )
+    for attempt in rail.read(jobs.expired):
+        rail.call(leases.expire(rail.bot, attempt))
+
+
+def test_a_runner_needs_its_own_credential_and_an_intact_message(rail, runner):
+    rail.ask()
+    lease = runner.claim("once")
+    claim = {"id": "x", "status": STATUS}
+
+    assert runner.claim("once") == lease  # the reply may have been lost
+    assert runner.post("/enrol", {"token": runner.token, "name": "again"}).status_code == 401
+    assert runner.post("/claim", claim, Authorization="Bearer test-operator-token").status_code == 401
+    assert "same Launchrail release" in runner.post("/claim", claim, **{fleet.VERSION_HEADER: "0"}).text
+    assert runner.post(f"{lease}/result", {}, **{fleet.CHECKSUM_HEADER: "0"}).status_code == 400
+    assert BareRunner(rail, "other").post(f"{lease}/result", {}).status_code == 404
+    assert rail.mission().code_job is not None
+
+
+def test_a_log_chunk_that_is_sent_twice_is_stored_once(rail, runner):
+    rail.ask()
+    lease = runner.claim()
+    for offset, chunk in ((0, b"one "), (0, b"one two "), (4, b"two "), (8, b"three")):
+        runner.post(f"{lease}/log?offset={offset}", chunk).raise_for_status()
+    assert rail.log() == "one two three"
+
+
+def test_the_gateway_admits_only_the_announced_update(rail, runner):
+    rail.ask()
+    lease, main = runner.claim(), rail.repo.resolve("main")
+    other = runner.commit(lease, b"other")
+    commit = runner.commit(lease, random.Random(1).randbytes(3_000_000))  # large enough for git's probe
+
+    assert "did not announce" in runner.push(lease, f"{commit}:refs/heads/{BRANCH}").stderr
+    assert runner.announce(lease, "main", commit, old=main) == 409
+    assert runner.announce(lease, "agent/salvage/1-1", commit) == 409
+    assert runner.announce(lease, BRANCH, commit) == 200
+    for refspecs in (
+        [f"{other}:refs/heads/{BRANCH}"],
+        [f"{commit}:refs/heads/main"],
+        [f"{commit}:refs/tags/v1"],
+        [":refs/heads/main"],
+        [f"{commit}:refs/heads/{BRANCH}", f"{commit}:refs/heads/main"],
+    ):
+        assert "did not announce" in runner.push(lease, *refspecs).stderr
+    assert rail.repo.branches() == {"main": main}
+
+    assert runner.push(lease, f"{commit}:refs/heads/{BRANCH}").returncode == 0
+    assert "did not announce" in runner.push(lease, f"{other}:refs/heads/{BRANCH}").stderr
+    runner.post(f"{lease}/result", result(BRANCH, commit))
+    verify = runner.claim()
+
+    assert runner.announce(verify, BRANCH, other, old=commit) == 409
+    assert runner.push(verify, f"{other}:refs/heads/{BRANCH}").returncode != 0
+    assert runner.git("ls-remote", runner.remote(lease)).returncode != 0
+    assert rail.repo.branches() == {"main": main, BRANCH: commit}
+
+
+def test_work_that_was_never_delivered_does_not_count(rail, runner):
+    issue = rail.ask()
+    runner.post(f"{runner.claim()}/result", result(BRANCH, "a" * 40))
+
+    assert "reported work that it had not delivered" in rail.reply(issue)
+    assert rail.mission().work.head is None
+
+
+def test_a_report_on_another_commit_is_no_evidence(rail, runner):
+    issue = rail.ask()
+    lease = runner.claim()
+    commit = runner.commit(lease, b"work")
+    runner.announce(lease, BRANCH, commit)
+    runner.push(lease, f"{commit}:refs/heads/{BRANCH}")
+    runner.post(f"{lease}/result", result(BRANCH, commit))
+    step = {"name": "test", "command": "true", "outcome": "passed"}
+    report = {
+        "kind": "verify",
+        "commit": "b" * 40,
+        "platform": "linux",
+        "source": "configured",
+        "steps": [step],
+    }
+
+    runner.post(f"{runner.claim()}/result", {"report": report})
+
+    assert "the verify step crashed" in rail.reply(issue)
+    assert rail.conclusions(BRANCH) == {"agent/verify": "failure"}
+
+
+def test_a_push_that_landed_is_adopted_when_its_runner_vanishes(rail, runner):
+    rail.ask()
+    lease = runner.claim()
+    commit = runner.commit(lease, b"work")
+    runner.announce(lease, BRANCH, commit)
+    runner.push(lease, f"{commit}:refs/heads/{BRANCH}")
+
+    run_out(rail)
+    runner.post(f"{lease}/result", result(BRANCH, commit))  # it comes back after all
+
+    mission = rail.mission()
+    assert (mission.work.head, mission.stage, len(mission.costs)) == (commit, "verifying", 1)
+
+
+def test_a_replaced_attempt_can_only_salvage_and_its_cost_counts(rail, runner):
+    rail.ask()
+    old = runner.claim()
+    commit = runner.commit(old, b"work")
+    runner.announce(old, BRANCH, commit)
+    run_out(rail)
+    assert runner.post(f"{old}/heartbeat", {}).json()["superseded"] is False  # nobody else has it yet
+    run_out(rail)
+    BareRunner(rail, "other").claim()
+
+    assert runner.post(f"{old}/heartbeat", {}).json()["superseded"] is True
+    assert "did not announce" in runner.push(old, f"{commit}:refs/heads/{BRANCH}").stderr
+    salvage = runner.post(f"{old}/salvage").json()["name"]
+    runner.announce(old, salvage, commit, kind="salvage")
+    assert runner.push(old, f"{commit}:refs/heads/{salvage}").returncode == 0
+    runner.post(f"{old}/result", result(salvage, commit, "salvage"))
+
+    mission = rail.mission()
+    assert mission.code_job and mission.work.head is None
+    assert ([each.location for each in mission.kept], mission.costs[0].usd) == (["agent/salvage/1-1"], 0.5)
+
+
+def test_a_job_that_keeps_losing_its_runner_holds(rail, runner):
+    issue = rail.ask()
+    for _ in range(leases.MAX_ATTEMPTS):
+        runner.claim()
+        run_out(rail)
+    assert "the runner was lost" in rail.reply(issue)
+
+
+def test_no_lease_expires_for_one_period_after_the_bots_own_outage(rail, runner):
+    rail.ask()
+    runner.claim()
+
+    def expired_if_the_bot_was_away_for(tx, seconds):
+        tx.execute(update(tables.jobs).values(lease_until=0))
+        marks.put(tx, timers.GRACE, 0)
+        marks.put(tx, timers.ALIVE, tx.now - seconds)
+        return len(timers._expired(tx, lease=60))
+
+    assert rail.write(expired_if_the_bot_was_away_for, 5) == 1
+    assert rail.write(expired_if_the_bot_was_away_for, 45) == 0
