@@ -129,6 +129,7 @@ class VerifyReport(Wire):
     setup: StepReport | None = None
     steps: list[StepReport] = []
     change: Change = Change()
+    lacking: list[str] = []  # dependencies and helpers that a proof's tests could not find on the base
 
 
 class Finding(Wire):

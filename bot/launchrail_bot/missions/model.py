@@ -102,6 +102,7 @@ class Evidence(BaseModel):
     job: str | None = None
     result: JobResult | None = None  # None while its job is live
     same_agent: bool = False  # a review by another model of an author's own CLI
+    platforms: list[Platform | None] = []  # every one that its configuration verifies on
     handed_over: bool = False  # the author has been told of this failure
 
 
@@ -200,6 +201,8 @@ class Child(BaseModel):
     branch: str = ""
     work: Work = Work()
     costs: list[Cost] = []
+    waiting: str | None = None  # why no runner has taken its job
+    gave_out: Hold | None = None  # the hold that it was in when it was stopped
 
     @property
     def busy(self) -> bool:
