@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from launchrail.commands import services
+from launchrail.commands import demo, services
 
 app = typer.Typer(
     help="Turn a request into a verified, reviewed change, with coding agents on your own machines.",
@@ -12,6 +12,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.add_typer(demo.app)
 app.add_typer(services.app)
 
 

@@ -1,0 +1,103 @@
+"""What the demo prints: live and in colour on a terminal, plain lines anywhere else."""
+
+import io
+import re
+import sys
+import time
+
+from rich.console import Console, Group
+from rich.markdown import Markdown
+from rich.panel import Panel
+from rich.status import Status
+from rich.syntax import Syntax
+from rich.table import Table
+from rich.text import Text
+
+from launchrail_demo.cast import Cast
+from launchrail_demo.github import Comment, Pull
+from launchrail_demo.watch import Happening, Tone, tone_of
+
+MAX_WIDTH = 110
+MAX_DIFF_LINES = 80
+# A colour, a mark, and the mark for a terminal without Unicode.
+LOOKS: dict[Tone, tuple[str, str, str]] = {
+    "news": ("cyan", "•", "*"),
+    "good": ("green", "✓", "+"),
+    "bad": ("red", "✗", "x"),
+    "neutral": ("yellow", "–", "-"),
+}
+
+
+class Screen:
+    def __init__(self) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # a pipe on Windows is not UTF-8
+        self._console = Console(highlight=False, markup=False, emoji=False)
+        self._console.width = min(self._console.width, MAX_WIDTH) if self._console.is_terminal else MAX_WIDTH
+        self._plain = self._console.options.ascii_only or self._console.legacy_windows
+        self._began = time.monotonic()
+
+    def introduce(self, cast: Cast) -> None:
+        names = ", ".join(cast.commands)
+        real = "the bot, the runner and its workers, git, and the sample repository's tests"
+        stand_ins = "GitHub (a local server)"
+        if cast.scripted:
+            stand_ins += f" and the agents ({names}: a script that calls no model)"
+            note = "Nothing leaves this machine, and everything is removed afterwards."
+        else:
+            real += f"; also {names}"
+            note = "The agent calls its model, at your cost. Everything is removed afterwards."
+        parts = Table.grid(padding=(0, 2))
+        parts.add_row(Text("Real", "bold green"), real)
+        parts.add_row(Text("Stand-ins", "bold yellow"), stand_ins)
+        self._console.print(
+            Panel(Group(parts, Text(note, "dim")), title="Launchrail demo", title_align="left")
+        )
+
+    def spinner(self, text: str) -> Status:
+        return self._console.status(Text(text), spinner="line" if self._plain else "dots")
+
+    def tell(self, happening: Happening) -> None:
+        row = Table.grid(padding=(0, 1))
+        for width in (5, 1, 13, None):
+            row.add_column(width=width, overflow="fold")
+        row.add_row(
+            Text(f"{time.monotonic() - self._began:4.0f}s", "dim"),
+            self._mark(happening.tone),
+            Text(happening.subject, f"bold {LOOKS[happening.tone][0]}"),
+            Group(
+                Text(_printable(happening.text)), *(Text(_printable(it), "dim") for it in happening.details)
+            ),
+        )
+        self._console.print(row)
+
+    def show_comment(self, comment: Comment) -> None:
+        self._console.print(Panel(_markdown(comment.body), title="The bot's comment", title_align="left"))
+
+    def show_draft(self, pull: Pull) -> None:
+        lines = _printable(pull.repo.git("diff", f"{pull.base}...{pull.head_sha}")).splitlines()
+        if len(lines) > MAX_DIFF_LINES:
+            lines[MAX_DIFF_LINES:] = [f"... and {len(lines) - MAX_DIFF_LINES} more lines"]
+        diff = Syntax("\n".join(lines), "diff", theme="ansi_dark", word_wrap=True)
+        title = Text(f"Draft pull request #{pull.number}: {_printable(pull.title)}", "bold")
+        self._console.print()
+        self._console.print(Panel(Group(_markdown(pull.body), "", diff), title=title, title_align="left"))
+        checks = sorted(pull.repo.checks(pull.head_sha).items())
+        marks = [Text.assemble(self._mark(tone_of(check)), f" {name}") for name, check in checks]
+        self._console.print(Text("  ").join([Text(f"Checks on {pull.head_sha[:7]}:"), *marks]))
+        self._console.print("Next: `launchrail up` runs this for your own repositories.")
+
+    def _mark(self, tone: Tone) -> Text:
+        colour, mark, plain = LOOKS[tone]
+        return Text(plain if self._plain else mark, f"bold {colour}")
+
+
+def _markdown(body: str) -> Markdown:
+    """Rich drops HTML with its content, and GitHub's folded sections are HTML."""
+    unfolded = re.sub(r"<!--.*?-->|</?(details|summary|sub)>", "", body, flags=re.DOTALL)
+    return Markdown(_printable(unfolded), hyperlinks=False)
+
+
+def _printable(text: str) -> str:
+    """An agent's words must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)

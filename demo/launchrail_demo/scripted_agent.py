@@ -1,0 +1,101 @@
+"""The demo's stand-in for a coding agent, run by the `command` driver. It calls no model.
+
+Like a real agent it knows only its prompt and the files in front of it. It makes two mistakes on purpose,
+and corrects each only when Launchrail reports it.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+MISCALCULATED = '''def discounted(cents, percent):
+    """The price after a discount, in whole cents."""
+    return cents - percent
+'''
+UNGUARDED = MISCALCULATED.replace("cents - percent", "cents * (100 - percent) // 100")
+GUARD = """    if not 0 <= percent <= 100:
+        raise ValueError("percent must be between 0 and 100")
+"""
+CORRECT = UNGUARDED.replace("    return", f"{GUARD}    return")
+FINDING = "A discount above 100 percent gives a negative price."
+CHECKOUT = """from discount import discounted
+from shop import total
+
+
+def checkout(prices, percent):
+    return discounted(total(prices), percent)
+"""
+RECEIPT = 'def receipt(cents):\n    return f"${cents / 100:.2f}"\n'
+PLAN = [
+    {"id": "discount", "instruction": "Write discount.py.", "paths": ["discount.py"], "after": []},
+    {"id": "receipt", "instruction": "Write receipt.py.", "paths": ["receipt.py"], "after": []},
+    {"id": "checkout", "instruction": "Write checkout.py.", "paths": ["checkout.py"], "after": ["discount"]},
+]
+# For each module: its function, and a call with its result.
+EXAMPLES = {
+    "discount": ("discounted", "2000, 10", "1800"),
+    "receipt": ("receipt", "1850", '"$18.50"'),
+    "checkout": ("checkout", "[500, 1500], 10", "1800"),
+}
+TEST = """import unittest
+
+from {module} import {function}
+
+
+class Test(unittest.TestCase):
+    def test_{function}(self):
+        self.assertEqual({function}({arguments}), {result})
+"""
+
+
+def write(module: str, source: str, *, tested: bool = True) -> None:
+    Path(f"{module}.py").write_bytes(source.encode())
+    if tested:
+        function, arguments, result = EXAMPLES[module]
+        test = TEST.format(module=module, function=function, arguments=arguments, result=result)
+        Path(f"tests/test_{module}.py").write_bytes(test.encode())
+
+
+def learner(prompt: str) -> str:
+    if FINDING in prompt:
+        write("discount", CORRECT)
+    elif "test_discounted" in prompt:
+        write("discount", UNGUARDED)
+    else:
+        write("discount", MISCALCULATED)
+    return "Title: Add percentage discounts\n\nAdded `discounted(cents, percent)`, with a test."
+
+
+def racer(tested: bool) -> str:
+    write("discount", CORRECT, tested=tested)
+    return "Title: Add percentage discounts\n\nAdded `discounted(cents, percent)`."
+
+
+def builder(prompt: str) -> str:
+    """Does the subtask that the prompt names first."""
+    asked = [subtask for subtask in PLAN if str(subtask["instruction"]) in prompt]
+    module = str(min(asked, key=lambda subtask: prompt.index(str(subtask["instruction"])))["id"])
+    write(module, {"discount": CORRECT, "receipt": RECEIPT, "checkout": CHECKOUT}[module])
+    return f"Title: Add {module}.py\n\nAdded `{module}.py`, with a test."
+
+
+def review() -> str:
+    file = Path("discount.py")
+    unguarded = file.exists() and GUARD not in file.read_text(encoding="utf-8")
+    finding = {"path": file.name, "line": 3, "severity": "blocking", "message": FINDING}
+    return json.dumps({"findings": [finding] if unguarded else []})
+
+
+def reply(name: str, role: str, prompt: str) -> str:
+    if role == "review":
+        return review()
+    if role == "plan":
+        return json.dumps({"subtasks": PLAN})
+    if name in ("hasty", "careful"):
+        return f"{racer(tested=name == 'careful')}\n[COMPLETE]"
+    return f"{builder(prompt) if name == 'builder' else learner(prompt)}\n[COMPLETE]"
+
+
+if __name__ == "__main__":
+    print(reply(sys.argv[1], os.environ["LAUNCHRAIL_ROLE"], sys.stdin.buffer.read().decode()))
