@@ -1,5 +1,6 @@
 """The schema. A change here needs a migration in `migrations/versions`. Times are Unix seconds."""
 
+import time
 from typing import Any
 
 from sqlalchemy import (
@@ -76,6 +77,8 @@ missions = _serial(
     Index("missions_by_parent", "parent_id"),
     Index("missions_by_name", "name"),
     Index("missions_by_wake", "wake_at"),
+    Index("missions_by_hold", "hold", "id"),
+    Index("missions_by_age", "live", "id"),
 )
 
 history = _serial(
@@ -151,6 +154,7 @@ def _queue(name: str) -> Table:
         _required("not_before", Double, 0),
         _required("attempts", Integer, 0),
         _required("faults", Integer, 0),
+        _required("queued_at", Double, time.time),
         Index(f"{name}_by_lane", "lane", "id"),
         Index(f"{name}_by_mission", "mission_id"),
     )
@@ -196,7 +200,18 @@ runners = _serial(
     _required("waiting_until", Double, 0),
     Column("served", JSON(none_as_null=True)),  # when it last took a job of each project
     Column("paused_agents", JSON(none_as_null=True)),  # until their quota resets
+    Column("pool", Text),
+    Column("joined_at", Double),  # its pool
     Index("runners_by_secret", "secret_hash", unique=True),
+)
+
+# A pool's key enrols any number of short-lived runners, and can do nothing else.
+pools = Table(
+    "pools",
+    metadata,
+    _key("name", Text),
+    _required("key_hash", Text),
+    _required("repositories", Text),
 )
 
 enrolments = Table(

@@ -99,6 +99,7 @@ def upgrade() -> None:
         sa.Column("not_before", sa.Double(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("faults", sa.Integer(), nullable=False),
+        sa.Column("queued_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
@@ -183,8 +184,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index("missions_by_age", "missions", ["live", "id"], unique=False)
     op.create_index("missions_by_deploying", "missions", ["deploying", "project_id"], unique=False)
     op.create_index("missions_by_head", "missions", ["project_id", "head"], unique=False)
+    op.create_index("missions_by_hold", "missions", ["hold", "id"], unique=False)
     op.create_index("missions_by_life", "missions", ["live", "project_id", "stage"], unique=False)
     op.create_index("missions_by_name", "missions", ["name"], unique=False)
     op.create_index("missions_by_parent", "missions", ["parent_id"], unique=False)
@@ -201,11 +204,19 @@ def upgrade() -> None:
         sa.Column("not_before", sa.Double(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("faults", sa.Integer(), nullable=False),
+        sa.Column("queued_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
     op.create_index("outbox_by_lane", "outbox", ["lane", "id"], unique=False)
     op.create_index("outbox_by_mission", "outbox", ["mission_id"], unique=False)
+    op.create_table(
+        "pools",
+        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("key_hash", sa.Text(), nullable=False),
+        sa.Column("repositories", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
     op.create_table(
         "posts",
         sa.Column("mission_id", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -258,6 +269,8 @@ def upgrade() -> None:
         sa.Column("waiting_until", sa.Double(), nullable=False),
         sa.Column("served", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("paused_agents", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("pool", sa.Text(), nullable=True),
+        sa.Column("joined_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
