@@ -21,6 +21,7 @@ from launchrail_bot.intake.sort import sort_deliveries
 from launchrail_bot.lanes import Lanes
 from launchrail_bot.outbox import send
 from launchrail_bot.store import queues
+from launchrail_bot.web import api as public_api
 
 log = structlog.get_logger()
 
@@ -63,6 +64,7 @@ def create_app(bot: Bot) -> FastAPI:
     app = FastAPI(title="Launchrail", lifespan=lifespan, docs_url=None, redoc_url=None, openapi_url=None)
     app.include_router(receive.router(bot))
     app.include_router(fleet_api.router(bot))
+    app.include_router(public_api.router(bot))
     for error, status in STATUSES.items():
         app.add_exception_handler(error, partial(_explain, status))
 

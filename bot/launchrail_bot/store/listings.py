@@ -1,0 +1,90 @@
+"""What people browse: pages of missions, a timeline, the projects, and each runner's load."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, false, func, select, true, update
+
+from launchrail_bot.missions.facts import Project
+from launchrail_bot.missions.model import Mission
+from launchrail_bot.store import missions, projects, tables
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.jobs import LEASED
+from launchrail_protocol.api import Group, TimelineEntry
+from launchrail_protocol.wire import Weight
+
+MAX_TIMELINE = 500
+_M = tables.missions.c
+# In the order in which they are listed. Each has an index that ends in the id.
+GROUPS: dict[Group, ColumnElement[bool]] = {
+    "held": _M.hold > "",
+    "live": (_M.live == true()) & (func.coalesce(_M.hold, "") == ""),
+    "ended": (_M.live == false()) & (func.coalesce(_M.hold, "") == ""),
+}
+
+Place = tuple[Group, int]  # of the last mission on a page
+
+
+@dataclass(frozen=True)
+class Filter:
+    projects: list[int] | None = None
+    group: Group | None = None
+    named: bool = False
+    search: str = ""
+
+
+def page(
+    tx: Transaction, wanted: Filter, after: Place | None, limit: int
+) -> tuple[list[Mission], Place | None]:
+    """Those that need a person first, and the newest first within each group."""
+    order, places = list(GROUPS), list[Place]()
+    for group in order[order.index(after[0]) if after else 0 :]:
+        if wanted.group in (None, group) and len(places) <= limit:
+            query = select(_M.id).where(GROUPS[group], *_conditions(wanted))
+            if after and after[0] == group:
+                query = query.where(_M.id < after[1])
+            rows = tx.execute(query.order_by(_M.id.desc()).limit(limit + 1 - len(places)))
+            places += [(group, row.id) for row in rows]
+    shown = list(dict.fromkeys(number for _, number in places[:limit]))
+    found = {each.id: each for each in missions.where(tx, _M.id.in_(shown))}
+    return [found[each] for each in shown if each in found], places[limit - 1] if places[limit:] else None
+
+
+def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
+    # Written so that the planner does not take the parents' index, which would match nearly every row.
+    conditions = [func.coalesce(_M.parent_id, 0) == 0]
+    if wanted.projects is not None:
+        conditions.append(_M.project_id.in_(wanted.projects))
+    if wanted.named:
+        conditions.append(_M.name > "")
+    if wanted.search:
+        conditions.append(_M.title.icontains(missions.storable(wanted.search), autoescape=True))
+    return conditions
+
+
+def newest_named(tx: Transaction, name: str) -> Mission | None:
+    number = tx.execute(select(func.max(_M.id)).where(_M.name == missions.storable(name))).scalar()
+    return missions.find(tx, number) if number else None
+
+
+def timeline(tx: Transaction, mission_id: int) -> list[TimelineEntry]:
+    history = tables.history
+    query = select(history).where(history.c.mission_id == mission_id).order_by(history.c.id.desc())
+    rows = tx.execute(query.limit(MAX_TIMELINE)).all()
+    return [TimelineEntry(at=row.at, text=row.text, actor=row.actor) for row in reversed(rows)]
+
+
+def all_projects(tx: Transaction) -> list[Project]:
+    query = select(*projects.COLUMNS).where(~tables.projects.c.removed).order_by(tables.projects.c.name)
+    return [projects.from_row(row) for row in tx.execute(query)]
+
+
+def change_project(tx: Transaction, project_id: int, **values: Any) -> None:
+    tx.execute(update(tables.projects).where(tables.projects.c.id == project_id), values)
+
+
+def loads(tx: Transaction) -> dict[tuple[int, Weight], int]:
+    """How many jobs of each weight each runner holds."""
+    kind = (tables.jobs.c.runner_id, tables.jobs.c.weight)
+    rows = tx.execute(select(*kind, func.count()).where(tables.jobs.c.state == LEASED).group_by(*kind))
+    return {(runner, weight): count for runner, weight, count in rows}

@@ -1,0 +1,97 @@
+"""Who is asking, and what they may see and do. GitHub decides for everyone but the operator."""
+
+import asyncio
+import hmac
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from cachetools import TTLCache
+from fastapi import HTTPException, Request
+
+from launchrail_bot.bot import Bot
+from launchrail_bot.forge import ForgeRefused
+from launchrail_bot.missions.facts import Permission, Person, Project
+
+PERMISSION_SECONDS = 30
+MAX_CACHED_PERMISSIONS = 50_000
+CONCURRENT_QUESTIONS = 8
+SIGN_IN = "Sign in first: send `Authorization: Bearer` with server.api_token from the bot's config.yml."
+
+_permissions: WeakKeyDictionary[Bot, TTLCache[tuple[int, str], Permission]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Viewer:
+    bot: Bot
+    login: str
+    operator: bool = False
+
+    @classmethod
+    def the_operator(cls, bot: Bot) -> "Viewer":
+        return cls(bot, "operator", operator=True)
+
+    @property
+    def person(self) -> Person:
+        return Person(login=self.login, operator=self.operator)
+
+    async def can_read(self, project: Project) -> bool:
+        return await self._permission(project) != "none"
+
+    async def can_write(self, project: Project, *, afresh: bool = False) -> bool:
+        return await self._permission(project, afresh) in ("write", "admin")
+
+    async def readable(self, projects: list[Project]) -> list[Project]:
+        turns = asyncio.Semaphore(CONCURRENT_QUESTIONS)
+
+        async def ask(project: Project) -> bool:
+            async with turns:
+                return await self.can_read(project)
+
+        answers = await asyncio.gather(*map(ask, projects))
+        return [project for project, allowed in zip(projects, answers, strict=True) if allowed]
+
+    def must_be_operator(self, to: str) -> None:
+        if not self.operator:
+            raise HTTPException(403, f"Only the operator can {to}. Ask whoever runs this bot.")
+
+    async def _permission(self, project: Project, afresh: bool = False) -> Permission:
+        if self.operator:
+            return "admin"
+        if project.forge == "local":
+            return "none"
+        if self.bot not in _permissions:
+            _permissions[self.bot] = TTLCache(MAX_CACHED_PERMISSIONS, PERMISSION_SECONDS)
+        known, key = _permissions[self.bot], (project.id, self.login.casefold())
+        level = None if afresh else known.get(key)
+        if level is None:
+            try:
+                level = await self.bot.forge(project).permission(self.login)
+            except ForgeRefused:  # the App is no longer installed there
+                level = "none"
+            known[key] = level
+        return level
+
+
+async def find_viewer(bot: Bot, request: Request) -> Viewer | None:
+    """A wrong token never falls back to a cookie."""
+    from launchrail_bot.web.sessions import viewer_from_cookie  # it imports this module
+
+    scheme, _, given = request.headers.get("authorization", "").strip().partition(" ")
+    if scheme.lower() != "bearer":
+        return await viewer_from_cookie(bot, request)
+    token = bot.settings.server.api_token
+    matches = token and hmac.compare_digest(given.strip().encode("latin-1"), token.encode())
+    return Viewer.the_operator(bot) if matches else None
+
+
+def signed_in(bot: Bot) -> Callable[[Request], Awaitable[Viewer]]:
+    """The dependency of every route: `Annotated[Viewer, Depends(signed_in(bot))]`."""
+
+    async def viewer(request: Request) -> Viewer:
+        found = await find_viewer(bot, request)
+        if found is None:
+            raise HTTPException(401, SIGN_IN, {"WWW-Authenticate": "Bearer"})
+        return found
+
+    return viewer

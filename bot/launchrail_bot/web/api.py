@@ -1,0 +1,192 @@
+"""`/api/v1`: the routes of the command line, the MCP server and anyone's own program."""
+
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.openapi.utils import get_openapi
+from fastapi.responses import StreamingResponse
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel
+
+from launchrail_bot.bot import Bot
+from launchrail_bot.http import read_body
+from launchrail_bot.store.signals import MISSIONS, mission_topic
+from launchrail_bot.web import views
+from launchrail_bot.web.access import Viewer, signed_in
+from launchrail_protocol import api
+
+MAX_BODY_BYTES = 2**20
+MAX_POSITION = 2**62
+STREAM_HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+
+Wait = Annotated[float, Query(ge=0, le=api.MAX_WAIT_SECONDS, description="Seconds to wait for a change.")]
+Since = Annotated[str | None, Query(description="The `version` that you have.")]
+Position = Annotated[
+    int, Query(gt=-MAX_POSITION, lt=MAX_POSITION, description="In bytes. A negative one counts from the end.")
+]
+
+
+class Error(BaseModel):
+    detail: str
+
+
+class Route(APIRoute):
+    """Takes a body of bounded size, and explains a bad request in one line."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def bounded(request: Request) -> Response:
+            request._body = await read_body(request, MAX_BODY_BYTES)  # where Starlette keeps it once read
+            try:
+                response = await handle(request)
+            except RequestValidationError as invalid:
+                raise HTTPException(422, _explain(invalid.errors()[0])) from None
+            response.headers.update({"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
+            return response
+
+        return bounded
+
+
+def _explain(error: dict[str, Any]) -> str:
+    if error["type"] == "json_invalid" or len(error["loc"]) < 2:
+        return "The body is not a JSON object. Send one, with `Content-Type: application/json`."
+    field = ascii(".".join(map(str, error["loc"][1:]))[:100])[1:-1]
+    return f"`{field}` is not valid: {error['msg']}. {api.PREFIX}/openapi.json describes every field."
+
+
+def new_router(bot: Bot) -> APIRouter:
+    """For any group of routes under `/api/v1`. None of them answers without sign-in."""
+    bearer = HTTPBearer(auto_error=False, description="server.api_token from the bot's config.yml")
+    return APIRouter(
+        prefix=api.PREFIX,
+        route_class=Route,
+        dependencies=[Depends(bearer), Depends(signed_in(bot))],
+        responses={"4XX": {"model": Error, "description": "The cause and the fix, in one line."}},
+    )
+
+
+def router(bot: Bot) -> APIRouter:
+    routes = new_router(bot)
+    Who = Annotated[Viewer, Depends(signed_in(bot))]
+
+    @routes.get("/missions")
+    async def list_missions(
+        viewer: Who,
+        project: Annotated[str | None, Query(max_length=api.MAX_PATH)] = None,
+        group: api.Group | None = None,
+        search: Annotated[str, Query(max_length=api.MAX_PATH)] = "",
+        named: bool = False,
+        after: str | None = None,
+        limit: Annotated[int, Query(ge=1, le=api.MAX_PAGE)] = 50,
+        since: Since = None,
+        wait: Wait = 0,
+    ) -> api.MissionPage:
+        """Held missions, then other live ones, then ended ones; the newest first in each group."""
+        look = partial(
+            views.list_missions,
+            viewer,
+            project=project,
+            group=group,
+            search=search,
+            named=named,
+            after=after,
+            limit=limit,
+        )
+        return await views.changed(viewer, MISSIONS, look, since, wait)
+
+    @routes.post("/missions", status_code=201)
+    async def start_mission(viewer: Who, request: api.StartMission) -> api.MissionDetail:
+        return await views.start(viewer, request)
+
+    @routes.get("/missions/named")
+    async def find_mission(
+        viewer: Who, name: Annotated[str, Query(max_length=api.MAX_NAME)]
+    ) -> api.MissionDetail:
+        """The newest mission of that name."""
+        return await views.named(viewer, name)
+
+    @routes.get("/missions/{mission}")
+    async def get_mission(
+        viewer: Who, mission: int, since: Since = None, wait: Wait = 0
+    ) -> api.MissionDetail:
+        look = partial(views.detail, viewer, mission)
+        return await views.changed(viewer, mission_topic(mission), look, since, wait)
+
+    @routes.post("/missions/{mission}/commands")
+    async def command_mission(viewer: Who, mission: int, request: api.CommandMission) -> api.MissionDetail:
+        """409 where the action does not fit the mission's state."""
+        return await views.command(viewer, mission, request)
+
+    @routes.get("/missions/{mission}/diff")
+    async def get_diff(viewer: Who, mission: int) -> api.DiffView:
+        return await views.diff(viewer, mission)
+
+    @routes.get("/missions/{mission}/log")
+    async def get_log(viewer: Who, mission: int, position: Position = 0) -> api.LogPage:
+        return await views.log(viewer, mission, position)
+
+    @routes.get(
+        "/missions/{mission}/events",
+        response_class=StreamingResponse,
+        responses={200: {"content": {"text/event-stream": {}}}},
+    )
+    async def follow_mission(
+        viewer: Who,
+        mission: int,
+        position: Position = 0,
+        last_event_id: Annotated[int | None, Header(ge=0, lt=MAX_POSITION)] = None,
+    ) -> Response:
+        """Server-sent events: `log` with a LogPage, and `mission` with a MissionDetail."""
+        await views.readable_mission(viewer, mission)
+        events = _events(viewer, mission, position if last_event_id is None else last_event_id)
+        return StreamingResponse(events, media_type="text/event-stream", headers=STREAM_HEADERS)
+
+    @routes.get("/projects")
+    async def list_projects(viewer: Who) -> list[api.ProjectView]:
+        return await views.list_projects(viewer)
+
+    @routes.post("/projects")
+    async def add_project(viewer: Who, request: api.AddProject) -> api.ProjectView:
+        """Adds a local repository, or changes its name and commands. For the operator only."""
+        return await views.add_project(viewer, request)
+
+    @routes.delete("/projects")
+    async def remove_project(
+        viewer: Who, project: Annotated[str, Query(max_length=api.MAX_PATH)]
+    ) -> api.ProjectView:
+        return await views.remove_project(viewer, project)
+
+    @routes.get("/runners")
+    async def list_runners(viewer: Who) -> list[api.RunnerView]:
+        return await views.list_runners(viewer)
+
+    @routes.get("/queue")
+    async def list_queue(viewer: Who) -> list[api.QueuedJobView]:
+        """Queued jobs, and why each waits."""
+        return await views.list_queue(viewer)
+
+    @routes.get("/openapi.json", include_in_schema=False)
+    async def describe(request: Request) -> dict[str, Any]:
+        schema = get_openapi(title="Launchrail", version=version("launchrail"), routes=request.app.routes)
+        paths = {path: item for path, item in schema["paths"].items() if path.startswith(api.PREFIX)}
+        return {**schema, "paths": paths}
+
+    return routes
+
+
+async def _events(viewer: Viewer, mission: int, position: int) -> AsyncIterator[str]:
+    with suppress(HTTPException):  # access was withdrawn; reconnecting says so
+        async for item in views.follow(viewer, mission, position):
+            if isinstance(item, api.LogPage):
+                yield f"event: log\nid: {item.position}\ndata: {item.model_dump_json()}\n\n"
+            elif item:
+                yield f"event: mission\ndata: {item.model_dump_json()}\n\n"
+            else:
+                yield ": still here\n\n"

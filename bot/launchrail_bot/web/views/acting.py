@@ -1,0 +1,129 @@
+"""Starting and commanding missions, by the same way in as a comment."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from fastapi import HTTPException
+
+from launchrail_bot.inputs import values
+from launchrail_bot.intake.asks import Ask, Declined
+from launchrail_bot.intake.gather import Facts, gather
+from launchrail_bot.intake.route import route
+from launchrail_bot.missions.commands import Command, Options, Verb
+from launchrail_bot.missions.facts import Project
+from launchrail_bot.missions.model import Stage
+from launchrail_bot.store import listings, projects
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.web.access import Viewer
+from launchrail_bot.web.views import describe, reading
+from launchrail_bot.web.views.projects import project_to_work_in
+from launchrail_protocol import api
+
+T = TypeVar("T")
+
+MAX_CANDIDATES = 8
+KINDS = {"change": Verb.WORK, "race": Verb.RACE, "plan": Verb.PLAN}
+READERS: dict[str, Callable[[str], object]] = {
+    "agent": values.lower_name,
+    "model": values.model,
+    "profile": values.profile,
+    "on": values.lower_name,
+    "paths": values.path_pattern,
+    "priority": values.priority,
+    "base": values.branch,
+    "timeout": values.timeout,
+}
+
+
+async def start(viewer: Viewer, request: api.StartMission) -> api.MissionDetail:
+    text, name = _text(request.text), (request.name or "").strip() or None
+    if not text:
+        raise HTTPException(422, "The mission has no text. Say what the agent should do.")
+    if name and not name.isprintable():
+        raise HTTPException(422, "A mission's name is one line of printable characters.")
+    order = Command(
+        verb=KINDS[request.kind], text=text, options=_options(request.options), agents=_candidates(request)
+    )
+    project = await project_to_work_in(viewer, request.project)
+    ask = Ask(project, order, viewer.person, await _admit(viewer, project), request.origin, name=name)
+    return await _carry_out(viewer, ask)
+
+
+async def command(viewer: Viewer, mission_id: int, request: api.CommandMission) -> api.MissionDetail:
+    project = (await reading.readable_mission(viewer, mission_id)).project
+    now, text = await _admit(viewer, project), _text(request.text)
+    if request.action == "follow-up" and not text:
+        raise HTTPException(422, "The follow-up has no text. Say what the agent should do.")
+    if request.action != "follow-up" and text:
+        raise HTTPException(422, f"`{request.action}` takes no text. Send that as a follow-up.")
+    order = Command(
+        verb=describe.VERBS[request.action],
+        text=text,
+        options=_options(request.options),
+        mission=mission_id,
+        argument=_read("argument", values.name, request.argument) if request.argument else None,
+    )
+    return await _carry_out(viewer, Ask(project, order, viewer.person, now, "api", commit=request.commit))
+
+
+async def _admit(viewer: Viewer, project: Project) -> float:
+    """Returns the time of the ask, by the database's clock."""
+    if not await viewer.can_write(project, afresh=True):
+        raise HTTPException(403, f"That needs write access to {project.name}. Ask a maintainer to do it.")
+    return await viewer.bot.db.read(lambda tx: tx.now)
+
+
+async def _carry_out(viewer: Viewer, ask: Ask) -> api.MissionDetail:
+    try:
+        facts = await gather(viewer.bot, ask)
+    except Declined as declined:
+        raise HTTPException(422, describe.one_line(str(declined))) from None
+    mission_id, refusals = await viewer.bot.db.write(_route, viewer, ask, facts)
+    if refusals or mission_id is None:
+        raise HTTPException(409, describe.one_line("\n\n".join(refusals)))
+    return await reading.detail(viewer, mission_id)
+
+
+def _route(tx: Transaction, viewer: Viewer, ask: Ask, facts: Facts) -> tuple[int | None, list[str]]:
+    projects.lock(tx, ask.project.id)
+    namesake = listings.newest_named(tx, ask.name) if ask.name else None
+    if namesake and not namesake.ended and namesake.stage is not Stage.DELIVERED:
+        raise HTTPException(
+            409,
+            f"The name {ask.name!r} is in use by an unfinished mission. Stop that, or choose another name.",
+        )
+    routed = route(tx, viewer.bot.engine, ask, facts)
+    return routed.mission, [reply.text for reply in routed.replies if reply.refused]
+
+
+def _text(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\0", "").lstrip("\ufeff").strip()
+
+
+def _read(name: str, reader: Callable[[str], T], text: str) -> T:
+    try:
+        return reader(text.strip())
+    except ValueError as error:
+        raise HTTPException(422, f"{text[:100]!r} does not work as `{name}`: {error}.") from None
+
+
+def _options(given: api.MissionOptions) -> Options:
+    options: dict[str, Any] = {"ignore_overlap": given.ignore_overlap}
+    for name, reader in READERS.items():
+        value = getattr(given, name)
+        if isinstance(value, list):
+            options[name] = [_read(name, reader, each) for each in value]
+        elif value is not None and str(value).strip():
+            options[name] = _read(name, reader, str(value))
+    return Options(**options)
+
+
+def _candidates(request: api.StartMission) -> list[str]:
+    agents = list(dict.fromkeys(_read("agents", values.lower_name, each) for each in request.agents))
+    if request.kind != "race" and agents:
+        raise HTTPException(422, "Only a race takes `agents`. For one agent, set the option `agent`.")
+    if request.kind == "race" and not 2 <= len(agents) <= MAX_CANDIDATES:
+        raise HTTPException(
+            422, f"A race needs 2 to {MAX_CANDIDATES} different agents, such as claude,codex."
+        )
+    return agents

@@ -1,0 +1,234 @@
+"""A mission as clients see it."""
+
+import hashlib
+
+from markdown_it import MarkdownIt
+
+from launchrail_bot.missions import orders
+from launchrail_bot.missions.commands import Command, Verb
+from launchrail_bot.missions.decision import Decision, World
+from launchrail_bot.missions.dossier import failed_steps, verify_report
+from launchrail_bot.missions.effects import Reply
+from launchrail_bot.missions.events import Commanded
+from launchrail_bot.missions.facts import Person, Project
+from launchrail_bot.missions.model import Child, Mission, Reason, Stage
+from launchrail_bot.missions.wording import holds, phrases, status
+from launchrail_bot.missions.wording.checks import checks_on
+from launchrail_bot.store import listings, logs, missions
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.web.access import Viewer
+from launchrail_protocol import api
+from launchrail_protocol.agents import Signal
+from launchrail_protocol.results import Problem, VerifyReport
+
+MAX_MESSAGES = 100
+VERBS: dict[api.Action, Verb] = {
+    "follow-up": Verb.WORK,
+    "approve": Verb.APPROVE,
+    "retry": Verb.RETRY,
+    "fix": Verb.FIX,
+    "pick": Verb.PICK,
+    "interrupt": Verb.INTERRUPT,
+    "verify": Verb.VERIFY,
+    "review": Verb.REVIEW,
+    "merge": Verb.MERGE,
+    "deploy": Verb.DEPLOY,
+    "take": Verb.TAKE,
+    "stop": Verb.STOP,
+}
+
+
+def one_line(markdown: str) -> str:
+    """A reply that was worded for a comment, as plain text. What to type keeps its backticks."""
+    blocks = []
+    for block in MarkdownIt().parse(markdown):
+        parts = [
+            f"`{each.content}`" if each.type == "code_inline" else each.content
+            for each in block.children or []
+        ]
+        text = block.content if block.children is None else "".join(parts)
+        blocks.append(text + "." if block.level > 1 and text and text[-1] not in ".:" else text)
+    return " ".join(" ".join(blocks).split())
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def project_view(project: Project) -> api.ProjectView:
+    path = project.key if project.forge == "local" else None
+    return api.ProjectView(id=project.id, name=project.name, forge=project.forge, url=project.url, path=path)
+
+
+def summary(viewer: Viewer, mission: Mission) -> api.MissionSummary:
+    state, known = _state(mission), [cost.usd for cost in mission.all_costs if cost.usd is not None]
+    waking = state == "running" and mission.stage is Stage.DELIVERED
+    return api.MissionSummary(
+        id=mission.id,
+        name=mission.name,
+        kind=mission.kind,
+        origin=mission.origin,
+        parent=mission.parent,
+        project=project_view(mission.project),
+        title=mission.title,
+        requester=mission.requester.login,
+        state=state,
+        stage=mission.stage,
+        headline=status.STAGES[Stage.STARTING] if waking else status.headline(mission),
+        outcome=_outcome(mission, state),
+        signal=mission.work.signal,
+        hold=_hold(mission),
+        agent=mission.options.agent,
+        branch=mission.branch,
+        head=mission.work.head,
+        pull_url=mission.pull.url if mission.pull else None,
+        thread_url=f"{mission.project.url}/issues/{mission.thread}" if mission.thread else None,
+        usd=sum(known) if known else None,
+        cost=phrases.money(mission.all_costs),
+        created_at=mission.created_at,
+        url=viewer.bot.mission_url(mission.id),
+    )
+
+
+def detail(tx: Transaction, viewer: Viewer, mission: Mission, may_act: bool) -> api.MissionDetail:
+    work = mission.work
+    return api.MissionDetail(
+        **dict(summary(viewer, mission)),
+        version=digest(mission.model_dump_json()),
+        request=mission.request.text,
+        summary=work.summary,
+        reply=next((note.text for note in reversed(mission.notes) if note.source == "agent"), work.summary),
+        next_step="" if mission.hold else one_line(status.next_step(_off_thread(mission))),
+        actions=_actions(mission, viewer.person, tx.now) if may_act else [],
+        base_branch=mission.base_branch,
+        base=mission.base,
+        files=work.files,
+        checkpoint=mission.checkpoint,
+        kept=mission.kept,
+        problems=_problems(mission),
+        jobs=[
+            api.JobView(
+                **job.model_dump(), stop_requested=job.stopping, interrupt_requested=job.interrupt is not None
+            )
+            for job in mission.jobs
+        ],
+        evidence=_evidence(mission),
+        steps=[step for report in _reports(mission) for step in (report.setup, *report.steps) if step],
+        findings=[api.FindingView(**each.model_dump()) for each in work.findings],
+        costs=[
+            api.CostView(step=each.step, agent=str(each.agent or "") or None, usage=each.usage, usd=each.usd)
+            for each in mission.all_costs
+        ],
+        messages=[api.MessageView(**note.model_dump()) for note in mission.notes[-MAX_MESSAGES:]],
+        children=[_child(tx, viewer, mission, child) for child in mission.children],
+        waits_for=[each.mission for each in mission.blockers],
+        timeline=listings.timeline(tx, mission.id),
+        published_as=mission.published_as,
+        runner=mission.runner,
+        session=mission.session if may_act else None,
+        model=mission.options.model,
+        log_size=logs.size(tx, mission.id),
+    )
+
+
+def _state(mission: Mission) -> api.State:
+    if mission.ended:
+        return "ended"
+    if mission.hold:
+        return "held"
+    children = mission.children if mission.delegates and mission.stage is not Stage.STOPPING else []
+    stuck = any(each.hold for each in children) and not any(each.busy for each in children)
+    if mission.stage is Stage.WAITING or (stuck and not mission.jobs):
+        return "blocked"
+    if mission.stage is Stage.DELIVERED and not (mission.looking or mission.jobs):
+        return "delivered"
+    return "queued" if mission.jobs and all(job.runner is None for job in mission.jobs) else "running"
+
+
+def _outcome(mission: Mission, state: api.State) -> api.Outcome:
+    """A failed verify overrules an agent that said COMPLETE."""
+    reason = mission.hold.reason if mission.hold else None
+    if state in ("queued", "running"):
+        return "RUNNING"
+    if state == "blocked":
+        return "BLOCKED"
+    if mission.stage in (Stage.STOPPED, Stage.CLOSED):
+        return "STOPPED"
+    if reason in (Reason.QUESTION, Reason.NEED_HELP):
+        return "QUESTION" if reason is Reason.QUESTION else "NEED_HELP"
+    failed = any(failed_steps(report) for report in _reports(mission))
+    if reason in (Reason.VERIFY_FAILED, Reason.BASE_BROKEN, Reason.AGENT_GAVE_UP) or (failed and not reason):
+        kinds = {problem.kind for problem in _problems(mission)}
+        of_types = kinds == {"type"} or ("test" not in kinds and mission.work.signal is Signal.TYPE_ERROR)
+        return "TYPE_ERROR" if of_types else "TEST_FAILED"
+    if reason:
+        return "HELD"
+    return "DONE" if mission.work.signal is Signal.DONE else "COMPLETE"
+
+
+def _off_thread(mission: Mission) -> Mission:
+    """So that advice names `launchrail` commands rather than comments."""
+    return mission.model_copy(update={"thread": None, "talk_in": None})
+
+
+def _hold(mission: Mission) -> api.HoldView | None:
+    hold = mission.hold
+    return hold and api.HoldView(
+        reason=hold.reason,
+        headline=holds.headline(hold),
+        detail=hold.detail,
+        output=hold.output,
+        since=hold.since,
+        ways_out=[one_line(way) for way in holds.ways_out(_off_thread(mission))],
+    )
+
+
+def _reports(mission: Mission) -> list[VerifyReport]:
+    """The latest on the head commit, for each platform."""
+    latest = {
+        each.platform: verify_report(each)
+        for each in mission.work.evidence
+        if each.step == "verify" and each.commit == mission.work.head
+    }
+    return [report for report in latest.values() if report]
+
+
+def _problems(mission: Mission) -> list[Problem]:
+    """What verify found or, failing that, what the agent reported."""
+    found = [each for report in _reports(mission) for step in failed_steps(report) for each in step.problems]
+    return found or mission.work.problems
+
+
+def _evidence(mission: Mission) -> list[api.CheckView]:
+    return [
+        api.CheckView(**check.model_dump(include=set(api.CheckView.model_fields)))
+        for check in checks_on(mission, mission.work.head or "")
+    ]
+
+
+def _child(tx: Transaction, viewer: Viewer, parent: Mission, child: Child) -> api.ChildView:
+    mission = missions.find(tx, child.id) if child.id else None
+    return api.ChildView(
+        name=child.name,
+        instruction=child.subtask.instruction if child.subtask else "",
+        after=child.subtask.after if child.subtask else [],
+        winner=parent.winner == child.name,
+        mission=summary(viewer, mission) if mission else None,
+        summary=child.work.summary,
+        files=child.work.files,
+        evidence=_evidence(mission) if mission else [],
+    )
+
+
+def _actions(mission: Mission, by: Person, now: float) -> list[api.Action]:
+    """Asks the rules themselves, on a copy, so that no client has to know them."""
+    ready = [child.name for child in mission.children if child.work.head and not child.busy]
+
+    def fits(verb: Verb) -> bool:
+        argument = ready[0] if ready and verb is Verb.PICK else None
+        command = Command(verb=verb, text="Go on." if verb is Verb.WORK else "", argument=argument)
+        trial = Decision(mission.model_copy(deep=True), World(now=now))
+        orders.obey(trial, Commanded(command, by, now))
+        return not any(isinstance(effect, Reply) and effect.refused for effect in trial.effects)
+
+    return [action for action, verb in VERBS.items() if fits(verb)]

@@ -1,0 +1,197 @@
+"""The bot's API as typed calls. It reaches this machine's bot, or the one at LAUNCHRAIL_URL."""
+
+import ipaddress
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import httpx
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from launchrail.errors import Exit, Failure
+from launchrail_protocol import api
+from launchrail_protocol.config_file import load_settings
+from launchrail_protocol.home import launchrail_home
+
+T = TypeVar("T")
+
+TIMEOUT = httpx.Timeout(api.MAX_WAIT_SECONDS + 60, connect=10)
+RECONNECT_SECONDS = 60
+
+
+class _Server(BaseModel):
+    """The part of the bot's `server` settings that a client needs."""
+
+    host: str = "127.0.0.1"
+    port: int = 8377
+    public_url: str | None = None
+    api_token: str | None = None
+
+
+class _Settings(BaseModel):
+    server: _Server = _Server()
+
+
+class Unreachable(Failure):
+    def __init__(self, message: str) -> None:
+        super().__init__(message, Exit.UNREACHABLE)
+
+
+class Client:
+    def __init__(self, url: str, token: str, *, remote: bool = False) -> None:
+        self.url, self.remote = url, remote
+        if not token.isascii() or not token.isprintable():
+            raise Failure("The API token has characters that no token has. Copy it again.", Exit.USAGE)
+        self._http = httpx.Client(
+            base_url=url + api.PREFIX,
+            headers={"Authorization": f"Bearer {token}".strip()},
+            timeout=TIMEOUT,
+            trust_env=not _is_loopback(url),
+            verify=url.startswith("https:"),  # loading certificates is slow, and no redirect is followed
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def call(self, kind: type[T], method: str, path: str, body: BaseModel | None = None, **query: Any) -> T:
+        """Any route under /api/v1. Raises Failure with the bot's own sentence."""
+        try:
+            response = self._http.request(
+                method,
+                path,
+                params={name: value for name, value in query.items() if value is not None},
+                json=body.model_dump(mode="json", exclude_unset=True) if body else None,
+            )
+        except httpx.TransportError as error:
+            raise self._unreachable(error, wrote=method != "GET") from None
+        self._check(response)
+        try:
+            return TypeAdapter(kind).validate_json(response.content or b"null")
+        except ValidationError:
+            raise self._stranger() from None
+
+    def start(self, request: api.StartMission) -> api.MissionDetail:
+        return self.call(api.MissionDetail, "POST", "/missions", request)
+
+    def command(self, mission: int, request: api.CommandMission) -> api.MissionDetail:
+        return self.call(api.MissionDetail, "POST", f"/missions/{mission}/commands", request)
+
+    def mission(self, mission: int, since: str | None = None, wait: float = 0) -> api.MissionDetail:
+        return self.call(api.MissionDetail, "GET", f"/missions/{mission}", since=since, wait=wait)
+
+    def named(self, name: str) -> api.MissionDetail:
+        return self.call(api.MissionDetail, "GET", "/missions/named", name=name)
+
+    def missions(self, **query: Any) -> api.MissionPage:
+        return self.call(api.MissionPage, "GET", "/missions", **query)
+
+    def log(self, mission: int, position: int) -> api.LogPage:
+        return self.call(api.LogPage, "GET", f"/missions/{mission}/log", position=position)
+
+    def follow(self, mission: int, position: int = 0) -> Iterator[api.LogPage | api.MissionDetail]:
+        """Goes on where it was after a lost connection or a restart of the bot."""
+        heard_at = time.monotonic()
+        while True:
+            try:
+                for item in self._events(mission, position):
+                    position = item.position if isinstance(item, api.LogPage) else position
+                    yield item
+                    heard_at = time.monotonic()
+            except (httpx.ConnectError, httpx.ConnectTimeout, Unreachable) as error:
+                if time.monotonic() - heard_at > RECONNECT_SECONDS:
+                    raise self._unreachable(error) from None
+            except httpx.TransportError:
+                heard_at = time.monotonic()
+            else:
+                heard_at = time.monotonic()
+            time.sleep(0.5)
+
+    def _events(self, mission: int, position: int) -> Iterator[api.LogPage | api.MissionDetail]:
+        with self._http.stream(
+            "GET", f"/missions/{mission}/events", params={"position": position}
+        ) as response:
+            self._check(response)
+            pending = b""
+            for chunk in response.iter_bytes():  # iter_lines would also break at U+2028 inside the JSON
+                *events, pending = (pending + chunk).split(b"\n\n")
+                for event in events:
+                    data = event.partition(b"\ndata: ")[2]
+                    if event.startswith(b"event: log\n"):
+                        yield api.LogPage.model_validate_json(data)
+                    elif event.startswith(b"event: mission\n"):
+                        yield api.MissionDetail.model_validate_json(data)
+
+    def _check(self, response: httpx.Response) -> None:
+        status = response.status_code
+        if response.is_success:
+            return
+        if status == 401:
+            setting = "LAUNCHRAIL_TOKEN" if self.remote else "server.api_token in config.yml"
+            raise Failure(
+                f"The bot at {self.url} refused the token. Set {setting} to its own.", Exit.UNREACHABLE
+            )
+        try:
+            response.read()
+            detail = str(response.json()["detail"])
+        except (ValueError, KeyError, TypeError):
+            if status >= 500:
+                raise Unreachable(
+                    f"The bot at {self.url} failed with status {status}. See its log."
+                ) from None
+            raise self._stranger() from None
+        raise Unreachable(detail) if status >= 500 else Failure(detail)
+
+    def _stranger(self) -> Failure:
+        message = f"What answers at {self.url} is not this release of Launchrail. Check the address."
+        return Failure(message, Exit.UNREACHABLE)
+
+    def _unreachable(self, error: Exception, wrote: bool = False) -> Unreachable:
+        if wrote and not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+            return Unreachable("The bot's answer was lost. Check `launchrail status` before you try again.")
+        fix = "Check LAUNCHRAIL_URL." if self.remote else "Start it with `launchrail up`."
+        return Unreachable(f"The bot at {self.url} does not answer. {fix}")
+
+
+def configured(home: Path) -> Client:
+    """It may not be running."""
+    server = load_settings(_Settings, home).server
+    token = os.environ.get("LAUNCHRAIL_TOKEN", "").strip()
+    if url := os.environ.get("LAUNCHRAIL_URL", "").strip().rstrip("/").removesuffix(api.PREFIX):
+        if not url.startswith(("http://", "https://")) or not _host(url):
+            raise Failure(
+                "LAUNCHRAIL_URL is not an address. Write it like https://bot.example.com.", Exit.USAGE
+            )
+        # This machine's own token goes to no other.
+        return Client(url, token or (_is_loopback(url) and server.api_token) or "", remote=True)
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(server.host, server.host)
+    return Client(f"http://{f'[{host}]' if ':' in host else host}:{server.port}", server.api_token or "")
+
+
+def connect() -> Client:
+    """Starts this machine's service if none is running."""
+    from launchrail import embedded
+
+    home = launchrail_home()
+    client = configured(home)
+    if client.remote or embedded.is_listening(client.url):
+        return client
+    client.close()
+    embedded.start(home, client.url)
+    return configured(home)  # its first start writes the token
+
+
+def _host(url: str) -> str:
+    try:
+        return (httpx.URL(url).host and urlsplit(url).hostname) or ""
+    except (ValueError, httpx.InvalidURL):
+        return ""
+
+
+def _is_loopback(url: str) -> bool:
+    try:
+        return ipaddress.ip_address(_host(url)).is_loopback
+    except ValueError:
+        return _host(url) == "localhost"

@@ -1,0 +1,22 @@
+"""How a command ends. `docs/cli.md` lists the codes."""
+
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    REFUSED = 1
+    USAGE = 2
+    NEEDS_PERSON = 3
+    CHECKS_FAILED = 4
+    STOPPED = 5
+    UNREACHABLE = 6
+    INTERRUPTED = 130
+
+
+class Failure(Exception):
+    """Its message is one line, with the cause and the fix."""
+
+    def __init__(self, message: str, code: Exit = Exit.REFUSED) -> None:
+        super().__init__(message)
+        self.code = code

@@ -1,0 +1,260 @@
+"""What `/api/v1` takes and gives. Times are Unix seconds. Any text may be an agent's or a stranger's."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from launchrail_protocol.agents import AgentOffer, Signal, Usage
+from launchrail_protocol.results import Checkpoint, ContainmentReport, Problem, StepReport
+from launchrail_protocol.wire import Commit, Platform, Weight, Wire
+
+PREFIX = "/api/v1"
+MAX_TEXT = 65_536  # as for a comment on GitHub
+MAX_NAME = 100
+MAX_PATH = 4_096
+MAX_LIST = 100
+MAX_PAGE = 200
+MAX_WAIT_SECONDS = 60
+
+State = Literal["held", "blocked", "queued", "running", "delivered", "ended"]
+Group = Literal["held", "live", "ended"]
+Outcome = Literal[
+    "COMPLETE", "DONE", "QUESTION", "NEED_HELP", "TEST_FAILED", "TYPE_ERROR", "HELD", "BLOCKED", "STOPPED", "RUNNING"
+]  # fmt: skip
+Action = Literal[
+    "follow-up", "stop", "retry", "approve", "interrupt", "take", "pick", "verify", "review", "fix", "merge", "deploy"
+]  # fmt: skip
+
+
+class ProjectView(Wire):
+    id: int
+    name: str
+    forge: Literal["github", "local"]
+    url: str = ""
+    path: str | None = None
+    commands: dict[str, str] = Field({}, description="The operator's setup, format and verify commands.")
+
+
+class HoldView(Wire):
+    reason: str
+    headline: str
+    detail: str
+    output: str
+    since: float
+    ways_out: list[str] = Field(description="One line each, with what to type between backticks.")
+
+
+class MissionSummary(Wire):
+    id: int
+    name: str | None
+    kind: str
+    origin: str
+    parent: int | None
+    project: ProjectView
+    title: str
+    requester: str
+    state: State
+    stage: str
+    headline: str
+    outcome: Outcome = Field(description="The agent's signal, unless the evidence or a hold overrules it.")
+    signal: Signal | None = Field(description="How the agent said that its last turn ended. Never evidence.")
+    hold: HoldView | None
+    agent: str | None
+    branch: str
+    head: Commit | None
+    pull_url: str | None
+    thread_url: str | None
+    usd: float | None = Field(description="Null where no cost is known.")
+    cost: str
+    created_at: float
+    url: str
+
+    @property
+    def settled(self) -> bool:
+        """Nothing more will come of waiting."""
+        return self.state not in ("queued", "running")
+
+
+class JobView(Wire):
+    id: str
+    step: str
+    agent: str | None
+    runner: str | None = Field(description="Null while it is queued.")
+    waiting: str | None
+    stop_requested: bool
+    interrupt_requested: bool
+
+
+class CheckView(Wire):
+    name: str
+    commit: Commit
+    conclusion: str | None = Field(description="As on a GitHub check run. Null while it runs.")
+    title: str
+    summary: str = Field(description="Markdown.")
+
+
+class FindingView(Wire):
+    id: str
+    path: str
+    line: int | None
+    severity: Literal["blocking", "advisory"]
+    message: str
+    open: bool
+
+
+class CostView(Wire):
+    step: str
+    agent: str | None
+    usage: Usage
+    usd: float | None
+
+
+class MessageView(Wire):
+    author: str
+    source: Literal["person", "launchrail", "agent"]
+    text: str
+    taken_at: float | None
+
+
+class TimelineEntry(Wire):
+    at: float
+    text: str
+    actor: str | None
+
+
+class ChildView(Wire):
+    """A candidate of a race, or a subtask of a plan."""
+
+    name: str
+    instruction: str = ""
+    after: list[str] = []
+    winner: bool = False
+    mission: MissionSummary | None = Field(None, description="Null until it has started.")
+    summary: str = ""
+    files: list[str] = []
+    evidence: list[CheckView] = []
+
+
+class MissionDetail(MissionSummary):
+    version: str = Field(
+        description="Changes whenever the mission does. Pass it as `since` to wait for that."
+    )
+    request: str
+    summary: str
+    reply: str = Field(description="What the agent said last.")
+    next_step: str
+    actions: list[Action] = Field(description="What the caller may do with it now.")
+    base_branch: str
+    base: Commit
+    files: list[str]
+    checkpoint: Checkpoint | None = Field(description="Work that is not on the branch yet.")
+    kept: list[Checkpoint]
+    problems: list[Problem]
+    jobs: list[JobView]
+    evidence: list[CheckView]
+    steps: list[StepReport] = Field(description="The verify commands that ran on `head`.")
+    findings: list[FindingView]
+    costs: list[CostView]
+    messages: list[MessageView]
+    children: list[ChildView]
+    waits_for: list[int]
+    timeline: list[TimelineEntry]
+    published_as: int | None = Field(description="The mission that takes a local one to GitHub.")
+    runner: int | None = Field(description="The runner that holds the worktree and the session.")
+    session: str | None
+    model: str | None
+    log_size: int
+
+
+class MissionPage(Wire):
+    missions: list[MissionSummary]
+    next: str | None = Field(description="Pass it as `after` for the next page.")
+    version: str
+
+
+class LogPage(Wire):
+    text: str
+    start: int
+    position: int = Field(description="Where the next read starts, in bytes.")
+    size: int
+
+
+class DiffView(Wire):
+    source: Literal["branch", "salvage", "bundle", "none"]
+    commit: Commit | None = None
+    patch: str = ""
+
+
+class RunnerView(Wire):
+    id: int
+    name: str
+    online: bool
+    draining: bool
+    seen_at: float
+    repositories: list[str]
+    platform: Platform | None = None
+    tags: list[str] = []
+    agents: list[AgentOffer] = []
+    containment: ContainmentReport | None = None
+    budget: dict[Weight, int] = {}
+    load: dict[Weight, int] = Field({}, description="Jobs that it holds now.")
+    paused: str | None = None
+
+
+class QueuedJobView(Wire):
+    id: str
+    mission: int
+    project: str
+    weight: Weight
+    queued_at: float
+    why: str
+
+
+class Request(BaseModel):
+    """A misspelt field is an error, rather than an option that silently does nothing."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class MissionOptions(Request):
+    """Written as in a comment: `timeout` is such as `45m`, and `priority` such as `high`."""
+
+    agent: str | None = None
+    model: str | None = None
+    profile: str | None = None
+    on: list[str] = Field([], max_length=MAX_LIST)
+    paths: list[str] = Field([], max_length=MAX_LIST)
+    priority: str | int | None = None
+    base: str | None = None
+    timeout: str | None = None
+    ignore_overlap: bool = False
+
+
+class StartMission(Request):
+    project: str = Field(max_length=MAX_PATH, description="A name, `owner/repo`, or for the operator a path.")
+    text: str = Field(max_length=MAX_TEXT)
+    kind: Literal["change", "race", "plan"] = "change"
+    agents: list[str] = Field([], max_length=MAX_LIST, description="Those of a race.")
+    name: str | None = Field(None, max_length=MAX_NAME)
+    origin: Literal["api", "mcp"] = "api"
+    options: MissionOptions = MissionOptions()
+
+
+class CommandMission(Request):
+    action: Action
+    text: str = Field("", max_length=MAX_TEXT)
+    argument: str | None = Field(None, max_length=MAX_NAME, description="A candidate, or an environment.")
+    commit: Commit | None = Field(
+        None, description="The one you looked at. It is refused if there is a newer."
+    )
+    options: MissionOptions = MissionOptions()
+
+
+class AddProject(Request):
+    """A command that is left out stays as it was. An empty one means that there is none."""
+
+    path: str = Field(max_length=MAX_PATH)
+    name: str | None = Field(None, max_length=MAX_NAME)
+    setup: str | None = Field(None, max_length=MAX_TEXT)
+    format: str | None = Field(None, max_length=MAX_TEXT)
+    verify: str | None = Field(None, max_length=MAX_TEXT)
