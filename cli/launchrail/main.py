@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from launchrail.commands import demo, services
+from launchrail.commands import demo, doctor, services
 
 app = typer.Typer(
     help="Turn a request into a verified, reviewed change, with coding agents on your own machines.",
@@ -14,6 +14,7 @@ app = typer.Typer(
 )
 app.add_typer(demo.app)
 app.add_typer(services.app)
+app.add_typer(doctor.app)
 
 
 def main() -> None:

@@ -49,8 +49,8 @@ class GitHubApp:
             raise ForgeRefused("github.app_id is not set. Run `launchrail up` and follow the set-up page.")
         self.settings = settings
         self.id = settings.app_id
-        self._client = Client(settings.api_url)
-        self.credentials = Credentials(self._client, self.id, private_key)
+        self.client = Client(settings.api_url)
+        self.credentials = Credentials(self.client, self.id, private_key)
         self._pacers: defaultdict[int, Pacer] = defaultdict(lambda: Pacer(settings.write_interval))
         self._forges: LRUCache[tuple[int, str, str], GitHubForge] = LRUCache(MAX_CACHED_FORGES)
         self._contents = ContentCache()
@@ -60,7 +60,7 @@ class GitHubApp:
 
     def session(self, installation: int, repository: int | None, name: str, purpose: Purpose) -> Session:
         grant = Grant(installation, repository, purpose)
-        return Session(self.settings, self._client, self.credentials, self._pacers[installation], grant, name)
+        return Session(self.settings, self.client, self.credentials, self._pacers[installation], grant, name)
 
     def forge(self, project: Project) -> GitHubForge:
         session = self._project_session(project)
@@ -120,7 +120,7 @@ class GitHubApp:
         return (await self._project_session(project).get(models.Issue, f"issues/{number}")).thread()
 
     async def aclose(self) -> None:
-        await self._client.aclose()
+        await self.client.aclose()
 
     def _project_session(self, project: Project) -> Session:
         if project.installation is None:

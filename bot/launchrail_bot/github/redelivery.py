@@ -29,6 +29,12 @@ async def _attempts(app: GitHubApp, since: float) -> list[_Attempt]:
     return [attempt for attempt in found if attempt.delivered_at >= since]
 
 
+async def latest_status(app: GitHubApp, since: float) -> int | None:
+    """What the newest attempt was answered with; 0 for no answer, None where there was no attempt."""
+    response = await app.credentials.as_app("GET", "/app/hook/deliveries", params={"per_page": 1})
+    return next((each.status_code for each in many(_Attempt, response) if each.delivered_at >= since), None)
+
+
 async def recover(app: GitHubApp, since: float) -> int:
     """Asks again, oldest first, for each delivery that never succeeded. Returns how many it asked for."""
     deliveries: dict[str, list[_Attempt]] = {}

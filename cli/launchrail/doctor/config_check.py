@@ -1,0 +1,62 @@
+"""Reads agent.yml and profiles from disk, with the readers that the bot uses."""
+
+from pathlib import Path
+
+from launchrail.doctor.report import Report
+from launchrail_bot.inputs import agent_yml, profiles
+from launchrail_bot.missions.config import RepoConfig
+from launchrail_protocol.validation import InputError
+from launchrail_protocol.yaml_input import MAX_BYTES
+
+NAMES = ("agent.yml", "agent.yaml")
+PROFILES = Path(profiles.FOLDER).name
+
+
+def check_path(path: Path) -> bool:
+    report, path = Report(), path.expanduser()
+    files = _files(path)
+    if not files:
+        report.note(f"There is no {agent_yml.PATH} here. It is optional: set-up and verify are detected.")
+    known = {*profiles.built_in(), *(file.stem.lower() for file in files if file.suffix == ".json")}
+    for file in files:
+        try:
+            config = _read(file)
+        except InputError as error:
+            report.fault(str(error))
+            continue
+        report.ok(f"{file} is valid.")
+        for name in sorted(_profiles_named(config) - known if config else ()):
+            report.note(f"The profile `{name}` is not in {profiles.FOLDER}, so the operator must provide it.")
+    return not report.faults
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Name an agent.yml, a profile or a repository's folder.")
+    if path.is_dir():
+        whole = path.resolve()
+        top = next((each for each in (whole, *whole.parents) if (each / ".git").exists()), whole)
+        folder = path if whole.name == ".github" else (path if top == whole else top) / ".github"
+        found = [folder / name for name in NAMES if (folder / name).exists()][:1]
+    elif path.suffix == ".json":
+        return [path]
+    else:
+        folder, found = path.parent, [path]
+    return found + sorted((folder / PROFILES).glob("*.json"))
+
+
+def _read(file: Path) -> RepoConfig | None:
+    try:
+        with file.open("rb") as opened:
+            data = opened.read(max(MAX_BYTES, profiles.MAX_PROFILE_BYTES) + 1)
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}.") from None
+    if file.suffix != ".json":
+        return agent_yml.read_config(data, str(file))
+    profiles.read_profile(file.stem, data)
+    return None
+
+
+def _profiles_named(config: RepoConfig) -> set[str]:
+    named = [config.profile, config.review.profile, *(rule.profile for rule in config.labels.values())]
+    return {name.lower() for name in named if name}

@@ -1,0 +1,184 @@
+"""Runs a repository's set-up and verify on its default branch, in a real worker and with no agent."""
+
+import base64
+import os
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import typer
+from sqlalchemy.exc import DBAPIError
+
+from launchrail.doctor.bot_checks import database_exists
+from launchrail.doctor.report import INDENT, Report, plain
+from launchrail_bot.bot import NO_APP, load_app
+from launchrail_bot.forge import ForgeRefused, ForgeUnavailable, Source
+from launchrail_bot.github.app import FULL_NAME
+from launchrail_bot.github.credentials import Grant
+from launchrail_bot.inputs import agent_yml
+from launchrail_bot.intake.rulebook import CONFIG_FILES
+from launchrail_bot.local.source import LocalSource, find_repository
+from launchrail_bot.missions.facts import Project
+from launchrail_bot.settings import BotSettings
+from launchrail_bot.store import projects
+from launchrail_bot.store.database import Database
+from launchrail_protocol.fleet import Lease
+from launchrail_protocol.jobs import ProjectRef, VerifyJob
+from launchrail_protocol.recipe import Recipe
+from launchrail_protocol.results import JobResult, VerifyReport
+from launchrail_protocol.validation import InputError
+from launchrail_runner import messages
+from launchrail_runner.folders import PLATFORM, Folders
+from launchrail_runner.messages import Assignment, Machine
+from launchrail_runner.pool import ChannelClosed, WorkerPool, WorkerStartError
+from launchrail_runner.workspace.files import remove_tree
+from launchrail_runner.workspace.remote import Remote
+
+
+@dataclass(frozen=True)
+class _Target:
+    project: ProjectRef
+    source: Source
+    remote: Remote
+    overrides: dict[str, object]
+
+
+async def check(report: Report, typed: str, machine: Machine, settings: BotSettings, home: Path) -> None:
+    report.section(f"Repository {typed}")
+    # Folders of its own keep the trial apart from a running service's mirrors and caches.
+    root = Path(tempfile.mkdtemp(prefix="doctor-", dir=machine.folders.root))
+    try:
+        async with _open(typed, settings, home, machine.settings.containment.ca_file) as target:
+            await _try(report, target, replace(machine, folders=Folders(root)))
+    except (InputError, ForgeRefused, ForgeUnavailable) as error:
+        report.fault(str(error))
+    except (ChannelClosed, WorkerStartError) as error:
+        report.fault(f"The worker process failed: {error}", "Check this machine's memory, then try again.")
+    finally:
+        remove_tree(root)
+
+
+@asynccontextmanager
+async def _open(
+    typed: str, settings: BotSettings, home: Path, ca_file: Path | None
+) -> AsyncIterator[_Target]:
+    name = typed.strip().removeprefix(f"{settings.github.web_url}/").removesuffix("/").removesuffix(".git")
+    if os.path.exists(typed) or not FULL_NAME.fullmatch(name):
+        path = await find_repository(typed)
+        project_name, overrides = await _as_added(path, settings, home)
+        yield _Target(
+            ProjectRef(id=0, name=project_name), LocalSource(path), Remote(path.as_uri()), overrides
+        )
+        return
+    app = load_app(settings, home)
+    if app is None:
+        raise ForgeRefused(f"There is no folder {typed}. Name a clone, or set up GitHub. {NO_APP}")
+    async with aclosing(app):
+        found = await app.repository(name)
+        if found is None:
+            raise ForgeRefused(
+                f"The App is not installed on {name}, or github.allowed_accounts does not allow its owner. "
+                f"Install it at {await app.install_url()}"
+            )
+        token = await app.credentials.token(Grant(found.installation, int(found.key), "fetch"), found.name)
+        login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        project = Project(id=0, forge="github", **found.model_dump(exclude={"default_branch"}))
+        yield _Target(
+            ProjectRef(id=0, name=found.name, public=found.public, url=found.url),
+            app.forge(project),
+            Remote(f"{settings.github.web_url}/{found.name}.git", f"Basic {login}", ca_file),
+            {},
+        )
+
+
+async def _as_added(path: Path, settings: BotSettings, home: Path) -> tuple[str, dict[str, object]]:
+    """The name and the commands that `launchrail project add` gave it, if any."""
+    if not database_exists(settings, home):
+        return path.name, {}
+    db = Database(settings.database(home))
+    try:
+        project = await db.read(projects.find, "local", str(path))
+        return (project.name, await db.read(projects.overrides, project.id)) if project else (path.name, {})
+    except DBAPIError:
+        return path.name, {}  # the bot's own check reports this
+    finally:
+        db.close()
+
+
+async def _try(report: Report, target: _Target, machine: Machine) -> None:
+    branch = await target.source.default_branch()
+    files = await target.source.files(branch.commit)
+    path = next((each for each in CONFIG_FILES if each in files), agent_yml.PATH)
+    config = agent_yml.read_config(await target.source.read_file(branch.commit, path), path)
+    recipe = Recipe.model_validate({**config.recipe.model_dump(), **target.overrides})
+    report.ok(f"{path} is valid on {branch.name}." if path in files else f"{branch.name} has no {path}.")
+    steps = recipe.verify or []
+    for step in steps:
+        if step.runs_on and PLATFORM not in step.runs_on:
+            report.note(f"`{step.name}` runs on {', '.join(step.runs_on)}, so it was not tried here.")
+    # One job for all that runs here, so that set-up runs once.
+    here = [
+        each.model_copy(update={"runs_on": []}) for each in steps if PLATFORM in (each.runs_on or [PLATFORM])
+    ]
+    if steps and not here:
+        return
+    job = VerifyJob(
+        id="doctor",
+        mission=0,
+        project=target.project,
+        base_branch=branch.name,
+        base=branch.commit,
+        config_commit=branch.commit,
+        commit=branch.commit,
+        recipe=recipe.model_copy(update={"verify": here}) if steps else recipe,
+        timeout=config.timeout,
+        weight="verify",
+        purpose="baseline",
+    )
+    lease = Lease(job=job, attempt=1, seconds=config.timeout, committer=await target.source.committer())
+    _judge(report, await _run(Assignment(lease, machine, target.remote, machine.folders.jobs)), branch.name)
+
+
+async def _run(assignment: Assignment) -> JobResult:
+    async with WorkerPool("launchrail_runner.worker", ready=0) as pool:
+        worker = await pool.take()
+        await messages.send(worker.channel, assignment)
+        unfinished = ""
+        while not isinstance(message := await messages.receive(worker.channel), JobResult):
+            if isinstance(message, messages.Logged):
+                *lines, unfinished = (unfinished + message.text).split("\n")
+                _show(lines)
+        _show([unfinished])
+        await worker.channel.close()
+        return message
+
+
+def _show(lines: list[str]) -> None:
+    for line in filter(None, lines):
+        typer.secho(f"{INDENT}{plain(line)}", dim=True)
+
+
+def _judge(report: Report, result: JobResult, branch: str) -> None:
+    if hosts := ", ".join(result.blocked_hosts):
+        report.note(f"These hosts were blocked: {hosts}. `network.allow` in {agent_yml.PATH} admits them.")
+    if result.failure:
+        report.fault(f"{result.failure.message}\n{result.failure.output}".strip())
+    if not isinstance(verified := result.report, VerifyReport):
+        return
+    ran = [("setup", verified.setup)] if verified.setup else []
+    for key, step in [*ran, *(("verify", step) for step in verified.steps)]:
+        what = f"{'Set-up' if key == 'setup' else 'Verify'} `{step.command}`"
+        if step.outcome == "passed":
+            report.ok(f"{what} passed in {step.seconds:.0f} s.")
+        else:
+            report.fault(
+                f"{what} failed with exit code {step.exit_code}. Its output is above.",
+                f"Make it pass on {branch}, or correct `{key}` in {agent_yml.PATH}.",
+            )
+    if not (verified.setup or verified.steps):
+        report.fault(
+            "No verify command is configured or detected, so agent/verify would be skipped.",
+            f"Add `verify: COMMAND` to {agent_yml.PATH}.",
+        )
