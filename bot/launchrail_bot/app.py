@@ -22,6 +22,7 @@ from launchrail_bot.lanes import Lanes
 from launchrail_bot.outbox import send
 from launchrail_bot.store import queues
 from launchrail_bot.web import api as public_api
+from launchrail_bot.web.pages import add_dashboard
 
 log = structlog.get_logger()
 
@@ -65,6 +66,7 @@ def create_app(bot: Bot) -> FastAPI:
     app.include_router(receive.router(bot))
     app.include_router(fleet_api.router(bot))
     app.include_router(public_api.router(bot))
+    add_dashboard(app, bot)
     for error, status in STATUSES.items():
         app.add_exception_handler(error, partial(_explain, status))
 

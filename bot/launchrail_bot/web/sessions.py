@@ -10,7 +10,7 @@ from fastapi import HTTPException, Request, Response
 from launchrail_bot.bot import Bot
 from launchrail_bot.store import sign_ins
 from launchrail_bot.store.sign_ins import Holder
-from launchrail_bot.web.access import OPERATOR, Viewer
+from launchrail_bot.web.access import Viewer
 
 LINK_SECONDS = 3600
 SESSION_SECONDS = 14 * 86_400
@@ -43,14 +43,14 @@ async def viewer_from_cookie(bot: Bot, request: Request) -> Viewer | None:
     if holder is None:
         return None
     request.state.csrf = hmac.new(secret.encode(), b"csrf", hashlib.sha256).hexdigest()
-    request.state.viewer = viewer = _viewer(holder)
+    request.state.viewer = viewer = _viewer(bot, holder)
     if request.method not in ("GET", "HEAD"):
         await _refuse_forgery(request)
     return viewer
 
 
-def _viewer(holder: Holder) -> Viewer:
-    return OPERATOR if holder.login is None else Viewer(holder.login)
+def _viewer(bot: Bot, holder: Holder) -> Viewer:
+    return Viewer.the_operator(bot) if holder.login is None else Viewer(bot, holder.login)
 
 
 async def _refuse_forgery(request: Request) -> None:
@@ -85,7 +85,9 @@ def read_cookie(bot: Bot, request: Request, purpose: str) -> str:
     return request.cookies.get(_cookie_name(bot, request, purpose), "")
 
 
-def set_cookie(bot: Bot, request: Request, response: Response, purpose: str, value: str, seconds: int) -> None:
+def set_cookie(
+    bot: Bot, request: Request, response: Response, purpose: str, value: str, seconds: int
+) -> None:
     """Lax rather than Strict, so that a link from a check run arrives signed in."""
     name, secure = _cookie_name(bot, request, purpose), _is_https(bot, request)
     response.set_cookie(name, value, max_age=seconds, httponly=True, samesite="lax", secure=secure)
@@ -102,4 +104,7 @@ def _cookie_name(bot: Bot, request: Request, purpose: str) -> str:
 def _is_https(bot: Bot, request: Request) -> bool:
     """Behind a proxy that ends TLS, only the public address tells."""
     public = urlsplit(bot.settings.server.public_url or "")
-    return request.url.scheme == "https" or (public.scheme, public.hostname) == ("https", request.url.hostname)
+    return request.url.scheme == "https" or (public.scheme, public.hostname) == (
+        "https",
+        request.url.hostname,
+    )

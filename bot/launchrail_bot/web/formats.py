@@ -1,0 +1,66 @@
+"""How values read on a page."""
+
+import re
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from markupsafe import Markup
+
+# Terminal escape sequences, control characters, lone surrogates, and marks that reorder text.
+UNPRINTABLE = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]"
+)
+UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
+
+
+def printable(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return UNPRINTABLE.sub("", value)
+    return "" if value is None else value
+
+
+def duration(seconds: float) -> str:
+    return next(
+        (f"{seconds // size:.0f} {unit}" for unit, size in UNITS if seconds >= size), f"{seconds:.0f} s"
+    )
+
+
+def ago(moment: float | datetime) -> Markup:
+    """The page's script keeps it current, and adds the reader's local time."""
+    at = moment if isinstance(moment, datetime) else datetime.fromtimestamp(moment, UTC)
+    age = time.time() - at.timestamp()
+    words = "just now" if age < 60 else f"{duration(age)} ago"
+    return Markup('<time datetime="{}">{}</time>').format(at.isoformat(timespec="seconds"), words)
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def link(address: str | None) -> str:
+    """Only a web address may become a link."""
+    return address if address and address.startswith(("https://", "http://")) else ""
+
+
+def with_code(text: str) -> Markup:
+    """Launchrail's own sentences mark commands with backticks."""
+    parts = UNPRINTABLE.sub("", text).split("`")
+    if len(parts) % 2 == 0:
+        return Markup("{}").format("`".join(parts))
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts)
+    )
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "ago": ago,
+    "dollars": dollars,
+    "duration": duration,
+    "link": link,
+    "with_code": with_code,
+}

@@ -1,0 +1,71 @@
+"""Headless Chromium. A test fails on a script error, a CSP violation, or a request that leaves loopback.
+
+Playwright's own event loop runs in this thread while a browser is open, so use it in plain tests only.
+"""
+
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.support import tools
+from tests.support.puppets import PATIENCE
+
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+]
+
+
+class Browser:
+    def __init__(self, chromium):
+        self._chromium = chromium
+        self.complaints = []
+        self.tolerated = []  # parts of console errors that a test provokes, such as "status of 401"
+
+    def new_page(self, **options):
+        """In a profile of its own, so with no cookies."""
+        page = self._chromium.new_context(
+            **{"viewport": {"width": 1280, "height": 860}, **options}
+        ).new_page()
+        page.set_default_timeout(PATIENCE * 1000)
+        page.on("console", lambda message: message.type == "error" and self.complaints.append(message.text))
+        page.on("pageerror", lambda error: self.complaints.append(str(error)))
+        page.on("request", self._note_request)
+        return page
+
+    def _note_request(self, request):
+        if urlsplit(request.url).hostname not in ("127.0.0.1", "localhost"):
+            self.complaints.append(f"a request to {request.url}")
+
+    def check(self):
+        assert [each for each in self.complaints if not any(part in each for part in self.tolerated)] == []
+
+
+@contextmanager
+def open_browser():
+    program = tools.program("chromium")
+    try:
+        from playwright.sync_api import expect, sync_playwright
+    except ImportError:
+        tools.missing("playwright")
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program, args=FLAGS)
+        try:
+            opened = Browser(chromium)
+            yield opened
+            opened.check()
+        finally:
+            chromium.close()
+
+
+@pytest.fixture
+def browser():
+    with open_browser() as opened:
+        yield opened
