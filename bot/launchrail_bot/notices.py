@@ -100,6 +100,7 @@ class BranchChanged(NoticeBase):
     branch: str
     head: str | None = None  # set for a push
     pull: int | None = None
+    dequeued: bool = False  # it left the merge queue, merged or not
 
 
 class IssueClosed(NoticeBase):

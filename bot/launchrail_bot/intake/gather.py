@@ -51,6 +51,8 @@ async def gather(bot: Bot, ask: Ask, default: DefaultBranch | None = None) -> Fa
         raise Declined(replies.unknown_branch(command.options.base or ""))
     pull = await _pull(bot, ask)
     may_start = command.verb in STARTING or (pull is not None and command.verb in (Verb.VERIFY, Verb.REVIEW))
+    if thread and thread.edited and may_start:
+        raise Declined(replies.EDITED_THREAD)
     discussion = (
         await bot.forge(ask.project).discussion(thread, ask.at) if thread and may_start else Discussion("")
     )

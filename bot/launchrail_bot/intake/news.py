@@ -18,7 +18,8 @@ Told = list[tuple[int, events.Event]]
 async def spread(bot: Bot, project: Project, news: News) -> Told:
     match news:
         case notices.BranchChanged():
-            return [(each, events.Nudged()) for each in await bot.db.read(_on_branch, project.id, news)]
+            concerned = await bot.db.read(_on_branch, project.id, news)
+            return [(each, events.Nudged(news.dequeued)) for each in concerned]
         case notices.CiFinished():
             found = [
                 each
@@ -46,7 +47,7 @@ def _on_branch(tx: Transaction, project_id: int, change: notices.BranchChanged) 
         return missions.ids(tx, table.c.project_id == project_id, table.c.pull == change.pull)
     moved = (table.c.branch == change.branch) & table.c.head.is_distinct_from(change.head)
     may_conflict = (table.c.base_branch == change.branch) & table.c.stage.in_(
-        [Stage.DELIVERED.value, Stage.MERGING.value]
+        [Stage.DELIVERING.value, Stage.DELIVERED.value, Stage.MERGING.value]
     )
     return missions.ids(
         tx, missions.live_in(project_id), table.c.parent_id.is_(None), or_(moved, may_conflict)

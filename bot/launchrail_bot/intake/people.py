@@ -114,9 +114,11 @@ async def _review(bot: Bot, project: Project, act: notices.Reviewed) -> Heard:
 
 
 async def _looked_after(bot: Bot, project: Project, pull: int) -> int | None:
-    """The live mission whose own pull request this is."""
-    on_thread = await bot.db.read(missions.on_thread, project.id, pull)
-    return next((each.id for each in reversed(on_thread) if each.own_branch and not each.ended), None)
+    """The live mission that answers for this pull request: its own, or a person's that it wrote on last."""
+    for mission in reversed(await bot.db.read(missions.on_thread, project.id, pull)):
+        if not mission.ended and (mission.own_branch or mission.code_job or not mission.head_by_person):
+            return mission.id
+    return None
 
 
 async def _button(bot: Bot, project: Project, act: notices.ButtonPressed) -> Heard:

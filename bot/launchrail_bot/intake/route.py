@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass, field
 
-from sqlalchemy import select
-
 from launchrail_bot.engine import Engine
 from launchrail_bot.inputs.syntax import help_text
+from launchrail_bot.intake import overtaking
 from launchrail_bot.intake.asks import Ask, Declined
 from launchrail_bot.intake.gather import Facts
 from launchrail_bot.missions import events
-from launchrail_bot.missions.commands import Verb
+from launchrail_bot.missions.commands import ON_FORKS, Verb
 from launchrail_bot.missions.effects import Reply
 from launchrail_bot.missions.model import Child, Mission, Request, Stage, Work
 from launchrail_bot.missions.wording import notes, replies
 from launchrail_bot.missions.wording.status import status_comment
 from launchrail_bot.store import missions, projects
 from launchrail_bot.store.database import Transaction
-from launchrail_bot.store.tables import requests
 
 AS_WRITTEN = "Do what this thread asks for."
 TITLE_LENGTH = 200
@@ -40,7 +38,10 @@ def route(tx: Transaction, engine: Engine, ask: Ask, facts: Facts) -> Routed:
     if ask.origin == "label" and any(each.origin == "label" or each.pull for each in live):
         return Routed()
     try:
+        if verb is Verb.STOP and (len(live) <= 1 or ask.command.mission is not None):
+            overtaking.note_stop(tx, ask)
         target = _target(tx, ask, on_thread)
+        overtaking.check(tx, ask, target.id if target else None)
         _check_pull(ask, facts, target)
         for name, data in facts.images.items():
             projects.put_artifact(tx, ask.project.id, name, data)
@@ -98,7 +99,7 @@ def _check_pull(ask: Ask, facts: Facts, target: Mission | None) -> None:
         return
     if verb in (Verb.RACE, Verb.PLAN):
         raise Declined(replies.NOT_ON_A_PULL)
-    if pull.fork and verb is not Verb.REVIEW:
+    if pull.fork and verb not in ON_FORKS:
         raise Declined(replies.ONLY_REVIEW_ON_FORKS)
     if pull.state != "open" and verb is not Verb.DEPLOY:
         raise Declined(replies.PULL_IS_CLOSED)
@@ -109,8 +110,6 @@ def _check_pull(ask: Ask, facts: Facts, target: Mission | None) -> None:
 def _new_mission(tx: Transaction, ask: Ask, facts: Facts, on_thread: list[Mission]) -> Mission:
     assert facts.rulebook and facts.base
     command, thread, pull = ask.command, ask.thread, facts.pull
-    if thread and _closed_since(tx, ask, thread.number):
-        raise Declined(replies.CLOSED_SINCE)
     if command.verb is Verb.PLAN and facts.rulebook.config.policy.plan == "never":
         raise Declined(replies.NO_PLANS)
     text = notes.from_person(command.text, ask.review_comments)
@@ -148,13 +147,3 @@ def _new_mission(tx: Transaction, ask: Ask, facts: Facts, on_thread: list[Missio
     elif on_thread and on_thread[-1].stage is Stage.ANSWERED:
         mission.notes = notes.earlier_exchange(on_thread[-1])
     return mission
-
-
-def _closed_since(tx: Transaction, ask: Ask, number: int) -> bool:
-    """Word of the closing can overtake the command that came before it."""
-    closings = (
-        requests.c.project_id == ask.project.id,
-        requests.c.closed_thread == number,
-        requests.c.at > ask.at,
-    )
-    return tx.execute(select(requests.c.key).where(*closings)).first() is not None

@@ -1,12 +1,13 @@
 """A person grants authority. Each approval is recorded, and bound to the commit that they saw."""
 
+from launchrail_bot.missions import authority, resuming
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.dossier import Dossier
 from launchrail_bot.missions.effects import Merge, Publish
 from launchrail_bot.missions.events import Commanded
 from launchrail_bot.missions.model import Approval, Grant, Reason, Stage
 from launchrail_bot.missions.stages import admission, budget, children, shipping
-from launchrail_bot.missions.wording import replies
+from launchrail_bot.missions.wording import holds, replies
 from launchrail_protocol.results import FailureKind
 
 # GitHub's times are whole seconds, from another clock.
@@ -34,7 +35,7 @@ def approve(decision: Decision, event: Commanded) -> bool:
         _grant(decision, event, ["protected_path"], mission.checkpoint.commit, hold.since)
     elif hold.reason is Reason.APPROVE_PULL:
         _grant(decision, event, ["open_pr"], head, mission.head_since)
-    elif hold.judges_commit and head and not mission.only and mission.kind != "candidate":
+    elif holds.accepts_red_checks(mission):
         _grant(decision, event, ["red_checks", "open_pr"], head, mission.head_since)
     else:
         return False
@@ -55,7 +56,10 @@ def _publish(decision: Decision, event: Commanded) -> bool:
 def merge(decision: Decision, event: Commanded) -> bool:
     mission, head = decision.mission, decision.mission.work.head
     at_rest = mission.stage in (Stage.DELIVERED, Stage.MERGING, Stage.FINISHED)
-    refused_before = mission.hold is not None and mission.hold.reason is Reason.FORGE_REFUSED
+    refused_before = mission.hold is not None and mission.hold.reason in (
+        Reason.FORGE_REFUSED,
+        Reason.DEQUEUED,
+    )
     if mission.pull is None or head is None or not at_rest or (mission.hold and not refused_before):
         return False
     if mission.config.policy.merge == "never":
@@ -82,6 +86,8 @@ def deploy(decision: Decision, event: Commanded) -> bool:
         decision.refuse(replies.policy_forbids("deploy"))
     elif not Dossier.of(mission).green:
         decision.refuse(replies.not_green(mission, "deploy"))
+    elif mission.red_ci:
+        decision.refuse(replies.ci_is_red(mission))
     elif _grant(decision, event, ["deploy"], commit, mission.head_since):
         shipping.deploy(decision, environment, commit, approved_by=event.by)
     return True
@@ -92,8 +98,7 @@ def _grant(
 ) -> bool:
     """`since` is when the thing to approve came to be. A command from before then meant something else."""
     mission, by = decision.mission, event.by
-    approvers = [login.casefold() for login in mission.config.approvers]
-    if approvers and not by.operator and by.login.casefold() not in approvers:
+    if not authority.may_approve(mission.config, by):
         decision.refuse(replies.not_an_approver(mission))
         return False
     if event.at + CLOCK_TOLERANCE < since or event.commit not in (None, commit, mission.work.head):
@@ -103,5 +108,5 @@ def _grant(
         mission.approvals.append(Approval(grant=grant, commit=commit, by=by, at=decision.world.now))
     decision.record(f"Approved {' and '.join(grants)}" + (f" for {commit[:7]}" if commit else ""), by.login)
     if mission.hold:
-        decision.release()
+        resuming.lift_hold(decision)
     return True

@@ -25,6 +25,10 @@ class Verb(StrEnum):
     TAKE = "take"
 
 
+# A fork's mission can only ever review, so these run none of its code.
+ON_FORKS = (Verb.REVIEW, Verb.RETRY, Verb.APPROVE, Verb.STOP)
+
+
 class Options(Wire):
     agent: str | None = None
     model: str | None = None

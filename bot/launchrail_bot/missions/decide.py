@@ -9,11 +9,12 @@ from typing import assert_never
 from launchrail_bot.missions import events, orders
 from launchrail_bot.missions.decision import Decision, World
 from launchrail_bot.missions.effects import ShowCheck, ShowStatus, Tell
-from launchrail_bot.missions.model import Child, Mission, Stage
+from launchrail_bot.missions.model import Mission, Stage
 from launchrail_bot.missions.stages import (
     admission,
     branch,
     checking,
+    children,
     coding,
     delivery,
     ending,
@@ -55,7 +56,7 @@ def _record(decision: Decision, event: events.Event) -> None:
         case events.LateResult():
             jobs.account(decision, event.step, event.result)
         case events.Nudged():
-            branch.nudged(decision)
+            branch.nudged(decision, event)
         case events.Looked():
             branch.looked(decision, event)
         case events.CiReported():
@@ -73,7 +74,7 @@ def _record(decision: Decision, event: events.Event) -> None:
         case events.DeployFinished():
             shipping.deploy_finished(decision, event)
         case events.ChildChanged():
-            _child_changed(decision, event.child)
+            children.reported(decision, event.child)
         case events.Woke():
             waking.woke(decision)
         case _:
@@ -94,15 +95,6 @@ def _job_finished(decision: Decision, event: events.JobFinished) -> None:
         checking.finished(decision, job, event.result)
 
 
-def _child_changed(decision: Decision, report: Child) -> None:
-    children = decision.mission.children
-    for index, child in enumerate(children):
-        if child.name == report.name:
-            children[index] = report.model_copy(update={"subtask": child.subtask})
-    if report.busy:
-        racing.candidate_resumed(decision)
-
-
 def _advance(decision: Decision) -> None:
     mission = decision.mission
     if mission.look_again and mission.code_job is None:
@@ -111,6 +103,8 @@ def _advance(decision: Decision) -> None:
     if mission.stage is Stage.STOPPING:
         ending.finish_stopping(decision)
     if mission.ended or mission.stage in (Stage.STOPPING, Stage.WAITING) or mission.hold or mission.looking:
+        return
+    if delivery.holds_for_refusal(decision):
         return
     if mission.delegates:
         (racing if mission.kind == "race" else planning).advance(decision)
@@ -126,8 +120,8 @@ def _publish(decision: Decision, before: Mission, *, opened: bool) -> None:
     """Asks for whatever now looks different to be shown again."""
     mission = decision.mission
     if mission.parent is not None:
-        report = _as_child(mission)
-        if opened or report != _as_child(before):
+        report = children.report_of(mission)
+        if opened or report != children.report_of(before):
             decision.emit(Tell(mission.parent, events.ChildChanged(report)))
         return
     if mission.local:
@@ -145,16 +139,3 @@ def _publish(decision: Decision, before: Mission, *, opened: bool) -> None:
         shown.append(ShowStatus())
     # First, so that the checks are there before a pull request or a comment points at them.
     decision.effects[:0] = shown
-
-
-def _as_child(mission: Mission) -> Child:
-    return Child(
-        name=mission.name or "",
-        spawned=True,
-        id=mission.id,
-        stage=mission.stage,
-        hold=mission.hold,
-        branch=mission.branch,
-        work=mission.work,
-        costs=mission.costs,
-    )

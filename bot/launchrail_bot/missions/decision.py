@@ -89,10 +89,10 @@ class Decision:
         self.mission.wake_at = None
         self.mission.stage = Stage.STARTING
 
-    def spend_round(self, purpose: str) -> bool:
+    def spend_round(self, purpose: str, step: Step | None = None) -> bool:
         """Every automatic round draws on one budget. Holds when that is used up."""
         if self.mission.rounds.total >= self.mission.config.auto_rounds:
-            self.hold(Reason.OUT_OF_ROUNDS, purpose)
+            self.hold(Reason.OUT_OF_ROUNDS, purpose, step=step)
             return False
         self.mission.rounds.total += 1
         return True

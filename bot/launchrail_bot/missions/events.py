@@ -66,6 +66,8 @@ class LateResult:
 class Nudged:
     """The branch, its base or its pull request may have changed."""
 
+    dequeued: bool = False
+
 
 @dataclass(frozen=True)
 class Looked:

@@ -52,6 +52,7 @@ class Reason(StrEnum):
     APPROVE_PLAN = "approve_plan"
     NO_WINNER = "no_winner"
     FORGE_REFUSED = "forge_refused"
+    DEQUEUED = "dequeued"
     TAKEN = "taken"
 
 
@@ -263,12 +264,14 @@ class Mission(BaseModel):
     notes: list[Note] = []
     review_comments: list[ReviewComment] = []  # still to be answered
     ci_failures: list[str] = []  # on the head commit, already passed on
+    red_ci: list[str] = []  # on the head commit, and not passed since
     blocked_hosts: list[str] = []
 
     looking: bool = False  # nothing starts until the branch has been looked at
     look_again: bool = False
     unsure_looks: int = 0
     close_pending: bool = False
+    refusal: str | None = None  # by the forge; it becomes a hold once the live jobs have ended
 
     blockers: list[Overlap] = []
     overlaps: list[Overlap] = []  # these only warn
@@ -283,6 +286,7 @@ class Mission(BaseModel):
     shown_in_pull: str | None = None  # the commit that the pull request's text describes
     merge_waits_for: str | None = None
     merge_queued: bool = False
+    left_queue: bool = False  # merged or dropped; the next look tells which
     merge_commit: str | None = None
     deployments: list[Deployment] = []
 

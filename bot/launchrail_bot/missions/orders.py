@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 
-from launchrail_bot.missions import approvals
-from launchrail_bot.missions.commands import Verb
+from launchrail_bot.missions import approvals, resuming
+from launchrail_bot.missions.commands import ON_FORKS, Verb
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.dossier import Dossier, Outcome
-from launchrail_bot.missions.effects import RefreshPull, Reply, SendControl, ShowCheck, ShowStatus
+from launchrail_bot.missions.effects import Reply, SendControl
 from launchrail_bot.missions.events import Commanded
 from launchrail_bot.missions.model import Mission, Note, Reason, Rounds, Stage
-from launchrail_bot.missions.stages import admission, branch, checking, children, ending, racing
+from launchrail_bot.missions.stages import admission, checking, children, ending, racing
 from launchrail_bot.missions.wording import notes, replies
-from launchrail_bot.missions.wording.checks import checks_on
 from launchrail_bot.missions.wording.status import status_comment
 from launchrail_protocol.fleet import Control
 from launchrail_protocol.results import FailureKind
@@ -26,73 +25,19 @@ def obey(decision: Decision, event: Commanded) -> None:
     if verb is Verb.STATUS:
         decision.emit(Reply(status_comment(mission)))
         return
-    if mission.pull and mission.pull.fork and verb not in (Verb.REVIEW, Verb.STOP):
+    if mission.pull and mission.pull.fork and verb not in ON_FORKS:
         decision.refuse(replies.ONLY_REVIEW_ON_FORKS)
         return
     if mission.stage is Stage.STOPPING and verb is Verb.STOP:
         return
-    _follow_rulebook(mission, event)
+    rulebook = mission.rulebook
+    resuming.follow_rulebook(mission, event)
     handler = HANDLERS.get(verb)
     if mission.stage is Stage.STOPPING or handler is None or not handler(decision, event):
+        mission.rulebook = rulebook
         decision.refuse(replies.does_not_fit(mission, verb))
     elif not any(isinstance(effect, Reply) and effect.refused for effect in decision.effects):
         decision.record(f"Command: {verb}", event.by.login)
-
-
-def _follow_rulebook(mission: Mission, event: Commanded) -> None:
-    """Takes on the configuration as it is now, without making standing evidence stale for no cause."""
-    fresh, old = event.rulebook, mission.rulebook
-    if fresh is None:
-        return
-    idle = not mission.jobs and not mission.delegates
-    commands_changed = fresh.config.recipe != old.config.recipe
-    verify_anew = event.command.verb is Verb.VERIFY or mission.work.head is None
-    renew = idle and event.command.verb in RESUMING and (commands_changed or verify_anew)
-    config = fresh.config if renew else fresh.config.model_copy(update={"recipe": old.config.recipe})
-    profile = fresh.profile if event.command.options.profile else old.profile
-    commit = fresh.commit if renew else old.commit
-    mission.rulebook = fresh.model_copy(update={"config": config, "commit": commit, "profile": profile})
-
-
-def _can_resume(mission: Mission) -> bool:
-    return mission.stage is not Stage.MERGED and not (mission.parent and mission.stage is Stage.FINISHED)
-
-
-def _resume(decision: Decision, event: Commanded) -> None:
-    """A person has spoken: the hold lifts, and the automatic rounds start afresh."""
-    mission, options = decision.mission, event.command.options
-    was = mission.hold.reason if mission.hold else None
-    if options.agent and options.agent != mission.options.agent:
-        mission.session = None
-        mission.options = mission.options.model_copy(update={"model": None})
-    given = {
-        name: value
-        for name in ("agent", "model", "profile", "on", "timeout")
-        if (value := getattr(options, name))
-    }
-    mission.options = mission.options.model_copy(update=given)
-    mission.rounds, mission.taking = Rounds(), False
-    checking.forget_crashes(mission)
-    unwatched = mission.ended or mission.local
-    if mission.hold or mission.ended:
-        decision.release()
-    if was is Reason.FORGE_REFUSED:
-        _show_again(decision)
-    if event.pull and event.pull.state == "open" and not mission.own_branch and not mission.code_job:
-        mission.pull, mission.base = event.pull, event.pull.base
-        branch.move_head(decision, event.pull.head, by_person=True)
-    elif mission.work.head and not mission.code_job and (unwatched or was is Reason.TAKEN):
-        decision.look(first=True)
-
-
-def _show_again(decision: Decision) -> None:
-    mission = decision.mission
-    if mission.thread is not None:
-        decision.emit(ShowStatus())
-    for check in checks_on(mission, mission.work.head or ""):
-        decision.emit(ShowCheck(name=check.name, commit=check.commit))
-    if mission.pull and mission.own_branch:
-        decision.emit(RefreshPull())
 
 
 def _work(decision: Decision, event: Commanded) -> bool:
@@ -100,7 +45,7 @@ def _work(decision: Decision, event: Commanded) -> bool:
     text = notes.from_person(event.command.text, event.review_comments)
     if not text:
         return _retry(decision, event)
-    if not _can_resume(mission):
+    if not resuming.can_resume(mission):
         return False
     note = Note(number=decision.next_number(), author=event.by.login, text=text, source="person")
     mission.notes.append(note)
@@ -123,7 +68,7 @@ def _work(decision: Decision, event: Commanded) -> bool:
     if job and job.step == "code" and not job.stopping:
         control = Control(number=note.number, action="steer", author=note.author, text=text)
         decision.emit(SendControl(job.id, control))
-    _resume(decision, event)
+    resuming.resume(decision, event)
     return True
 
 
@@ -147,7 +92,7 @@ def _retry(decision: Decision, event: Commanded) -> bool:
         decision.tell_agent(advice.format(detail=hold.detail))
     elif mission.checkpoint and mission.round_due:
         decision.tell_agent(notes.CARRY_ON)
-    _resume(decision, event)
+    resuming.resume(decision, event)
     if not mission.only and not (hold and hold.reason in (Reason.FORGE_REFUSED, Reason.TAKEN, Reason.BUDGET)):
         checking.ask_for_fix(decision)
     return True
@@ -155,18 +100,18 @@ def _retry(decision: Decision, event: Commanded) -> bool:
 
 def _fix(decision: Decision, event: Commanded) -> bool:
     mission = decision.mission
-    if not _can_resume(mission) or mission.code_job or event.commit not in (None, mission.work.head):
+    if not resuming.can_resume(mission) or mission.code_job or event.commit not in (None, mission.work.head):
         return False
     if not checking.ask_for_fix(decision):
         return False
     mission.only = []
-    _resume(decision, event)
+    resuming.resume(decision, event)
     return True
 
 
 def _check_again(decision: Decision, event: Commanded) -> bool:
     mission, hold = decision.mission, decision.mission.hold
-    if not _can_resume(mission) or mission.work.head is None or mission.code_job:
+    if not resuming.can_resume(mission) or mission.work.head is None or mission.code_job:
         return False
     if (hold and not hold.judges_commit) or (mission.checkpoint and not mission.only):
         return False
@@ -180,7 +125,7 @@ def _check_again(decision: Decision, event: Commanded) -> bool:
         mission.only = [*([] if mission.ended else mission.only), "verify" if wants_verify else "review"]
     elif not wants_verify and not _may_review(mission):
         return False
-    _resume(decision, event)
+    resuming.resume(decision, event)
     if wants_verify:
         checking.forget(mission, "verify", "proof", "baseline")
     else:
@@ -245,7 +190,6 @@ def _pick(decision: Decision, event: Commanded) -> bool:
     return True
 
 
-RESUMING = (Verb.WORK, Verb.RETRY, Verb.FIX, Verb.VERIFY)
 HANDLERS: dict[Verb, Handler] = {
     Verb.WORK: _work,
     Verb.RETRY: _retry,

@@ -1,15 +1,17 @@
 """Sends one effect. Each is checked against the mission as it is now, and is safe to repeat."""
 
 import hashlib
+from typing import Literal
 
 from pydantic import TypeAdapter
 
 from launchrail_bot.bot import Bot
 from launchrail_bot.forge import Forge, ForgeRefused
-from launchrail_bot.missions import effects, events
+from launchrail_bot.intake.asks import Declined
+from launchrail_bot.intake.rulebook import DefaultBranch
+from launchrail_bot.missions import authority, effects, events
 from launchrail_bot.missions.facts import Person
-from launchrail_bot.missions.model import Mission, Stage
-from launchrail_bot.missions.stages import delivery, shipping
+from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.wording.pull import pull_body, pull_title
 from launchrail_bot.outbox import showing
 from launchrail_bot.store import missions, projects
@@ -80,48 +82,57 @@ async def _act(bot: Bot, mission: Mission, item: Item, effect: effects.ForgeEffe
         case effects.RefreshPull() if pull:
             await bot.forge(mission.project).edit_pull(pull.number, pull_body(mission))
         case effects.Merge():
-            return await _merge(bot.forge(mission.project), mission, effect.commit)
+            return await _merge(bot, mission, effect.commit)
         case effects.Deploy():
-            return await _deploy(bot.forge(mission.project), mission, effect.number, item)
+            return await _deploy(bot, mission, effect.number, item)
     return None
 
 
 async def _open_pull(forge: Forge, mission: Mission, *, again: bool) -> events.Event | None:
-    wanted = mission.stage is Stage.DELIVERING and mission.hold is None and delivery.may_open_pull(mission)
-    if mission.pull or not (wanted or again):  # after an unclear failure it may exist, and must be found
-        return None
-    pull = await forge.open_pull(mission.branch, mission.base_branch, pull_title(mission), pull_body(mission))
-    return events.PullOpened(pull, mission.work.head)
+    branch, base = mission.branch, mission.base_branch
+    if authority.wants_pull(mission):
+        pull = await forge.open_pull(branch, base, pull_title(mission), pull_body(mission))
+        return events.PullOpened(pull, mission.work.head)
+    # No longer wanted. But after an unclear failure it may exist, and then it must be known.
+    found = await forge.find_pull(branch, base) if again and mission.pull is None else None
+    return events.PullOpened(found, None) if found else None
 
 
-async def _merge(forge: Forge, mission: Mission, commit: str) -> events.Event | None:
-    if mission.pull is None or mission.stage is not Stage.MERGING or mission.hold:
-        return None
-    if not shipping.may_merge(mission, commit):
+async def _merge(bot: Bot, mission: Mission, commit: str) -> events.Event | None:
+    if mission.pull is None or not authority.wants_merge(mission, commit):
         return None
     approval = mission.approval("merge", commit)
-    await _still_allowed(forge, approval.by if approval else None)
-    outcome = await forge.merge(mission.pull.number, commit)
+    await _still_allowed(bot, mission, "merge", approval.by if approval else None)
+    outcome = await bot.forge(mission.project).merge(mission.pull.number, commit)
     return events.MergeTried(commit, outcome.state, outcome.commit, outcome.detail)
 
 
-async def _deploy(forge: Forge, mission: Mission, number: int, item: Item) -> events.Event:
+async def _deploy(bot: Bot, mission: Mission, number: int, item: Item) -> events.Event:
     deployment = next(each for each in mission.deployments if each.number == number)
-    if not shipping.may_deploy(mission, deployment):
-        raise ForgeRefused("The branch changed after the approval, so nothing was deployed.")
-    await _still_allowed(forge, deployment.approved_by)
-    created = await forge.deploy(
+    if not authority.may_deploy(mission, deployment):
+        raise ForgeRefused("The mission moved on after the approval, so nothing was deployed.")
+    await _still_allowed(bot, mission, "deploy", deployment.approved_by)
+    created = await bot.forge(mission.project).deploy(
         deployment.commit, deployment.environment, _marker(item), again=item.attempts > 0
     )
     return events.DeployStarted(number, created)
 
 
-async def _still_allowed(forge: Forge, approver: Person | None) -> None:
-    if (
-        approver
-        and not approver.operator
-        and await forge.permission(approver.login) not in ("write", "admin")
-    ):
+async def _still_allowed(
+    bot: Bot, mission: Mission, action: Literal["merge", "deploy"], approver: Person | None
+) -> None:
+    """Days may have passed since the mission last read the policy, or since a person approved."""
+    try:
+        config = (await DefaultBranch.read(bot, mission.project)).config
+    except Declined:
         raise ForgeRefused(
-            f"{approver.login} approved this but no longer has write access. It needs a new approval."
-        )
+            "The policy cannot be read. Fix .github/agent.yml on the default branch."
+        ) from None
+    policy = config.policy.merge if action == "merge" else config.policy.deploy
+    if policy == "never" or (approver is None and policy != "auto"):
+        raise ForgeRefused(f"The policy to {action} has changed, and is now: {policy}.")
+    if approver is None or approver.operator:
+        return
+    can_write = await bot.forge(mission.project).permission(approver.login) in ("write", "admin")
+    if not (can_write and authority.may_approve(config, approver)):
+        raise ForgeRefused(f"{approver.login} approved this but no longer may. It needs a new approval.")

@@ -7,7 +7,7 @@ from launchrail_bot.missions import events
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import Merge
 from launchrail_bot.missions.facts import Sighting
-from launchrail_bot.missions.model import Stage
+from launchrail_bot.missions.model import Reason, Stage
 from launchrail_bot.missions.stages import ending, shipping
 from launchrail_bot.missions.wording import notes, replies
 
@@ -22,7 +22,7 @@ def move_head(decision: Decision, commit: str, *, by_person: bool) -> None:
     if mission.work.head:
         mission.past_heads.append(mission.work.head)
     mission.work.head, mission.head_since, mission.head_by_person = commit, decision.world.now, by_person
-    mission.ci_failures = []
+    mission.ci_failures, mission.red_ci = [], []
     lapse_merge_approval(decision)
     for approval in mission.approvals:
         approval.lapsed |= approval.grant in ("open_pr", "red_checks")
@@ -30,11 +30,9 @@ def move_head(decision: Decision, commit: str, *, by_person: bool) -> None:
         decision.stop_job(job)
     if by_person and mission.checkpoint:
         mission.to_merge.append(commit)
-    if (
-        by_person
-        and mission.stage is not Stage.STOPPING
-        and (mission.hold is None or mission.hold.judges_commit)
-    ):
+    hold = mission.hold
+    outdated = hold is None or hold.judges_commit or hold.reason is Reason.DEQUEUED
+    if by_person and outdated and mission.stage is not Stage.STOPPING:
         decision.release()
     decision.record(
         f"{'Someone else' if by_person else 'The runner'} pushed {commit[:7]} to {mission.branch}"
@@ -51,8 +49,9 @@ def lapse_merge_approval(decision: Decision) -> None:
             decision.say(replies.approval_lapsed(mission, approval))
 
 
-def nudged(decision: Decision) -> None:
+def nudged(decision: Decision, event: events.Nudged) -> None:
     mission = decision.mission
+    mission.left_queue |= event.dequeued and mission.merge_queued
     # Even a stopped mission's pull request can still be merged.
     if mission.work.head and (not mission.ended or (mission.pull and mission.stage is not Stage.MERGED)):
         mission.unsure_looks = 0
@@ -63,7 +62,8 @@ def looked(decision: Decision, event: events.Looked) -> None:
     mission, seen = decision.mission, event.sighting
     awaited, mission.looking = mission.looking, False
     if mission.work.head is None:
-        if awaited and seen.base and not (mission.checkpoint or mission.children or mission.jobs):
+        begun = mission.checkpoint or mission.jobs or any(child.spawned for child in mission.children)
+        if awaited and seen.base and not begun:
             mission.base = seen.base
     elif seen.state == "merged" and (mission.pull or seen.head in (None, mission.work.head) or mission.local):
         shipping.merged(decision, seen.merge_commit or seen.head or mission.work.head, seen.head)
@@ -71,6 +71,8 @@ def looked(decision: Decision, event: events.Looked) -> None:
         return
     elif seen.state == "closed" or seen.head is None or mission.close_pending:
         ending.stop(decision, Stage.CLOSED)
+    elif mission.pull and mission.pull.fork:
+        return  # its review is of one commit: an outsider's push must not start paid work
     elif mission.code_job or event.known_head != mission.work.head:
         # Our own push may be what the forge showed.
         mission.look_again, mission.looking = True, awaited
@@ -80,6 +82,7 @@ def looked(decision: Decision, event: events.Looked) -> None:
 
 def _compare(decision: Decision, seen: Sighting, head: str) -> None:
     mission = decision.mission
+    dequeued, mission.left_queue = mission.left_queue, False
     # GitHub shows an earlier head for a moment after a push, and needs time to find conflicts.
     lagging = head != mission.work.head and head in mission.past_heads
     if (lagging or seen.conflicts is None) and mission.unsure_looks < SECOND_LOOKS and mission.hold is None:
@@ -96,6 +99,10 @@ def _compare(decision: Decision, seen: Sighting, head: str) -> None:
         mission.new_base = seen.base
         if decision.spend_round("resolving a conflict with the base"):
             decision.record(f"The branch conflicts with {mission.base_branch}")
+    elif dequeued:
+        shipping.left_queue(decision)
+    elif mission.stage is Stage.MERGING and mission.hold is None and mission.wake_at is None:
+        decision.wake_in(shipping.MERGE_RETRY_SECONDS)
 
 
 def _follows_up(decision: Decision) -> bool:
@@ -108,6 +115,7 @@ def ci_reported(decision: Decision, event: events.CiReported) -> None:
     mission = decision.mission
     if event.commit != mission.work.head or mission.ended or mission.stage is Stage.STOPPING:
         return
+    mission.red_ci = [name for name in mission.red_ci if name != event.name] + [event.name] * event.failed
     if not event.failed:
         if mission.stage is Stage.MERGING and mission.hold is None and not mission.merge_queued:
             decision.emit(Merge(commit=event.commit))

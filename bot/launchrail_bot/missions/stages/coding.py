@@ -19,6 +19,7 @@ def advance(decision: Decision) -> bool:
     """Starts a turn if one is due. True while the mission is occupied with one."""
     mission = decision.mission
     if mission.code_job:
+        mission.stage = Stage.CODING
         return True
     if mission.taking:
         return _hand_to_person(decision)
@@ -94,7 +95,7 @@ def finished(decision: Decision, job: LiveJob, event: JobFinished) -> None:
     if result.agent:
         _remember_author(mission, event, report)
     if report and report.signal:
-        _remember_turn(decision, job, report)
+        _remember_turn(decision, job, report, failed=failure is not None)
     if report:
         _take_checkpoint(decision, report, complete=failure is None)
     if mission.stage is Stage.STOPPING or (failure and failure.kind is FailureKind.STOPPED and job.stopping):
@@ -123,17 +124,19 @@ def _remember_author(mission: Mission, event: JobFinished, report: CodeReport | 
     mission.session = (report.session if report else None) or mission.session
 
 
-def _remember_turn(decision: Decision, job: LiveJob, report: CodeReport) -> None:
+def _remember_turn(decision: Decision, job: LiveJob, report: CodeReport, *, failed: bool) -> None:
     mission, work = decision.mission, decision.mission.work
     jobs.settle_notes(mission, job)
-    mission.round_due &= job.step != "code"
+    # A turn is finished only once its work is safe, and one that ends in a question is not.
+    unfinished = report.signal in ASKS or (failed and report.checkpoint is None)
+    mission.round_due = unfinished or (mission.round_due and job.step != "code")
     work.signal, work.problems = report.signal, report.problems
     reply = Note(
         number=decision.next_number(), author="agent", text=report.summary, source="agent", handled=True
     )
     mission.notes.append(reply)
     # The first finished turn describes the change; later ones only describe their own part.
-    if report.signal not in ASKS and (work.head is None or not work.summary):
+    if report.signal not in ASKS and ((work.head is None and not mission.children) or not work.summary):
         work.title, work.summary = report.title, notes.without_answers(report.summary)
     decision.record(f"The agent's turn ended with {report.signal}")
 

@@ -1,9 +1,9 @@
 """The commit has its evidence, or a person's word instead. Now it goes to people."""
 
-from launchrail_bot.missions import events
+from launchrail_bot.missions import authority, events
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import OpenPull, RefreshPull, RequestReview
-from launchrail_bot.missions.model import Mission, Reason, Stage
+from launchrail_bot.missions.model import Reason, Stage
 from launchrail_bot.missions.stages import ending, shipping
 from launchrail_bot.missions.wording import replies
 
@@ -27,23 +27,18 @@ def advance(decision: Decision) -> None:
             _deliver(decision)
     elif mission.local or mission.config.policy.open_pr == "never":
         _deliver(decision)
-    elif not may_open_pull(mission):
+    elif not authority.may_open_pull(mission):
         decision.hold(Reason.APPROVE_PULL, step="review")
     elif mission.stage is not Stage.DELIVERING:
         mission.stage = Stage.DELIVERING
         decision.emit(OpenPull())
 
 
-def may_open_pull(mission: Mission) -> bool:
-    policy = mission.config.policy.open_pr
-    return policy == "auto" or (
-        policy == "ask" and mission.approval("open_pr", mission.work.head) is not None
-    )
-
-
 def _deliver(decision: Decision) -> None:
     mission = decision.mission
     if mission.stage is not Stage.DELIVERED:
+        if mission.pull and mission.own_branch and mission.stage is not Stage.DELIVERING:
+            decision.look()  # a conflict that arose during a follow-up has been left alone until now
         mission.stage = Stage.DELIVERED
         decision.record(f"Delivered {(mission.work.head or '')[:7]} on {mission.branch}")
         if mission.pull is None and not mission.local:
@@ -60,8 +55,8 @@ def pull_opened(decision: Decision, event: events.PullOpened) -> None:
     decision.record(f"Opened draft pull request #{event.pull.number}")
     if not mission.requester.operator:
         decision.emit(RequestReview())
-    if event.pull.conflicts is not False or event.pull.head != mission.work.head:
-        decision.look()  # the base, or the branch, may have moved while we worked
+    if (event.pull.base, event.pull.head) != (mission.base, mission.work.head) or mission.head_by_person:
+        decision.look()  # only if one of them moved while we worked can there be a conflict
 
 
 def refused(decision: Decision, event: events.Refused) -> None:
@@ -75,7 +70,17 @@ def refused(decision: Decision, event: events.Refused) -> None:
     if event.effect == "merge":
         for approval in mission.approvals:
             approval.lapsed |= approval.grant == "merge"
-    if mission.hold or mission.ended or mission.stage is Stage.STOPPING:
-        decision.record(f"The forge refused: {event.message}")
-    else:
-        decision.hold(Reason.FORGE_REFUSED, event.message)
+    decision.record(f"The forge refused: {event.message}")
+    # A hold's own comment may be what was refused, and that must not replace the hold.
+    if not (mission.ended or mission.stage is Stage.STOPPING or (mission.hold and event.effect == "say")):
+        mission.refusal = mission.refusal or event.message
+
+
+def holds_for_refusal(decision: Decision) -> bool:
+    """Work that is under way gets to finish, but nothing new starts."""
+    mission = decision.mission
+    if mission.refusal is None:
+        return False
+    if not mission.jobs:
+        decision.hold(Reason.FORGE_REFUSED, mission.refusal)
+    return True

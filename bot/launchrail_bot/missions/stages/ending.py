@@ -10,7 +10,7 @@ from launchrail_bot.missions.model import ENDED, Stage
 def stop(decision: Decision, ending: Stage) -> None:
     mission = decision.mission
     mission.stage, mission.ending = Stage.STOPPING, ending
-    mission.hold = mission.wake_at = None
+    mission.hold = mission.wake_at = mission.refusal = None
     mission.looking = mission.close_pending = mission.taking = False
     mission.blockers = []
     for approval in mission.approvals:

@@ -1,41 +1,25 @@
 """Merging and deploying. Each needs green evidence, and policy or a person's approval of that commit."""
 
-from launchrail_bot.missions import events
+from launchrail_bot.missions import authority, events
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.dossier import Dossier
 from launchrail_bot.missions.effects import Deploy, Merge
 from launchrail_bot.missions.facts import Person
-from launchrail_bot.missions.model import Deployment, Mission, Stage
+from launchrail_bot.missions.model import Deployment, Reason, Stage
 from launchrail_bot.missions.stages import ending
 from launchrail_bot.missions.wording import replies
 
 MERGE_RETRY_SECONDS = 120  # in case word of a finished check never comes
 
 
-def may_merge(mission: Mission, commit: str) -> bool:
-    """Asked when the merge is decided, and again when it is sent."""
-    dossier, policy = Dossier.of(mission), mission.config.policy.merge
-    if commit != mission.work.head or policy == "never" or not dossier.green:
-        return False
-    by_policy = policy == "auto" and mission.own_branch and not dossier.doubts
-    return by_policy or mission.approval("merge", commit) is not None
-
-
-def may_deploy(mission: Mission, deployment: Deployment) -> bool:
-    current = mission.merge_commit if mission.stage is Stage.MERGED else mission.work.head
-    return (
-        deployment.commit == current and mission.config.policy.deploy != "never" and Dossier.of(mission).green
-    )
-
-
 def advance(decision: Decision) -> bool:
     """True while a merge is under way."""
     mission = decision.mission
     head = mission.work.head or ""
-    if not may_merge(mission, head):
+    if not authority.may_merge(mission, head):
         return False
     if mission.stage is not Stage.MERGING:
-        mission.stage = Stage.MERGING
+        mission.stage, mission.merge_queued = Stage.MERGING, False
         decision.emit(Merge(commit=head))
     return True
 
@@ -52,6 +36,14 @@ def merge_tried(decision: Decision, event: events.MergeTried) -> None:
             decision.look()
 
 
+def left_queue(decision: Decision) -> None:
+    """Queueing it again unasked could go on for ever."""
+    mission = decision.mission
+    if mission.stage is Stage.MERGING and mission.merge_queued and mission.hold is None:
+        mission.merge_queued, mission.merge_waits_for = False, None
+        decision.hold(Reason.DEQUEUED, "The pull request's timeline says why.")
+
+
 def merged(decision: Decision, merge_commit: str, merged_head: str | None) -> None:
     mission = decision.mission
     if mission.merge_commit is not None:
@@ -62,7 +54,7 @@ def merged(decision: Decision, merge_commit: str, merged_head: str | None) -> No
     ending.stop(decision, Stage.MERGED)
     ending.finish_stopping(decision)
     dossier = Dossier.of(mission)
-    by_policy = mission.config.policy.deploy == "auto" and dossier.green and not dossier.doubts
+    by_policy = mission.config.policy.deploy == "auto" and dossier.green and not authority.doubts(mission)
     if by_policy and mission.stage is Stage.MERGED and mission.own_branch and not mission.local:
         deploy(decision, mission.config.environment, merge_commit, approved_by=None)
 

@@ -22,6 +22,7 @@ HEADLINES: dict[Reason | FailureKind, str] = {
     Reason.APPROVE_PLAN: "the plan needs approval",
     Reason.NO_WINNER: "no candidate passed",
     Reason.FORGE_REFUSED: "GitHub refused a request",
+    Reason.DEQUEUED: "the merge queue dropped the pull request",
     Reason.TAKEN: "a person has taken over",
     FailureKind.AUTH: "the agent's key or login was refused",
     FailureKind.QUOTA: "the model's quota is used up",
@@ -55,6 +56,7 @@ RETRY: dict[Reason | FailureKind, str] = {
     Reason.NO_REVIEWER: "review, once a runner has a second agent or `review_models`",
     Reason.OUT_OF_ROUNDS: "go on",
     Reason.FORGE_REFUSED: "go on once that is fixed",
+    Reason.DEQUEUED: "queue it again",
     Reason.TAKEN: "hand it back, with your commits",
     FailureKind.AUTH: "go on once the runner's key or login is fixed (`launchrail doctor` shows how)",
     FailureKind.TIMEOUT: "go on; add `--timeout 1h` for longer",
@@ -117,10 +119,9 @@ def ways_out(mission: Mission) -> list[str]:
         case Reason.BUDGET:
             ways = [f"{approve} to extend it{who}"]
         case Reason.NO_WINNER:
-            ways = [
-                f"{command(mission, 'pick', 'NAME')} to go on with one",
-                f"{retry} to give them another try",
-            ]
+            ways = [f"{retry} to give them another try"]
+            if any(child.work.head for child in mission.children):
+                ways.insert(0, f"{command(mission, 'pick', 'NAME')} to go on with one")
         case Reason.QUESTION | Reason.NEED_HELP:
             ways = [f"{say} to answer", f"{retry} to {RETRY[hold.reason]}"]
         case _:
@@ -129,12 +130,19 @@ def ways_out(mission: Mission) -> list[str]:
                 ways.append(f"{say} to tell the agent what to do")
     if hold.reason is FailureKind.PROTECTED_PATH and mission.checkpoint:
         ways.insert(0, f"{approve} to allow {mission.checkpoint.commit[:7]}{who}")
-    elif hold.judges_commit and hold.reason not in (Reason.APPROVE_PULL, Reason.BUDGET) and not mission.only:
+    elif accepts_red_checks(mission):
         outcome = "accept it" if mission.pull or mission.local else "open the draft"
         ways.append(f"{approve} to {outcome} with its checks as they are{who}")
     if mission.wake_at is not None and hold.reason is FailureKind.QUOTA:
         ways.insert(0, f"Do nothing: it goes on by itself at {phrases.clock(mission.wake_at)}")
     return [*ways, f"{command(mission, 'stop')} to end it"]
+
+
+def accepts_red_checks(mission: Mission) -> bool:
+    """Whether `approve` takes the commit with its checks as they are."""
+    hold = mission.hold
+    about_checks = hold is not None and hold.judges_commit and hold.reason is not Reason.APPROVE_PULL
+    return about_checks and not mission.only and mission.kind != "candidate"
 
 
 def approvers(mission: Mission) -> str:

@@ -21,9 +21,16 @@ TOO_LATE_TO_PICK = (
 EDITED_COMMAND = (
     "This comment was edited before I saw it, so I did not act on it. Post the command as a new comment."
 )
+EDITED_THREAD = (
+    "The title or description was edited after your request and before I read it, so I did not act. "
+    "Read it as it is now, then ask again."
+)
 PULL_IS_CLOSED = "This pull request is closed. Reopen it, or give the command on an issue."
 CLOSED_SINCE = (
     "This issue was closed after that command, so nothing was started. Give it again to start anyway."
+)
+STOPPED_SINCE = (
+    "`/agent stop` was given after that command, so I did not act on it. Give it again to go ahead."
 )
 NO_PLANS = "Policy for plans is `never` here. `/agent TEXT` starts an ordinary mission."
 NOT_ON_A_PULL = "A race or a plan starts its own branch, so give this command on an issue."
@@ -128,6 +135,11 @@ def not_green(mission: Mission, action: str) -> str:
         f"To {action}, {dossier.commit[:7]} needs green evidence (verify: {dossier.verify}, review: {dossier.review}).{unmet} "
         f"{command(mission, 'verify')} and {command(mission, 'review')} run the checks; {command(mission, '', 'TEXT')} asks for a fix."
     )
+
+
+def ci_is_red(mission: Mission) -> str:
+    names = ", ".join(code(name) for name in mission.red_ci[:10])
+    return f"The repository's CI failed on {(mission.work.head or '')[:7]} ({names}), so I will not deploy it. Re-run or fix that first."
 
 
 def not_an_approver(mission: Mission) -> str:

@@ -1,5 +1,6 @@
 """The one status comment of a mission."""
 
+from launchrail_bot.missions.authority import doubts
 from launchrail_bot.missions.markdown import code, line
 from launchrail_bot.missions.model import LiveJob, Mission, Stage
 from launchrail_bot.missions.wording import holds, phrases
@@ -74,6 +75,9 @@ def _whereabouts(mission: Mission) -> str:
         places.append(f"Branch: {phrases.changes(mission, mission.branch)}.")
     if mission.stage is Stage.MERGING and mission.merge_waits_for:
         places.append(f"Waiting for: {line(mission.merge_waits_for, 400)}")
+    by_policy = mission.config.policy.merge == "auto" and mission.own_branch
+    if mission.stage is Stage.DELIVERED and mission.pull and by_policy and (causes := doubts(mission)):
+        places.append(f"It is not merged automatically, because {' and '.join(causes)}.")
     if mission.checkpoint and mission.ended:
         places.append(phrases.kept(mission, mission.checkpoint))
     return " ".join(places)

@@ -1,0 +1,36 @@
+"""Word of a stop, or of a closed issue, can overtake the command that came before it."""
+
+from sqlalchemy import select
+
+from launchrail_bot.intake.asks import Ask, Declined
+from launchrail_bot.missions.commands import Verb
+from launchrail_bot.missions.wording import replies
+from launchrail_bot.store.database import Transaction
+from launchrail_bot.store.tables import requests
+
+STOP = "stop:"
+
+
+def _stop_of(mission: int | None) -> str:
+    return f"{STOP}{mission or 'any'}:"
+
+
+def note_stop(tx: Transaction, ask: Ask) -> None:
+    """It is kept beside the closings, even where there is nothing to stop yet."""
+    if ask.thread is not None:
+        key = f"{_stop_of(ask.command.mission)}{ask.thread.number}:{ask.at}"
+        tx.insert_new(
+            requests, project_id=ask.project.id, key=key, closed_thread=ask.thread.number, at=ask.at
+        )
+
+
+def check(tx: Transaction, ask: Ask, mission: int | None) -> None:
+    """Declines an ask that was called off before it arrived. `mission` is None where it would start one."""
+    if ask.thread is None or ask.command.verb in (Verb.STOP, Verb.STATUS):
+        return
+    here = (requests.c.project_id == ask.project.id, requests.c.closed_thread == ask.thread.number)
+    later: list[str] = list(tx.execute(select(requests.c.key).where(*here, requests.c.at > ask.at)).scalars())
+    if any(key.startswith((_stop_of(None), _stop_of(mission))) for key in later):
+        raise Declined(replies.STOPPED_SINCE)
+    if mission is None and any(not key.startswith(STOP) for key in later):
+        raise Declined(replies.CLOSED_SINCE)

@@ -1,0 +1,52 @@
+"""May this mission open, merge or deploy? The rules ask when they decide, and the outbox when it sends."""
+
+from launchrail_bot.missions.config import RepoConfig
+from launchrail_bot.missions.dossier import Dossier
+from launchrail_bot.missions.facts import Person
+from launchrail_bot.missions.model import Deployment, Mission, Stage
+
+
+def may_approve(config: RepoConfig, person: Person) -> bool:
+    named = person.login.casefold() in [login.casefold() for login in config.approvers]
+    return named or person.operator or not config.approvers
+
+
+def may_open_pull(mission: Mission) -> bool:
+    policy = mission.config.policy.open_pr
+    return policy == "auto" or (
+        policy == "ask" and mission.approval("open_pr", mission.work.head) is not None
+    )
+
+
+def wants_pull(mission: Mission) -> bool:
+    """Asked again when the request is sent."""
+    ready = mission.stage is Stage.DELIVERING and mission.hold is None and mission.pull is None
+    return ready and may_open_pull(mission)
+
+
+def doubts(mission: Mission) -> list[str]:
+    """Why policy alone does not ship the head commit, green as it may be."""
+    return [*Dossier.of(mission).doubts, *(["the repository's CI failed"] if mission.red_ci else [])]
+
+
+def may_merge(mission: Mission, commit: str) -> bool:
+    dossier, policy = Dossier.of(mission), mission.config.policy.merge
+    if commit != mission.work.head or policy == "never" or not dossier.green:
+        return False
+    by_policy = policy == "auto" and mission.own_branch and not doubts(mission)
+    return by_policy or mission.approval("merge", commit) is not None
+
+
+def wants_merge(mission: Mission, commit: str) -> bool:
+    """Asked again when the merge is sent."""
+    ready = mission.stage is Stage.MERGING and not (mission.hold or mission.refusal)
+    return ready and may_merge(mission, commit)
+
+
+def may_deploy(mission: Mission, deployment: Deployment) -> bool:
+    """Asked when the deployment is sent."""
+    policy = mission.config.policy.deploy
+    allowed = policy == "auto" or (policy == "ask" and deployment.approved_by is not None)
+    current = deployment.commit in (mission.merge_commit, mission.work.head)
+    called_off = mission.stage in (Stage.STOPPING, Stage.STOPPED, Stage.CLOSED)
+    return allowed and current and not called_off and not mission.red_ci and Dossier.of(mission).green

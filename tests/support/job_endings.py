@@ -1,0 +1,117 @@
+"""Every way in which a simulated runner can end a job."""
+
+from launchrail_protocol.agents import AgentIdentity, Signal, Usage
+from launchrail_protocol.jobs import CodeJob, PlanJob, ReviewJob, VerifyJob
+from launchrail_protocol.results import (
+    Change,
+    Checkpoint,
+    CodeReport,
+    Concern,
+    ContainmentReport,
+    Failure,
+    FailureKind,
+    Finding,
+    JobResult,
+    PlanReport,
+    ReviewReport,
+    StepReport,
+    Subtask,
+    VerifyReport,
+)
+
+# Each kind of job reads these in its own way; one that means nothing to it is the same as "well".
+CUT_SHORT = {
+    "crash": FailureKind.CRASH,
+    "timeout": FailureKind.TIMEOUT,
+    "quota": FailureKind.QUOTA,
+    "restarted": FailureKind.RUNNER_LOST,
+    "shut down": FailureKind.STOPPED,
+    "interrupted": FailureKind.INTERRUPTED,
+}
+NOT_PUSHED = {"secret": FailureKind.SECRET, "protected": FailureKind.PROTECTED_PATH}
+ENDINGS = [
+    *("well", "badly", "unchanged", "question", "skipped", "flaky", "with tests", "altered tests"),
+    *("uncontained", "wrong commit", "lost", "no snapshot", *CUT_SHORT, *NOT_PUSHED),
+]
+QUOTA_SECONDS = 3600
+
+
+def result_of(world, job, ending, usd, *, stopping):
+    if ending == "lost":
+        kind = FailureKind.STOPPED if stopping else FailureKind.RUNNER_LOST
+        return JobResult(failure=Failure(kind=kind, message="Its runner stopped answering."))
+    name = None if isinstance(job, VerifyJob) else job.agent.name or "author"
+    agent = name and AgentIdentity(name=name, vendor=name, model=job.agent.model)
+    # A check may finish before it hears of a stop. A stopped author is never granted its push.
+    kind = FailureKind.STOPPED if stopping and isinstance(job, CodeJob) else CUT_SHORT.get(ending)
+    report = None
+    if isinstance(job, CodeJob):
+        agent = agent if job.kind == "code" or (job.merge and ending == "badly") else None
+        report, kind = _code(world, job, ending, agent, kind)
+    elif kind is None:
+        report = {VerifyJob: _verify, ReviewJob: _review, PlanJob: _plan}[type(job)](job, ending)
+    retry_at = world.now + QUOTA_SECONDS if kind is FailureKind.QUOTA else None
+    return JobResult(
+        report=report,
+        failure=kind and Failure(kind=kind, message="It went wrong.", retry_at=retry_at),
+        agent=agent,
+        usage=agent and Usage(usd=usd),
+        containment=ContainmentReport(level="sandbox", mechanism="", boundary=ending != "uncontained"),
+    )
+
+
+def _code(world, job, ending, agent, cut_short):
+    said = {"question": Signal.QUESTION, "badly": Signal.TEST_FAILED}.get(ending, Signal.COMPLETE)
+    signal = said if agent and not cut_short else None
+    commit = job.start
+    if job.merge or (agent and ending != "unchanged"):
+        commit = world.commit(job.start, job.parent, *job.merge, by=agent and agent.name)
+    remote = world.branches.get(job.branch)
+
+    def report(kind=None, **more):
+        location = job.branch if kind == "result" else f"kept/{commit[:7]}"
+        checkpoint = kind and Checkpoint(kind=kind, commit=commit, location=location)
+        return CodeReport(signal=signal, summary="I did it." if signal else "", checkpoint=checkpoint, **more)
+
+    salvage = "salvage" if commit != job.parent else None
+    if cut_short or signal is Signal.QUESTION:
+        return report(salvage), cut_short
+    if ending == "no snapshot":
+        return report(), FailureKind.SNAPSHOT
+    if ending in NOT_PUSHED and salvage and commit != job.approved_commit:
+        return report("bundle"), NOT_PUSHED[ending]
+    if commit == (job.branch_head or job.base):
+        return report(), None
+    if remote != job.branch_head:
+        return report(salvage, remote_head=remote), FailureKind.BRANCH_MOVED
+    world.branches[job.branch] = commit
+    world.conflicts &= world.base not in world.commits[commit].ancestors
+    return report("result"), None
+
+
+def _verify(job, ending):
+    outcome = {"badly": "failed", "flaky": "flaky", "skipped": "skipped"}.get(ending, "passed")
+    altered = [Concern(kind="removed", path="test_shop.py", detail="")] if ending == "altered tests" else []
+    return VerifyReport(
+        commit="f" * 40 if ending == "wrong commit" else job.commit,
+        platform=job.platform or "linux",
+        source="configured",
+        steps=[StepReport(name="tests", command="test", outcome=outcome)],
+        change=Change(
+            merge_base=job.base,
+            test_files=["test_shop.py"] if ending == "with tests" else [],
+            concerns=altered,
+        ),
+    )
+
+
+def _review(job, ending):
+    findings = [Finding(path="shop.py", severity="blocking", message="Wrong.")] if ending == "badly" else []
+    return ReviewReport(commit="f" * 40 if ending == "wrong commit" else job.commit, findings=findings)
+
+
+def _plan(job, ending):
+    after = ["nothing"] if ending == "badly" else ["a"] if ending == "with tests" else []
+    return PlanReport(
+        subtasks=[Subtask(id="a", instruction="A"), Subtask(id="b", instruction="B", after=after)]
+    )

@@ -1,0 +1,300 @@
+"""The mission rules in a small simulated world: runners, a forge and people, with no I/O.
+
+`Simulator(...)` opens mission 1. Nothing then happens by itself: the test ends each job, sends each effect and
+delivers each piece of news, in any order it likes, or calls `run()` to let everything go well.
+"""
+
+import copy
+from collections import deque
+from dataclasses import dataclass
+
+from launchrail_bot.missions import authority, effects, events
+from launchrail_bot.missions.commands import Command, Options, Verb
+from launchrail_bot.missions.config import RepoConfig
+from launchrail_bot.missions.decide import decide
+from launchrail_bot.missions.decision import Spent, World
+from launchrail_bot.missions.facts import Person, Project, Pull, Sighting
+from launchrail_bot.missions.model import Child, Mission, Request, Rulebook, Work
+from launchrail_bot.missions.wording.checks import checks_on, withdrawn
+from launchrail_protocol.agents import AgentOffer
+from launchrail_protocol.results import Failure, FailureKind, JobResult
+from tests.support import job_endings
+
+DAY = 86_400
+AGENTS = [AgentOffer(name=name, vendor=name) for name in ("author", "critic", "third")]
+NEVER_STARTED = JobResult(failure=Failure(kind=FailureKind.STOPPED, message="Stopped while it was queued."))
+
+
+@dataclass(frozen=True)
+class Commit:
+    ancestors: frozenset  # with itself
+    writers: frozenset  # the agents whose work is in it
+
+
+class Simulator:
+    def __init__(self, kind="change", *, pull=None, only=(), agents=AGENTS, watcher=None, **config):
+        """`pull` is "own" or "fork" for a mission on a person's pull request. `config` is a RepoConfig."""
+        self.now, self.agents, self.watcher = 10.0 * DAY, agents, watcher
+        self.missions, self.commits, self.branches, self.checks = {}, {}, {}, {}
+        self.jobs, self.running, self.controls, self.lost = {}, [], [], []
+        self.outbox, self.news, self.said, self.costs, self.deployed = [], [], [], [], []
+        self.pull_state, self.merge_commit, self.conflicts = None, None, False
+        self.base = self.commit()
+        self.rulebook = Rulebook(config=RepoConfig(**config), commit=self.base, default_branch="main")
+        mission = Mission(
+            id=1,
+            kind=kind,
+            origin="comment",
+            project=Project(id=1, forge="github", key="1", name="acme/shop"),
+            requester=Person(login="maintainer"),
+            request=Request(text="Add a discount", title="Add a discount"),
+            rulebook=self.rulebook,
+            thread=1,
+            base_branch="main",
+            base=self.base,
+            children=[Child(name=name) for name in ("author", "critic") if kind == "race"],
+        )
+        self.missions[1], self.from_fork = mission, pull == "fork"
+        if pull:
+            mission.branch, mission.own_branch, mission.only = "theirs", False, list(only)
+            self.branches["theirs"], self.pull_state = self.commit(self.base), "open"
+            mission.pull, mission.work, mission.head_by_person = self.pull(), Work(head=self.tip), True
+        self.apply(1, events.Opened())
+
+    @property
+    def mission(self):
+        return self.missions[1]
+
+    @property
+    def tip(self):
+        return self.branches.get(self.mission.branch)
+
+    def what_if(self):
+        """A copy to try something on. The rules never change a mission in place, so it can be shallow."""
+        other = copy.copy(self)
+        vars(other).update({key: copy.copy(it) for key, it in vars(self).items() if type(it) in (list, dict)})
+        other.watcher = None
+        return other
+
+    def commit(self, *parents, by=None):
+        sha = f"{len(self.commits) + 1:07x}".ljust(40, "a")
+        known = [self.commits[each] for each in parents]
+        self.commits[sha] = Commit(
+            frozenset([sha]).union(*(each.ancestors for each in known)),
+            frozenset([by] if by else []).union(*(each.writers for each in known)),
+        )
+        return sha
+
+    def pull(self):
+        return Pull(
+            number=2,
+            url="",
+            title="",
+            author="someone",
+            head=self.tip,
+            branch=self.mission.branch,
+            base_branch="main",
+            base=self.base,
+            fork=self.from_fork,
+            state=self.pull_state,
+            draft=True,
+        )
+
+    def _witness(self, what, *details):
+        if self.watcher:
+            getattr(self.watcher, what)(self, *details)
+
+    # The engine
+
+    def spent(self, since=0):
+        return sum(usd for at, usd in self.costs if at >= since)
+
+    def apply(self, mission_id, event):
+        """Returns the replies."""
+        pending, replies = deque([(mission_id, event)]), []
+        while pending:
+            target, happened = pending.popleft()
+            today = Spent(self.spent(self.now // DAY * DAY))
+            world = World(self.now, self.agents, spent_by_family=Spent(self.spent()), spent_today=today)
+            decision = decide(self.missions[target], happened, world)
+            self.missions[target] = decision.mission
+            for effect in decision.effects:
+                if isinstance(effect, effects.Reply):
+                    replies += [effect] if happened is event else []
+                else:
+                    self._carry_out(target, effect, pending)
+        return replies
+
+    def _carry_out(self, mission_id, effect, pending):
+        match effect:
+            case effects.StartJob(job):
+                self._witness("job_queued", job)
+                self.jobs[job.id] = job
+            case effects.SendControl(job, control) if control.action == "stop" and job not in self.running:
+                if self.jobs.pop(job, None):
+                    pending.append((mission_id, events.JobFinished(job, NEVER_STARTED)))
+            case effects.SendControl(job, control):
+                self.controls.append((job, control))
+            case effects.Spawn(child):
+                number = len(self.missions) + 1
+                self.missions[number] = child.model_copy(update={"id": number})
+                pending.append((number, events.Opened()))
+            case effects.Tell(other, event):
+                pending.append((other, event))
+            case effects.Spend(cost):
+                self.costs.append((self.now, cost.usd or 0))
+            case effects.Record():
+                pass
+            case _ if not (isinstance(effect, effects.COALESCED) and (mission_id, effect) in self.outbox):
+                self.outbox.append((mission_id, effect))
+
+    def wait(self, seconds):
+        self.now += seconds
+        for mission in list(self.missions.values()):
+            if mission.wake_at is not None and mission.wake_at <= self.now:
+                self.apply(mission.id, events.Woke())
+
+    def run(self, steps=500):
+        """Everything goes well, until nothing is left to do."""
+        for _ in range(steps):
+            if self.news:
+                self.deliver()
+            elif self.outbox:
+                self.send()
+            elif self.jobs:
+                self.finish()
+            else:
+                break
+        return self
+
+    # Runners
+
+    def start(self, job):
+        if job.id not in self.running:
+            self.running.append(job.id)
+            self.apply(job.mission, events.JobStarted(job.id, "runner"))
+
+    def acknowledge(self):
+        job, control = self.controls.pop(0)
+        if job in self.running:
+            self.apply(self.jobs[job].mission, events.ControlTaken(job, control.number))
+
+    def finish(self, ending="well", job=None, *, usd=1.0, twice=False):
+        """Ends a job, by default the oldest, in one of `job_endings.ENDINGS`."""
+        job = job or next(iter(self.jobs.values()))
+        self.start(job)
+        stopping = self.missions[job.mission].job(job.id).stopping
+        result = job_endings.result_of(self, job, ending, usd, stopping=stopping)
+        del self.jobs[job.id]
+        self.lost += [job] if ending == "lost" else []
+        self._witness("job_ended", job, result)
+        for _ in range(1 + twice):
+            self.apply(job.mission, events.JobFinished(job.id, result, runner=1))
+
+    def report_late(self):
+        """A runner that was given up for lost comes back."""
+        job = self.lost.pop(0)
+        result = job_endings.result_of(self, job, "crash", 1.0, stopping=False)
+        self._witness("job_ended_late", job, result)
+        self.apply(job.mission, events.LateResult(job.kind, result))
+
+    # The forge
+
+    def send(self, answer="ok", *, meanwhile=None):
+        """Sends the oldest effect. `meanwhile` happens before its outcome reaches the mission."""
+        mission_id, effect = self.outbox.pop(0)
+        if answer == "refused":
+            self._witness("refused", effect)
+            outcome = events.Refused(effect.kind, "Not allowed.", getattr(effect, "number", None))
+        else:
+            outcome = self._perform(self.missions[mission_id], effect, answer)
+        if meanwhile:
+            meanwhile()
+        if outcome:
+            self.apply(mission_id, outcome)
+
+    def _perform(self, mission, effect, answer):
+        match effect:
+            case effects.Say():
+                self.said.append(effect.body)
+            case effects.ShowCheck(name=name, commit=commit):
+                check = next((each for each in checks_on(mission, commit) if each.name == name), None)
+                shown = self.checks.get((commit, name))
+                if check or (shown and shown.conclusion is None):
+                    self.checks[commit, name] = check or withdrawn(name, commit)
+                    self._witness("check_shown", self.checks[commit, name])
+            case effects.Look():
+                state = (mission.pull and self.pull_state) or "open"
+                seen = Sighting(
+                    head=self.branches.get(mission.branch),
+                    base=self.base,
+                    state=state,
+                    conflicts=None if answer == "waiting" else bool(mission.pull and self.conflicts),
+                    merge_commit=self.merge_commit,
+                )
+                return events.Looked(mission.work.head, seen)
+            case effects.OpenPull() if authority.wants_pull(mission):
+                self._witness("opening")
+                self.pull_state = "open"
+                return events.PullOpened(self.pull(), mission.work.head)
+            case effects.Merge(commit=commit) if authority.wants_merge(mission, commit):
+                return self._merge(commit, answer)
+            case effects.Deploy(number=number):
+                deployment = next(each for each in mission.deployments if each.number == number)
+                if not authority.may_deploy(mission, deployment):
+                    return events.Refused("deploy", "Not any more.", number)
+                self._witness("deploying", deployment)
+                self.deployed.append(deployment.commit)
+                self.news.append(events.DeployFinished(number, succeeded=True))
+                return events.DeployStarted(number, number)
+        return None
+
+    def _merge(self, commit, answer):
+        if self.pull_state == "closed":
+            return events.Refused("merge", "It is closed.")
+        if self.tip != commit or (self.conflicts and self.pull_state == "open"):
+            return events.MergeTried(commit, "moved" if self.tip != commit else "conflict")
+        if self.pull_state == "open":
+            self._witness("merging", commit)
+            if answer != "ok":
+                return events.MergeTried(commit, answer)
+            self.close_pull(merge=True)
+        return events.MergeTried(commit, "merged", self.merge_commit)
+
+    def deliver(self, index=0, *, twice=False):
+        self.apply(1, self.news[index] if twice else self.news.pop(index))
+
+    # People
+
+    def command(self, verb, text="", *, by="maintainer", to=1, argument=None, age=0, **options):
+        """Returns the refusal, if there is one."""
+        self.now += 10
+        order = Command(verb=Verb(verb), text=text, argument=argument, options=Options(**options))
+        on_pull = not self.mission.own_branch and self.pull_state == "open"
+        event = events.Commanded(
+            order,
+            Person(login=by),
+            self.now - age,
+            1,
+            rulebook=self.rulebook,
+            pull=self.pull() if on_pull else None,
+        )
+        self._witness("commanded", event)
+        return next((reply.text for reply in self.apply(to, event) if reply.refused), None)
+
+    def push(self):
+        self.branches[self.mission.branch] = self.commit(self.tip)
+        self.news.append(events.Nudged())
+
+    def move_base(self, *, conflicts=False, **config):
+        self.base, self.conflicts = self.commit(self.base), conflicts or self.conflicts
+        changed = self.rulebook.config.model_copy(update=config)
+        self.rulebook = self.rulebook.model_copy(update={"commit": self.base, "config": changed})
+        self.news.append(events.Nudged())
+
+    def close_pull(self, *, merge=False):
+        self.pull_state = "merged" if merge else "closed"
+        if merge:
+            self.merge_commit = self.base = self.commit(self.base, self.tip)
+            self.news.append(events.ThreadClosed())
+        self.news.append(events.Nudged())
