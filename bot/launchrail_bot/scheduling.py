@@ -4,7 +4,7 @@ Repositories take turns on each runner, and within one the oldest job goes first
 priority counts as an hour of waiting in both, so it helps a job but can never starve another.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
@@ -14,6 +14,7 @@ from launchrail_protocol.wire import Weight
 
 PRIORITY_SECONDS = 3600
 YIELD_SECONDS = 1  # how long a runner leaves a new job to a less busy one that is waiting too
+HOLDER_SECONDS = 1800  # how long a job is kept for the runner that has its worktree
 ANY_AGENT = "*"
 
 
@@ -30,10 +31,22 @@ class Runner:
     served: Mapping[str, float] = field(default_factory=dict)
     paused_agents: Mapping[str, float] = field(default_factory=dict)
 
+    def limit(self, weight: Weight) -> int:
+        """A lower budget from the operator counts at once, before the runner has heard of it."""
+        assert self.status
+        own = self.status.budget.get(weight, 0)
+        return min(own, (self.budget or {}).get(weight, own))
+
+    def free(self, weight: Weight) -> int:
+        assert self.status
+        in_use = self.status.budget.get(weight, 0) - self.status.free.get(weight, 0)
+        return max(self.limit(weight) - in_use, 0)
+
     @property
     def load(self) -> float:
         assert self.status
-        return 1 - sum(self.status.free.values()) / max(sum(self.status.budget.values()), 1)
+        weights = self.status.budget
+        return 1 - sum(map(self.free, weights)) / max(sum(map(self.limit, weights)), 1)
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,11 @@ class QueuedJob:
     def turn(self) -> str:
         return f"{self.weight}:{self.project_id}"
 
+    @property
+    def kind(self) -> Hashable:
+        """Jobs of one kind never overtake each other, so the store need only fetch the first of each."""
+        return self.turn, self.agent, self.tags, self.prefer_runner
+
 
 def rank(queued_at: float, priority: int) -> float:
     return queued_at - priority * PRIORITY_SECONDS
@@ -66,8 +84,11 @@ def pick(runner: Runner, online: Sequence[Runner], jobs: Sequence[QueuedJob], no
     def place(job: QueuedJob) -> tuple[float, float, str]:
         return rank(runner.served.get(job.turn, 0), job.priority), rank(job.queued_at, job.priority), job.id
 
-    first_of_project: dict[str, QueuedJob] = {}
+    first_of_kind: dict[Hashable, QueuedJob] = {}
     for job in sorted(jobs, key=lambda job: (rank(job.queued_at, job.priority), job.id)):
+        first_of_kind.setdefault(job.kind, job)
+    first_of_project: dict[str, QueuedJob] = {}
+    for job in first_of_kind.values():
         if (
             job.turn not in first_of_project
             and _ready(runner, job, now)
@@ -81,15 +102,22 @@ def why_waiting(job: QueuedJob, online: Sequence[Runner], now: float) -> str:
     serving = [runner for runner in online if runner.status and serves(runner.repositories, job.project)]
     if not serving:
         return "No runner is online for this repository. Start one with launchrail runner."
-    fewest = min((_missing_tags(runner, job) for runner in serving), key=len)
-    if fewest == [ANY_AGENT]:
-        return "No online runner has an agent. Install one, or list it under runner.agents."
-    if fewest:
-        return f"No online runner has the tag {' and '.join(tag for tag in fewest if tag != ANY_AGENT)}."
     able = [runner for runner in serving if not _missing_tags(runner, job)]
+    if not able:
+        return _what_is_missing(job, [_missing_tags(runner, job) for runner in serving])
     holder = _holder(online, job)
     reasons = [_obstacle(runner, job, now) for runner in ([holder] if holder else able)]
     return " ".join(list(dict.fromkeys(filter(None, reasons)))[:3]) or "It is next in line."
+
+
+def _what_is_missing(job: QueuedJob, lacks: list[list[str]]) -> str:
+    nowhere = [tag for tag in dict.fromkeys(lacks[0]) if all(tag in each for each in lacks)]
+    if nowhere == [ANY_AGENT]:
+        return "No online runner has an agent. Install one, or list it under runner.agents."
+    if nowhere:
+        return f"No online runner has the tag {' and '.join(tag for tag in nowhere if tag != ANY_AGENT)}."
+    needs = [*job.tags, *filter(None, ["an agent" if job.agent == ANY_AGENT else job.agent])]
+    return f"No one online runner has {' and '.join(dict.fromkeys(needs))} together."
 
 
 def _missing_tags(runner: Runner, job: QueuedJob) -> list[str]:
@@ -119,7 +147,9 @@ def _obstacle(runner: Runner, job: QueuedJob, now: float) -> str | None:
     agent = status.agents[0].name if job.agent == ANY_AGENT and status.agents else job.agent
     if agent and (until := runner.paused_agents.get(agent, 0)) > now:
         return f"The quota of {agent} resets at {datetime.fromtimestamp(until, UTC):%H:%M} UTC."
-    if status.free.get(job.weight, 0) < 1:
+    if runner.limit(job.weight) < 1:
+        return f"{runner.name} has no {job.weight} budget."
+    if runner.free(job.weight) < 1:
         return f"The {job.weight} budget of {runner.name} is in use."
     return None
 
@@ -131,12 +161,13 @@ def _ready(runner: Runner, job: QueuedJob, now: float) -> bool:
 def _holder(online: Sequence[Runner], job: QueuedJob) -> Runner | None:
     """The runner with the mission's worktree and session, while it is there to be waited for."""
     holder = next((runner for runner in online if runner.id == job.prefer_runner), None)
-    return holder if holder and not holder.draining and _fits(holder, job) else None
+    willing = holder and not holder.draining and _fits(holder, job) and holder.limit(job.weight) > 0
+    return holder if willing else None
 
 
 def _yields(runner: Runner, online: Sequence[Runner], job: QueuedJob, now: float) -> bool:
     holder = _holder(online, job)
-    if holder:
+    if holder and now - job.queued_at < HOLDER_SECONDS:
         return holder.id != runner.id
     if now - job.queued_at >= YIELD_SECONDS:
         return False

@@ -1,11 +1,12 @@
 """What the evidence says about one commit. The checks, the ranking and every gate read it here."""
 
-import re
 from dataclasses import dataclass
 from enum import StrEnum
 
+from launchrail_bot.missions.comparison import failed_steps as failed_steps
+from launchrail_bot.missions.comparison import fails_alike, newly_failing
 from launchrail_bot.missions.model import CheckStep, Evidence, Mission, Rulebook, Work
-from launchrail_protocol.results import Change, FailureKind, ReviewReport, StepReport, VerifyReport
+from launchrail_protocol.results import Change, FailureKind, ReviewReport, VerifyReport
 from launchrail_protocol.wire import Platform
 
 
@@ -31,16 +32,24 @@ class Proof(StrEnum):
     CRASHED = "could not run"
 
 
+class Unclear(StrEnum):
+    """Why a proof is inconclusive."""
+
+    NOT_RUN = "No verify command ran, so neither did the tests."
+    SETUP = "Set-up failed on the base, so the tests did not run there."
+    LACKING = "On the base the tests lack a dependency or a helper, which says nothing about the change."
+    BASE_FAILS = "The base fails without these tests too, and they add no failure that has a name."
+    FLAKY = "The step that fails on the base also failed once with the change."
+    ALTERED = "The change skips tests or alters how they are run, so their passing shows nothing."
+
+
+UNFINISHED = (Outcome.ABSENT, Outcome.RUNNING, Outcome.CANCELLED)
 NOT_FAILING = (Outcome.PASSED, Outcome.FLAKY, Outcome.SKIPPED)
 
 
 def verify_report(evidence: Evidence | None) -> VerifyReport | None:
     report = evidence.result.report if evidence and evidence.result else None
     return report if isinstance(report, VerifyReport) else None
-
-
-def failed_steps(report: VerifyReport) -> list[StepReport]:
-    return [step for step in (report.setup, *report.steps) if step and step.outcome == "failed"]
 
 
 def outcome_of(evidence: Evidence | None) -> Outcome:
@@ -64,25 +73,24 @@ def outcome_of(evidence: Evidence | None) -> Outcome:
     return Outcome.PASSED if "passed" in outcomes else Outcome.SKIPPED
 
 
-def fails_alike(report: VerifyReport, base: VerifyReport) -> bool:
-    """Whether `report` has failures, and none that `base` lacks."""
-    known = {step.name: step for step in failed_steps(base)}
-    failed = failed_steps(report)
-    return bool(failed) and all(
-        step.name in known and _same_failure(step, known[step.name]) for step in failed
+def _flaw_in_proof(before: VerifyReport, base: VerifyReport, after: VerifyReport) -> Unclear | None:
+    """`before` is the base with the change's tests, and it failed."""
+    change = after.change
+    witnesses = {step.name for step in newly_failing(before, base)}
+    if any(run.setup and run.setup.outcome == "failed" for run in (before, base)):
+        return Unclear.SETUP
+    if before.lacking:
+        return Unclear.LACKING
+    if not witnesses:
+        return Unclear.BASE_FAILS
+    if not any(step.name in witnesses and step.outcome == "passed" for step in after.steps):
+        return Unclear.FLAKY
+    # Configuration among the test files was in force in both runs; any other only in the one that passed.
+    altered = any(
+        each.kind == "skipped" or (each.kind == "configuration" and each.path not in change.test_files)
+        for each in change.concerns
     )
-
-
-def _same_failure(step: StepReport, base: StepReport) -> bool:
-    if step.problems or base.problems:
-        ours, theirs = ({(each.path, each.name) for each in run.problems} for run in (step, base))
-        return bool(ours) and ours <= theirs and len(step.problems) <= len(base.problems)
-    return step.exit_code == base.exit_code and _steady(step.output) == _steady(base.output)
-
-
-def _steady(output: str) -> str:
-    """Durations and counts differ from run to run."""
-    return re.sub(r"\d+", "", output)
+    return Unclear.ALTERED if altered else None
 
 
 @dataclass(frozen=True)
@@ -111,6 +119,9 @@ class Dossier:
     @property
     def platforms(self) -> list[Platform | None]:
         """One verify job each. `None` runs the steps that name no platform."""
+        if self.config_commit != self.rulebook.commit:
+            earlier = [each for each in self.work.evidence if each.config_commit == self.config_commit]
+            return next((each.platforms for each in earlier if each.platforms), [None])
         steps = self.rulebook.config.recipe.verify or []
         named: list[Platform | None] = [*sorted({platform for step in steps for platform in step.runs_on})]
         return named if steps and all(step.runs_on for step in steps) else [None, *named]
@@ -128,16 +139,19 @@ class Dossier:
 
     @property
     def verify(self) -> Outcome:
-        found = {outcome_of(self.find("verify", platform)) for platform in self.platforms}
+        return self.verify_on(self.platforms)
+
+    def verify_on(self, platforms: list[Platform | None]) -> Outcome:
+        found = {outcome_of(self.find("verify", platform)) for platform in platforms}
         return next(outcome for outcome in Outcome if outcome in found)
 
     @property
     def review(self) -> Outcome:
         return outcome_of(self.find("review"))
 
-    def base_fails_alike(self, step: CheckStep, platform: Platform | None) -> bool:
+    def base_fails_alike(self, platform: Platform | None) -> bool:
         report, base = (
-            verify_report(self.find(step, platform)),
+            verify_report(self.find("verify", platform)),
             verify_report(self.find("baseline", platform)),
         )
         return bool(report and base and fails_alike(report, base))
@@ -145,7 +159,7 @@ class Dossier:
     @property
     def base_is_to_blame(self) -> bool:
         failing = self.platforms_that(Outcome.FAILED)
-        return bool(failing) and all(self.base_fails_alike("verify", platform) for platform in failing)
+        return bool(failing) and all(self.base_fails_alike(platform) for platform in failing)
 
     @property
     def proof_platforms(self) -> list[Platform | None]:
@@ -157,36 +171,39 @@ class Dossier:
             return Proof.PENDING
         if not self.change.test_files:
             return Proof.NO_TESTS
-        found = {self._proof_on(platform) for platform in self.proof_platforms}
-        order = (Proof.PENDING, Proof.PROVEN, Proof.CRASHED, Proof.INCONCLUSIVE, Proof.PASSES_WITHOUT)
-        return next((proof for proof in order if proof in found), Proof.INCONCLUSIVE)
+        found = [self._proof_on(platform) for platform in self.proof_platforms]
+        for proof in (Proof.PENDING, Proof.CRASHED, Proof.PROVEN):
+            if proof in found:
+                return proof
+        return Proof.PASSES_WITHOUT if set(found) == {Proof.PASSES_WITHOUT} else Proof.INCONCLUSIVE
 
-    def _proof_on(self, platform: Platform | None) -> Proof:
-        unfinished = (Outcome.ABSENT, Outcome.RUNNING, Outcome.CANCELLED)
-        evidence = self.find("proof", platform)
-        outcome, report = outcome_of(evidence), verify_report(evidence)
-        if outcome in unfinished:
+    @property
+    def why_inconclusive(self) -> Unclear:
+        found = map(self._proof_on, self.proof_platforms)
+        return next((each for each in found if isinstance(each, Unclear)), Unclear.NOT_RUN)
+
+    @property
+    def crash_of_proof(self) -> Evidence | None:
+        runs = (run for platform in self.proof_platforms for run in self._proof_runs(platform))
+        return next((run for run in runs if outcome_of(run) is Outcome.CRASHED), None)
+
+    def _proof_runs(self, platform: Platform | None) -> list[Evidence | None]:
+        """A failure proves something only if the bare base does not have it anyway."""
+        run = self.find("proof", platform)
+        return [run, self.find("baseline", platform)] if outcome_of(run) is Outcome.FAILED else [run]
+
+    def _proof_on(self, platform: Platform | None) -> Proof | Unclear:
+        runs = self._proof_runs(platform)
+        outcomes = [outcome_of(run) for run in runs]
+        if any(outcome in UNFINISHED for outcome in outcomes):
             return Proof.PENDING
-        if outcome is Outcome.CRASHED or report is None:
+        if Outcome.CRASHED in outcomes:
             return Proof.CRASHED
-        if outcome is not Outcome.FAILED:
+        if outcomes[0] is not Outcome.FAILED:
             return Proof.PASSES_WITHOUT
-        if report.setup and report.setup.outcome == "failed":
-            return Proof.INCONCLUSIVE
-        # A failure proves something only if the base does not have it anyway.
-        baseline = outcome_of(self.find("baseline", platform))
-        if baseline in unfinished:
-            return Proof.PENDING
-        if baseline is Outcome.CRASHED:
-            return Proof.CRASHED
-        if baseline is Outcome.FAILED and not self._adds_named_failure(report, platform):
-            return Proof.INCONCLUSIVE
-        return Proof.PROVEN
-
-    def _adds_named_failure(self, report: VerifyReport, platform: Platform | None) -> bool:
-        base = verify_report(self.find("baseline", platform))
-        known = {problem.name for step in failed_steps(base) for problem in step.problems} if base else set()
-        return any(problem.name not in known for step in failed_steps(report) for problem in step.problems)
+        before, base, after = map(verify_report, (*runs, self.find("verify", platform)))
+        assert before and base and after
+        return _flaw_in_proof(before, base, after) or Proof.PROVEN
 
     @property
     def unmet(self) -> list[str]:

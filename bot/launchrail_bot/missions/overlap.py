@@ -1,36 +1,52 @@
-"""Whether two missions would work on the same files."""
+"""Whether two missions would work on the same files. In doubt they would."""
 
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 WILDCARD = re.compile(r"[*?\[]")
+EXTENSION = re.compile(r".\.[A-Za-z]\w*$")
+ANY_DEPTH = "**"
 
 
 def shared_paths(ours: Sequence[str], theirs: Sequence[str]) -> list[str]:
     """Those of our files, folders and globs that one of theirs could also match."""
-    return [path for path in ours if any(_meet(_parts(path), _parts(other)) for other in theirs)]
+    others = [_parts(other) for other in theirs]
+    return [path for path in ours if others and _meets_any(_parts(path), others)]
 
 
 def _parts(pattern: str) -> list[str]:
-    parts = [part for part in pattern.replace("\\", "/").split("/") if part not in ("", ".")]
-    # As in .gitignore, a bare glob such as *.py applies in every folder.
-    return ["**", *parts] if len(parts) == 1 and WILDCARD.search(parts[0]) else parts
+    pattern = pattern.replace("\\", "/")
+    parts = [part for part in pattern.split("/") if part not in ("", ".")]
+    if "/" not in pattern.rstrip("/") and WILDCARD.search(pattern):
+        parts.insert(0, ANY_DEPTH)  # as in .gitignore, a bare glob such as *.py applies in every folder
+    is_file = parts and EXTENSION.search(parts[-1]) and not pattern.endswith("/")
+    return parts if is_file else [*parts, ANY_DEPTH]
+
+
+def _meets_any(ours: list[str], others: list[list[str]]) -> bool:
+    return any(_holds(ours, other) or _holds(other, ours) or _meet(ours, other) for other in others)
+
+
+def _holds(folder: list[str], path: list[str]) -> bool:
+    """A name such as My.App looks like a file's until the other side names something inside it."""
+    return path[: len(folder)] == folder
 
 
 def _meet(first: list[str], second: list[str]) -> bool:
-    for index, (one, other) in enumerate(zip(first, second, strict=False)):
-        if "**" in (one, other):
-            return (
-                _names_meet(first[-1], second[-1]) or _is_folder(first[index:]) or _is_folder(second[index:])
-            )
-        if not _names_meet(one, other):
-            return False
-    return True  # one is a folder that holds the other
-
-
-def _is_folder(parts: list[str]) -> bool:
-    return "." not in parts[-1]
+    """Walks both patterns along one imagined path. A place is how many parts of each are used up."""
+    seen, places = set(), [(0, 0)]
+    while places:
+        place = left, right = places.pop()
+        if place in seen or left > len(first) or right > len(second):
+            continue
+        seen.add(place)
+        one, other = first[left : left + 1], second[right : right + 1]
+        if [ANY_DEPTH] in (one, other):
+            places += [(left + 1, right), (left, right + 1)]
+        elif one and other and _names_meet(one[0], other[0]):
+            places.append((left + 1, right + 1))
+    return (len(first), len(second)) in seen
 
 
 def _names_meet(one: str, other: str) -> bool:

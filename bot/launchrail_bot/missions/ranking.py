@@ -3,7 +3,7 @@
 from launchrail_bot.missions.dossier import Dossier, Outcome, Proof
 from launchrail_bot.missions.model import Child, Mission, Stage
 
-RULE = "verify, then proof, then review findings, then size, then cost"
+RULE = "verify, then proof, then leaving the tests intact, then review findings, then size, then cost"
 VERIFY_ORDER = (Outcome.PASSED, Outcome.FLAKY, Outcome.SKIPPED)
 
 

@@ -1,11 +1,14 @@
 """Runs the default branch's verify command on a clean checkout of one commit."""
 
+import time
 from dataclasses import replace
 
 from launchrail_protocol.jobs import VerifyJob
 from launchrail_protocol.recipe import VerifyStep
 from launchrail_protocol.results import Change, FailureKind, JobFailed, StepReport, VerifyReport
 from launchrail_runner.checks.detect import Toolchain, steps_for
+from launchrail_runner.checks.inventory.base import is_test_file
+from launchrail_runner.checks.lacking import lacking
 from launchrail_runner.checks.services import running
 from launchrail_runner.checks.weakening import examine
 from launchrail_runner.folders import PLATFORM
@@ -15,6 +18,7 @@ from launchrail_runner.workspace.checkout import Overlay
 from launchrail_runner.workspace.mirror import Mirror
 
 MAX_LISTED_FILES = 3000
+RERUN_WITHIN = 0.45  # of the time limit
 HEADINGS = {"change": "Verify", "baseline": "Verify the base", "proof": "Proof: the base with the tests of"}
 
 
@@ -36,15 +40,9 @@ async def _run(context: JobContext, job: VerifyJob) -> VerifyReport:
     else:
         change = await in_thread(describe_change, context.mirror, job.base, job.commit, toolchain)
     steps, skipped = steps_for(toolchain, job.platform, change.files)
-    setup, reports = await _attempt(context, bench, job, change, "1", steps) if steps else (None, [])
-    failed = [index for index, report in enumerate(reports) if report.outcome == "failed"]
-    if failed and job.purpose != "baseline":
-        # From scratch, as the first run may have left behind just what makes a second one pass.
-        await context.heading("Once more, to tell a failure from a flaky test")
-        _, second = await _attempt(context, bench, job, change, "2", steps[: failed[-1] + 1])
-        for index, again in enumerate(second):
-            if index in failed and again.outcome == "passed":
-                reports[index] = reports[index].model_copy(update={"outcome": "flaky"})
+    setup, reports = await _run_steps(context, bench, job, change, steps) if steps else (None, [])
+    failures = "\n".join(report.output for report in reports if report.outcome == "failed")
+    left_out = [path for path in change.files if not is_test_file(path)]
     return VerifyReport(
         commit=job.commit,
         platform=PLATFORM,
@@ -52,7 +50,25 @@ async def _run(context: JobContext, job: VerifyJob) -> VerifyReport:
         setup=setup,
         steps=[*reports, *skipped],
         change=change.model_copy(update={"files": change.files[:MAX_LISTED_FILES]}),
+        lacking=lacking(failures, left_out) if job.purpose == "proof" else [],
     )
+
+
+async def _run_steps(
+    context: JobContext, bench: Workbench, job: VerifyJob, change: Change, steps: list[VerifyStep]
+) -> tuple[StepReport | None, list[StepReport]]:
+    started = time.monotonic()
+    setup, reports = await _attempt(context, bench, job, change, "1", steps)
+    failed = [index for index, report in enumerate(reports) if report.outcome == "failed"]
+    # A second run that ran out of time would turn a failure that can be fixed into a crash.
+    if failed and time.monotonic() - started < job.timeout * RERUN_WITHIN:
+        # From scratch, as the first run may have left behind just what makes a second one pass.
+        await context.heading("Once more, to tell a failure from a flaky test")
+        _, second = await _attempt(context, bench, job, change, "2", steps[: failed[-1] + 1])
+        for index, again in enumerate(second):
+            if index in failed and again.outcome == "passed":
+                reports[index] = reports[index].model_copy(update={"outcome": "flaky"})
+    return setup, reports
 
 
 async def _attempt(
@@ -60,9 +76,9 @@ async def _attempt(
 ) -> tuple[StepReport | None, list[StepReport]]:
     proving = job.purpose == "proof"
     commit = (change.merge_base or job.base) if proving else job.commit
-    spec = await bench.clean_checkout(
-        name, commit, Overlay(job.commit, change.test_files) if proving else None
-    )
+    # Those that were deleted or moved go too: an old copy beside the new one could fail by itself.
+    tests = Overlay(job.commit, [path for path in change.files if is_test_file(path)])
+    spec = await bench.clean_checkout(name, commit, tests if proving else None)
     setup = await bench.set_up(spec, commit)
     if setup and setup.outcome == "failed":
         return setup, []

@@ -9,6 +9,7 @@ from launchrail_bot.missions.model import Overlap, Stage
 from launchrail_bot.missions.overlap import shared_paths
 
 SLUG_LENGTH = 40
+MAX_COMPARED_FILES = 500
 LOCAL_BLOCKER_SECONDS = 5  # a local repository sends no word of a merge
 
 
@@ -57,9 +58,11 @@ def warn_of_overlap(decision: Decision) -> None:
     mission = decision.mission
     if mission.parent is not None:
         return
-    known = {each.mission: each for each in mission.overlaps}
+    files = mission.work.files[:MAX_COMPARED_FILES]
+    live = {other.id for other in decision.world.neighbours}
+    known = {each.mission: each for each in mission.overlaps if each.mission in live}
     for other in decision.world.neighbours:
-        paths = sorted(set(mission.work.files) & set(other.changed))
+        paths = sorted({*set(files).intersection(other.changed), *shared_paths(files, other.named)})
         if paths:
             known[other.id] = Overlap(mission=other.id, paths=paths)
     mission.overlaps = list(known.values())

@@ -1,5 +1,7 @@
 """Verify, then proof and review, on the head commit. What fails goes back to the author or holds."""
 
+from typing import get_args
+
 from launchrail_bot.missions import findings
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.dossier import Dossier, Outcome, Proof, outcome_of, verify_report
@@ -49,13 +51,15 @@ def _verify(decision: Decision) -> bool:
     if dossier.verify is Outcome.RUNNING or (dossier.verify is Outcome.FAILED and _live(mission, "baseline")):
         mission.stage = Stage.VERIFYING
     elif dossier.verify is Outcome.CRASHED:
-        _hold_for_crash(decision, dossier.find("verify", dossier.platforms_that(Outcome.CRASHED)[0]))
+        _hold_for_crash(
+            decision, dossier.find("verify", dossier.platforms_that(Outcome.CRASHED)[0]), "verify"
+        )
     elif dossier.base_is_to_blame:
         decision.hold(Reason.BASE_BROKEN, notes.failure_summary(dossier), step="verify")
     elif dossier.verify is Outcome.FAILED:
         if _may_fix(mission) and mission.rounds.verify < mission.config.fix_rounds:
             mission.rounds.verify += 1
-            _fix(decision, "fixing the failed verify")
+            _fix(decision, "fixing the failed verify", "verify")
         else:
             decision.hold(Reason.VERIFY_FAILED, notes.failure_summary(dossier), step="verify")
     elif "verify" in dossier.unmet:
@@ -80,18 +84,26 @@ def _prove_and_review(decision: Decision) -> bool:
     if dossier.review is Outcome.RUNNING or dossier.proof is Proof.PENDING:
         mission.stage = Stage.REVIEWING
     elif dossier.review is Outcome.CRASHED:
-        _hold_for_crash(decision, dossier.find("review"))
+        _hold_for_crash(decision, dossier.find("review"), "review")
     elif dossier.review is Outcome.FAILED:
         if _may_fix(mission) and mission.rounds.review + 1 < mission.config.review.rounds:
             mission.rounds.review += 1
-            _fix(decision, "fixing the review's findings")
+            _fix(decision, "fixing the review's findings", "review")
         else:
             decision.hold(Reason.REVIEW_BLOCKED, notes.blocking_summary(mission), step="review")
+    elif (crash := dossier.crash_of_proof) and (dossier.unmet or _lost_its_runner(crash)):
+        _hold_for_crash(decision, crash, "proof")
     elif dossier.unmet:
-        decision.hold(Reason.CHECK_REQUIRED, f"Proof: {dossier.proof}.", step="proof")
+        why = f" {dossier.why_inconclusive}" if dossier.proof is Proof.INCONCLUSIVE else ""
+        decision.hold(Reason.CHECK_REQUIRED, f"Proof: {dossier.proof}.{why}", step="proof")
     else:
         return False
     return True
+
+
+def _lost_its_runner(evidence: Evidence) -> bool:
+    failure = evidence.result.failure if evidence.result else None
+    return failure is not None and failure.kind is FailureKind.RUNNER_LOST
 
 
 def _holds_for_giving_up(decision: Decision) -> bool:
@@ -111,8 +123,8 @@ def _may_fix(mission: Mission) -> bool:
     return not mission.head_by_person and any(not each.handed_over for each in _failures(mission))
 
 
-def _fix(decision: Decision, purpose: str) -> None:
-    if decision.spend_round(purpose):
+def _fix(decision: Decision, purpose: str, step: CheckStep) -> None:
+    if decision.spend_round(purpose, step=step):
         decision.mission.round_due = True
         decision.record(f"Round {decision.mission.rounds.total}: {purpose}")
 
@@ -160,15 +172,14 @@ def forget_crashes(mission: Mission) -> None:
     forget(mission, "verify", "baseline", "proof", "review", only=Outcome.CRASHED)
 
 
-def _hold_for_crash(decision: Decision, evidence: Evidence | None) -> None:
+def _hold_for_crash(decision: Decision, evidence: Evidence | None, step: CheckStep) -> None:
     assert evidence and evidence.result and evidence.result.failure
-    failure = evidence.result.failure
-    if failure.kind is FailureKind.RUNNER_LOST:
-        if decision.spend_round(f"running {evidence.step} again after its runner was lost"):
+    if _lost_its_runner(evidence):
+        if decision.spend_round(f"running {step} again after its runner was lost"):
             forget_crashes(decision.mission)
             advance(decision)
     else:
-        jobs.hold_for(decision, failure, evidence.step)
+        jobs.hold_for(decision, evidence.result.failure, step)
 
 
 def _live(mission: Mission, step: CheckStep) -> bool:
@@ -184,18 +195,26 @@ def _run_verify(decision: Decision, step: CheckStep, platforms: list[Platform | 
             continue
         configured = mission.config.recipe.verify or []
         steps = [each for each in configured if (platform in each.runs_on if platform else not each.runs_on)]
-        other_tags = [tag for tag in mission.options.on if tag not in ("linux", "windows")]
+        # A run on the base can be compared with the change's only if both are from one platform.
+        compared = None if step == "verify" else verify_report(dossier.find("verify", platform))
+        where = compared.platform if compared else platform
+        other_tags = [tag for tag in mission.options.on if tag not in get_args(Platform)]
         job = VerifyJob(
             **jobs.common(decision),
             purpose="baseline" if step == "baseline" else "proof" if step == "proof" else "change",
             commit=commit,
             platform=platform,
             weight="light" if steps and all(each.weight == "light" for each in steps) else "verify",
-            tags=[platform, *other_tags] if platform else mission.options.on,
+            tags=[where, *other_tags] if where else mission.options.on,
         )
         jobs.launch(decision, step, job)
         evidence = Evidence(
-            commit=commit, step=step, platform=platform, config_commit=job.config_commit, job=job.id
+            commit=commit,
+            step=step,
+            platform=platform,
+            platforms=dossier.platforms,
+            config_commit=job.config_commit,
+            job=job.id,
         )
         mission.work.evidence.append(evidence)
 

@@ -54,6 +54,12 @@ def finished(decision: Decision, job: LiveJob, result: JobResult) -> None:
             decision.spend_round("planning again after the runner was lost")
         return
     jobs.settle_notes(mission, job)
+    choice = jobs.author_choice(mission)
+    if choice.name is None and result.agent:
+        # Were each runner to use its own first agent, none might be left to review the whole.
+        mission.options = mission.options.model_copy(
+            update={"agent": result.agent.name, "model": choice.model}
+        )
     text = report.model_dump_json(exclude={"kind"})
     mission.notes.append(
         Note(number=decision.next_number(), author="agent", text=text, source="agent", handled=True)
@@ -99,20 +105,33 @@ def _run_subtasks(decision: Decision) -> None:
             earlier = [done[name] for name in subtask.after]
             request = notes.subtask_request(mission, subtask, earlier)
             options = mission.options.model_copy(update={"paths": subtask.paths})
-            children.spawn(decision, child, "subtask", request, options, _heads(earlier))
+            children.spawn(
+                decision, child, "subtask", request, options, _heads(mission.children, subtask.after)
+            )
     if len(done) == len(mission.children):
         _assemble(decision)
 
 
 def _assemble(decision: Decision) -> None:
     mission, work = decision.mission, decision.mission.work
-    mission.to_merge, mission.assembled = _heads(mission.children), True
+    mission.to_merge = _heads(mission.children, [child.name for child in mission.children])
+    mission.assembled = True
     work.summary = notes.plan_summary(mission)
     for child in mission.children:
         work.authors += [author for author in child.work.authors if author not in work.authors]
         work.uncontained |= child.work.uncontained
 
 
-def _heads(subtasks: list[Child]) -> list[str]:
-    """A commit id is the checksum of a subtask's result: exactly these are merged, wherever its branch went."""
-    return list(dict.fromkeys(child.work.head for child in subtasks if child.work.head))
+def _heads(subtasks: list[Child], names: list[str]) -> list[str]:
+    """The fewest commits that hold the work of these subtasks, so that no conflict is resolved twice.
+
+    A commit id is the checksum of a result: exactly these are merged, wherever the branches went.
+    """
+    after = {child.name: child.subtask.after for child in subtasks if child.subtask}
+    before: dict[str, set[str]] = {}
+    for name in TopologicalSorter(after).static_order():
+        before[name] = set(after[name]).union(*(before[each] for each in after[name]))
+    wanted = set(names).union(*(before[name] for name in names))
+    heads = {child.name: child.work.head for child in subtasks if child.name in wanted and child.work.head}
+    contained = {earlier for name in heads for earlier in before[name]}
+    return list(dict.fromkeys(head for name, head in heads.items() if name not in contained))

@@ -4,6 +4,7 @@ from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.model import Child, Reason, Stage
 from launchrail_bot.missions.ranking import passed, ranked
 from launchrail_bot.missions.stages import children, ending
+from launchrail_bot.missions.wording import holds
 
 
 def advance(decision: Decision) -> None:
@@ -21,21 +22,24 @@ def advance(decision: Decision) -> None:
     elif all(child.stage is Stage.FINISHED and child.work.head is None for child in mission.children):
         choose(decision, best)  # all agree that nothing needs to change
     else:
-        decision.hold(Reason.NO_WINNER)
+        decision.hold(Reason.NO_WINNER, "\n".join(map(_setback, mission.children)))
 
 
-def candidate_resumed(decision: Decision) -> None:
-    hold = decision.mission.hold
-    if hold and hold.reason is Reason.NO_WINNER:
-        decision.release()
+def _setback(candidate: Child) -> str:
+    """A candidate posts no comment of its own, so this is where its question or failure is heard."""
+    if hold := candidate.hold:
+        return f"{candidate.name}: {holds.headline(hold)}. {' '.join(hold.detail.split())}".strip()
+    unchanged = candidate.stage is Stage.FINISHED and candidate.work.head is None
+    return f"{candidate.name}: {'it changed nothing' if unchanged else candidate.stage}."
 
 
 def choose(decision: Decision, candidate: Child) -> None:
     """Takes over the candidate's commit with its evidence. The others keep their branches."""
     mission = decision.mission
-    # Evidence on a commit that was shown before stays, so that its checks can still be completed.
-    finished = [each for each in candidate.work.evidence if each.result is not None]
-    evidence = [*mission.work.evidence, *(each.model_copy(deep=True) for each in finished)]
+    # The race's own evidence stays, so that its checks can be completed. It goes last, as the newer word.
+    known = {each.job for each in mission.work.evidence}
+    finished = [each for each in candidate.work.evidence if each.result and each.job not in known]
+    evidence = [*(each.model_copy(deep=True) for each in finished), *mission.work.evidence]
     for each in evidence:
         each.handed_over = True
     mission.work = candidate.work.model_copy(

@@ -1,0 +1,180 @@
+"""The same task, several agents; evidence picks the winner."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.support.crowd import agents, by_agent, runner_of, table_row
+from tests.support.puppets import Turn, verdict
+from tests.support.shop import BROKEN, DISCOUNT, GOOD, GOOD_WITH_TEST
+
+BRANCH = "agent/1-add-a-discount"
+CRASH = Turn(reply="Out of luck.", exit=3)
+HANG = Turn({"half.py": "half = 1\n"}, pause=True)
+GREEN = {"agent/verify": "success", "agent/review": "success", "agent/proof": "success"}
+
+
+def start(rail, config="", names=("red", "blue")):
+    return rail.start(config, settings={"runner": agents(rail, *names)})
+
+
+@pytest.mark.long
+def test_candidates_on_several_runners_are_ranked_and_a_crash_does_not_sink_the_race(rail):
+    repo = rail.start("fix_rounds: 0\n", runner=False)
+    rail.start_runner("left", agents(rail, "red", "green"))
+    rail.start_runner("right", agents(rail, "blue", "grey"))
+    by_agent(rail, red=[GOOD], blue=[GOOD_WITH_TEST], green=[CRASH], grey=[BROKEN])
+    issue = rail.ask("/agent race red,blue,green,grey add a discount")
+
+    pull = rail.draft()
+    rail.settle()
+
+    assert len(repo.pulls) == 1
+    assert rail.conclusions(BRANCH) == GREEN
+    assert table_row(pull.body, "blue")[:4] == [
+        "**blue** (chosen)",
+        "done",
+        "passed",
+        "fails before, passes after",
+    ]
+    assert table_row(pull.body, "green")[1] == "stopped: crash"
+    assert table_row(pull.body, "grey")[1:3] == ["stopped: verify failed", "failed"]
+    coders = rail.agents.asked_to("code")
+    assert len({call.cwd for call in coders}) == 4
+    assert {runner_of(rail, call) for call in coders} == {"left", "right"}
+    rail.status(issue, "delivered")
+
+
+def test_one_draft_opens_for_the_winner_and_pick_switches_until_a_follow_up(rail):
+    repo = start(rail)
+    follow_up = Turn({"NOTES.md": "Ten percent.\n"})
+    by_agent(
+        rail,
+        red=[replace(GOOD, reply="Title: Small\n\nNo test.\n[COMPLETE]"), follow_up],
+        blue=[GOOD_WITH_TEST],
+    )
+    issue = rail.ask("/agent race red,blue add a discount")
+
+    pull = rail.draft()
+
+    assert (len(repo.pulls), pull.draft, pull.title) == (1, True, "Add a discount")
+    assert repo.commit_at(BRANCH) == repo.commit_at("agent/3-blue")
+    assert rail.conclusions(BRANCH) == GREEN
+    assert pull.body.index("**blue** (chosen)") < pull.body.index("| red |")
+    assert "Ranked by verify, then proof" in pull.body
+    assert table_row(pull.body, "red")[1:6] == [
+        "done",
+        "passed",
+        "no tests added",
+        "0 blocking, 0 advisory",
+        "+4 −0",
+    ]
+    assert table_row(pull.body, "red")[7].endswith("...agent/2-red)")
+    assert {(call.mission, call.agent) for call in rail.agents.asked_to("review")} == {
+        (2, "blue"),
+        (3, "red"),
+    }
+
+    pull.comment("maintainer", "/agent pick red")
+    rail.wait_for(lambda: "**red** (chosen)" in pull.body)
+    rail.settle()
+
+    assert repo.commit_at(BRANCH) == repo.commit_at("agent/2-red")
+    assert rail.conclusions(BRANCH) == {**GREEN, "agent/proof": "neutral"}
+    assert (len(repo.pulls), pull.title, len(rail.agents.calls)) == (1, "Small", 4)
+
+    pull.comment("maintainer", "/agent write the rate down")
+    assert rail.agents.wait_for("review", 3).agent == "blue"
+    rail.settle()
+
+    assert (repo.read(BRANCH, "shop.py"), repo.read(BRANCH, "NOTES.md")) == (DISCOUNT, "Ten percent.\n")
+    pull.comment("maintainer", "/agent pick blue")
+    assert "pick" in rail.reply(pull).lower()
+    assert repo.read(BRANCH, "NOTES.md")
+    rail.status(issue, "delivered")
+
+
+def test_pick_before_the_draft_stops_the_others_and_keeps_their_work(rail):
+    repo = start(rail)
+    by_agent(rail, red=[GOOD], blue=[HANG])
+    issue = rail.ask("/agent race red,blue add a discount")
+    rail.agents.wait_for("code", 2)
+    rail.status(issue, "| red | done |")
+
+    issue.comment("maintainer", "/agent pick blue")
+    assert "red" in rail.reply(issue)
+    issue.comment("maintainer", "/agent pick RED")
+    rail.draft()
+    rail.settle()
+
+    assert repo.commit_at(BRANCH) == repo.commit_at("agent/2-red")
+    assert repo.read("agent/salvage/3-1", "half.py") == "half = 1\n"
+    assert rail.mission(3).stage == "stopped"
+
+
+def test_if_none_passes_the_race_holds_and_says_why_and_retry_gives_each_another_try(rail):
+    repo = start(rail, "fix_rounds: 0\n")
+    question = Turn(reply="Which rate?\n[QUESTION]")
+    by_agent(rail, red=[BROKEN, GOOD], blue=[question, CRASH])
+    issue = rail.ask("/agent race red,blue add a discount")
+
+    held = rail.reply(issue)
+
+    assert "no candidate passed" in held
+    assert "red: verify failed" in held and "Which rate?" in held
+    assert "`/agent pick NAME`" in held
+    assert repo.pulls == []
+
+    issue.comment("maintainer", "/agent retry")
+
+    assert "**red** (chosen)" in rail.draft().body
+
+
+@pytest.mark.long
+def test_picking_a_failed_candidate_does_not_turn_its_check_green(rail):
+    repo = start(rail, "fix_rounds: 0\nreview: {rounds: 1}\n")
+    by_agent(rail, red=[BROKEN], blue=[GOOD])
+    rail.agents.will_review(verdict(("blocking", "shop.py", 5, "It accepts a negative price.")))
+    issue = rail.ask("/agent race red,blue add a discount")
+    assert "It accepts a negative price." in rail.reply(issue)
+
+    issue.comment("maintainer", "/agent pick red")
+
+    assert "verify failed" in rail.reply(issue)
+    assert (rail.conclusions(BRANCH), repo.pulls) == ({"agent/verify": "failure"}, [])
+
+
+@pytest.mark.long
+def test_a_candidate_that_hangs_runs_out_of_time_and_the_other_wins(rail):
+    rail.start(runner=False)
+    rail.start_runner("left", agents(rail, "red", "blue"))
+    by_agent(rail, red=[GOOD], blue=[HANG])
+    issue = rail.ask("/agent race red,blue --timeout 20s add a discount")
+
+    rail.draft()
+
+    assert table_row(rail.status(issue, "stopped: timeout"), "red")[0] == "**red** (chosen)"
+
+
+@pytest.mark.long
+def test_stop_ends_every_candidate_and_retry_takes_them_all_up_again(rail):
+    repo = start(rail)
+    by_agent(rail, red=[HANG, GOOD], blue=[HANG, GOOD_WITH_TEST])
+    issue = rail.ask("/agent race red,blue add a discount")
+    rail.agents.wait_for("code", 2)
+
+    issue.comment("maintainer", "/agent stop")
+    rail.status(issue, "Mission 1: stopped")
+
+    assert [rail.mission(number).stage for number in (2, 3)] == ["stopped", "stopped"]
+    issue.comment("maintainer", "/agent retry")
+    assert "**blue** (chosen)" in rail.draft().body
+    assert repo.read(BRANCH, "half.py") == "half = 1\n"
+
+
+@pytest.mark.long
+def test_the_race_says_what_a_queued_candidate_waits_for(rail):
+    start(rail)
+    issue = rail.ask("/agent race red,blue --on gpu add a discount")
+
+    rail.status(issue, "`blue` is queued. No online runner has the tag gpu.")
