@@ -20,6 +20,7 @@ from launchrail_bot.intake import inbox, polling, receive
 from launchrail_bot.intake.sort import sort_deliveries
 from launchrail_bot.lanes import Lanes
 from launchrail_bot.outbox import send
+from launchrail_bot.setup import pages as setup_pages
 from launchrail_bot.store import queues
 from launchrail_bot.web import api as public_api
 from launchrail_bot.web.pages import add_dashboard
@@ -64,6 +65,7 @@ def create_app(bot: Bot) -> FastAPI:
 
     app = FastAPI(title="Launchrail", lifespan=lifespan, docs_url=None, redoc_url=None, openapi_url=None)
     app.include_router(receive.router(bot))
+    app.include_router(setup_pages.router(bot))
     app.include_router(fleet_api.router(bot))
     app.include_router(public_api.router(bot))
     add_dashboard(app, bot)

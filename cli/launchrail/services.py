@@ -20,19 +20,26 @@ if TYPE_CHECKING:
 
 
 def run_up() -> None:
+    from launchrail.welcome import welcome
+
     async def main(home: Path) -> None:
         with open_machine(home) as machine:
             async with serving(home) as bot:
-                await _supervise(await own_runner(bot, machine))
+                supervisor = await own_runner(bot, machine)
+                await welcome(bot, machine)
+                await _supervise(supervisor)
 
     _run(main(launchrail_home()))
 
 
 def run_bot() -> None:
+    from launchrail.welcome import welcome
+
     async def main(home: Path) -> None:
         stop = asyncio.Event()
         _on_signal(stop.set)
-        async with serving(home):
+        async with serving(home) as bot:
+            await welcome(bot, None)
             await stop.wait()
 
     _run(main(launchrail_home()))

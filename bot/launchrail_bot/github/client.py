@@ -1,7 +1,9 @@
 """One pool of connections to GitHub. It sends each request once; what to repeat is decided above it."""
 
+import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 import httpx
@@ -81,6 +83,14 @@ async def read_at_most(response: httpx.Response, limit: int) -> bytes | None:
     return bytes(body)
 
 
+@cache
+def _authorities() -> ssl.SSLContext:
+    """The public ones, the system's and the company's. Left to httpx, SSL_CERT_FILE would replace the rest."""
+    trust = httpx.create_ssl_context(trust_env=False)
+    trust.load_default_certs()  # reads SSL_CERT_FILE too
+    return trust
+
+
 class _PooledGitHub(GitHub[UnauthAuthStrategy]):
     """githubkit keeps its client in a context variable, so that other tasks would each open their own."""
 
@@ -99,12 +109,14 @@ class _PooledGitHub(GitHub[UnauthAuthStrategy]):
 class Client:
     def __init__(self, api_url: str) -> None:
         self._api = httpx.URL(api_url)
-        # httpx reads HTTPS_PROXY, NO_PROXY and SSL_CERT_FILE. No cap: long clones must not starve the API.
+        # httpx reads HTTPS_PROXY and NO_PROXY. No cap: long clones must not starve the API.
         self._http = httpx.AsyncClient(
             base_url=api_url,
             headers={"User-Agent": "launchrail"},
             timeout=TIMEOUT,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+            mounts={f"all://{host}": None for host in ("localhost", "127.0.0.1", "[::1]")},  # never by proxy
+            verify=_authorities(),
         )
         self._github = _PooledGitHub(self._http)
 

@@ -188,11 +188,11 @@ class GitHubForge:
             if refusal.status != 422:
                 raise
             # Whatever the wording, a pull request for this branch is the answer.
-            if earlier := await self._open_pull_for(branch, base_branch):
+            if earlier := await self.find_pull(branch, base_branch):
                 return earlier
             raise _cannot_open(refusal, branch, base_branch) from None
 
-    async def _open_pull_for(self, branch: str, base_branch: str) -> Pull | None:
+    async def find_pull(self, branch: str, base_branch: str) -> Pull | None:
         owner = (await self._session.get(models.Repo, "")).full_name.partition("/")[0]  # it may have moved
         params = {"head": f"{owner}:{branch}", "base": base_branch, "state": "open"}
         async for request in self._session.each(models.PullRequest, "pulls", params):

@@ -158,7 +158,15 @@ def _changed(event: str, payload: _Payload, repository: Repository, delivery: st
     if event == "pull_request" and payload.action in PULL_CHANGES and (pull := payload.pull_request):
         if payload.action == "edited" and payload.sender and payload.sender.is_bot:
             return []  # our own edit of the description
-        return [notices.BranchChanged(key=key, repository=repository, branch=pull.head.ref, pull=pull.number)]
+        return [
+            notices.BranchChanged(
+                key=key,
+                repository=repository,
+                branch=pull.head.ref,
+                pull=pull.number,
+                dequeued=payload.action == "dequeued",
+            )
+        ]
     if event == "deployment_status" and (deployment := payload.deployment) and payload.deployment_status:
         return acts.deployment_finished(repository, deployment.id, deployment.sha, payload.deployment_status)
     if event == "repository" and payload.action in REPOSITORY_CHANGES:

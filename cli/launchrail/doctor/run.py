@@ -16,7 +16,7 @@ from launchrail_protocol.validation import InputError
 from launchrail_runner.folders import Folders
 from launchrail_runner.settings import RunnerConfig
 
-OLDEST_GIT = (2, 38)  # for `git merge-tree --write-tree`
+OLDEST_GIT = (2, 34)
 GIT_SECONDS = 60
 GIGABYTE = 1024**3
 BOT_FREE_GB = 1

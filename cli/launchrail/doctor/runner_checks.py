@@ -8,6 +8,7 @@ from pathlib import Path
 
 from launchrail.doctor.report import Report
 from launchrail_protocol.results import JobFailed
+from launchrail_protocol.validation import InputError
 from launchrail_runner.agents.agent import Agent
 from launchrail_runner.agents.catalog import find_agents
 from launchrail_runner.agents.settings import AgentConfigError
@@ -16,6 +17,7 @@ from launchrail_runner.containment.select import select_containment
 from launchrail_runner.folders import Folders
 from launchrail_runner.messages import Machine
 from launchrail_runner.settings import RunnerSettings
+from launchrail_runner.signing import check_key
 
 TRIAL_SECONDS = 60
 
@@ -26,6 +28,10 @@ async def check(report: Report, settings: RunnerSettings, home: Path, *, with_ag
     if with_agents:
         await _check_agents(report, settings)
     if settings.signing:
+        try:
+            check_key(settings.signing)
+        except InputError as error:
+            report.fault(str(error))
         settings.containment.hidden_paths = [*settings.containment.hidden_paths, settings.signing.key_file]
     folders = Folders(home / "runner")
     try:

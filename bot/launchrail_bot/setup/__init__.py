@@ -1,0 +1,1 @@
+"""The first run: from no GitHub App to the first command."""

@@ -1,0 +1,148 @@
+"""The set-up pages: choose, create the App on GitHub, install it, and watch the first command arrive."""
+
+import hashlib
+import hmac
+import json
+import secrets
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from typing import Any
+from urllib.parse import urlsplit
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+
+from launchrail_bot.bot import Bot
+from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.setup import adoption
+from launchrail_bot.setup.manifest import CREATED, PAGE, Choices
+from launchrail_bot.setup.progress import progress
+from launchrail_bot.store import listening
+from launchrail_bot.store.sign_ins import Holder
+from launchrail_bot.web import sessions
+from launchrail_bot.web.rendering import render
+from launchrail_bot.web.sign_in import sign_in_page
+from launchrail_protocol.validation import InputError
+
+COOKIE = "setup"
+FLOW_SECONDS = 3600  # GitHub's limit for the whole flow
+OPERATOR_ONLY = "Only the operator can set up Launchrail. Ask whoever runs this bot."
+WRONG_STATE = (
+    "This reply from GitHub does not belong to a set-up that was started in this browser. Start again."
+)
+
+
+def router(bot: Bot) -> APIRouter:
+    routes = APIRouter(include_in_schema=False)
+
+    @routes.get(PAGE)
+    async def show(request: Request) -> Response:
+        if refusal := await _refuse_others(bot, request):
+            return refusal
+        return await (_progress_page(bot, request) if bot.app else _form(bot, request, {}))
+
+    @routes.post(PAGE)
+    async def choose(request: Request) -> Response:
+        return await _refuse_others(bot, request) or await _leave_for_github(bot, request)
+
+    @routes.get(CREATED)
+    async def created(request: Request, code: str = "", state: str = "") -> Response:
+        return await _refuse_others(bot, request) or await _return_from_github(bot, request, code, state)
+
+    return routes
+
+
+async def _refuse_others(bot: Bot, request: Request) -> Response | None:
+    viewer = await sessions.viewer_from_cookie(bot, request)
+    if viewer is None:
+        return sign_in_page(bot, request)
+    if not viewer.operator:
+        return render(request, "error.html", status=403, heading="Set-up", problem=OPERATOR_ONLY)
+    return None
+
+
+async def _form(bot: Bot, request: Request, typed: dict[str, str], problem: str = "") -> Response:
+    defaults = {
+        "organisation": "",
+        "web_url": bot.settings.github.web_url,
+        "public_url": bot.settings.server.public_url or "",
+    }
+    elsewhere = bot.db.shared and await bot.db.read(listening.has_begun)
+    values: dict[str, Any] = {"form": defaults | typed, "problem": problem, "app_exists": elsewhere}
+    return render(request, "setup/choose.html", status=400 if problem else 200, **values)
+
+
+async def _leave_for_github(bot: Bot, request: Request) -> Response:
+    if bot.app:
+        return RedirectResponse(PAGE, 303)
+    form = await sessions.read_form(request)
+    try:
+        choices = Choices.from_form(form, bot.settings.github)
+        await adoption.ensure_storable(bot.home)
+    except InputError as error:
+        return await _form(bot, request, form, str(error))
+    manifest = choices.manifest(_address_in_browser(bot, request), bot.settings.server.local_url)
+    remembered = f"{secrets.token_hex(8)}.{urlsafe_b64encode(choices.model_dump_json().encode()).decode()}"
+    response = render(
+        request,
+        "setup/create.html",
+        form_action=choices.web_url,
+        choices=choices,
+        action=f"{choices.registration_url}?state={_state(request, remembered)}",
+        manifest=json.dumps(manifest),
+        permissions=manifest["default_permissions"],
+    )
+    sessions.set_cookie(bot, request, response, COOKIE, remembered, FLOW_SECONDS)
+    return response
+
+
+async def _return_from_github(bot: Bot, request: Request, code: str, state: str) -> Response:
+    response = RedirectResponse(PAGE, 303)
+    if bot.app:
+        return response
+    remembered = sessions.read_cookie(bot, request, COOKIE)
+    if not (
+        remembered and code and hmac.compare_digest(_state(request, remembered).encode(), state.encode())
+    ):
+        return await _form(bot, request, {}, WRONG_STATE)
+    choices = Choices.model_validate_json(urlsafe_b64decode(remembered.partition(".")[2]))
+    try:
+        await adoption.adopt(bot, choices, code)
+    except ForgeUnavailable as outage:
+        problem = f"{outage} The App was created. Reload this page to fetch its credentials."
+        return render(request, "error.html", status=503, heading="Set-up", problem=problem)
+    except (ForgeRefused, InputError) as error:
+        return await _form(bot, request, {}, str(error))
+    await sessions.begin(bot, request, response, Holder())  # a public address changes the cookie's name
+    return response
+
+
+def _state(request: Request, remembered: str) -> str:
+    """Binds GitHub's reply to this session and to the choices made in it, on whichever replica it lands."""
+    return hmac.new(request.state.csrf.encode(), remembered.encode(), hashlib.sha256).hexdigest()
+
+
+def _address_in_browser(bot: Bot, request: Request) -> str:
+    """Behind a proxy that ends TLS, only the public address has the right scheme."""
+    public = bot.settings.server.public_url
+    if public and urlsplit(public).hostname == request.url.hostname:
+        return public
+    return f"{request.url.scheme}://{request.url.netloc}"
+
+
+async def _progress_page(bot: Bot, request: Request) -> Response:
+    try:
+        reached, install_url = await progress(bot), await bot.github.install_url()
+    except (ForgeRefused, ForgeUnavailable) as error:
+        problem = f"{error} Reload this page to try again, or run `launchrail doctor`."
+        return render(request, "error.html", status=503, heading="Set-up", problem=problem)
+    github = bot.settings.github
+    return render(
+        request,
+        "setup/progress.html",
+        progress=reached,
+        install_url=install_url,
+        poll_seconds=round(github.poll_interval) or 1 if github.intake == "poll" else None,
+        replicas=bot.db.shared,
+        key_file=github.private_key_file or "app.pem",
+        home=str(bot.home),
+    )
