@@ -12,6 +12,7 @@ import structlog
 from launchrail_protocol import fleet
 from launchrail_protocol.results import checksum
 from launchrail_protocol.wire import Wire
+from launchrail_runner.outbound import proxy_for
 
 log = structlog.get_logger()
 M = TypeVar("M", bound=Wire)
@@ -32,10 +33,11 @@ class BotClient:
     def __init__(self, url: str, secret: str = "", ca_file: Path | None = None) -> None:
         self.url = url.rstrip("/") + fleet.PREFIX
         self.authorization = f"Bearer {secret}".strip()
-        address = urlsplit(url)
+        self.proxy = proxy_for(url)
         trust: ssl.SSLContext | bool = False  # plain HTTP has no use for the slow-to-load certificates
-        if address.scheme == "https":
+        if urlsplit(url).scheme == "https":
             trust = httpx.create_ssl_context()
+            trust.load_default_certs()
             if ca_file:
                 trust.load_verify_locations(ca_file)
         self._http = httpx.AsyncClient(
@@ -43,7 +45,8 @@ class BotClient:
             timeout=TIMEOUT,
             limits=httpx.Limits(max_connections=None),
             verify=trust,
-            trust_env=address.hostname not in ("localhost", "127.0.0.1", "::1"),
+            proxy=self.proxy,
+            trust_env=False,
         )
 
     async def aclose(self) -> None:
@@ -70,7 +73,8 @@ class BotClient:
         """Raises httpx.TransportError where trying again may help."""
         headers = {fleet.CHECKSUM_HEADER: checksum(body)}
         response = await self._http.request(method, self.url + path, content=body, headers=headers)
-        if response.is_success:
+        # A hotel's sign-in page answers every request with 200.
+        if response.is_success and "text/html" not in response.headers.get("content-type", ""):
             return response.content
         try:
             detail = str(response.json()["detail"])

@@ -46,7 +46,10 @@ async def join(machine: Machine, url: str | None, token: str | None) -> Membersh
 
 
 async def _enrol(machine: Machine, url: str, token: str) -> Credential:
-    client = BotClient(url, ca_file=machine.settings.containment.ca_file)
+    try:
+        client = BotClient(url, ca_file=machine.settings.containment.ca_file)
+    except (ValueError, httpx.InvalidURL) as error:
+        raise InputError(f"{url}, or the proxy variable for it, is not a usable address: {error}") from None
     try:
         request = Enrolment(token=token, name=machine.settings.name).model_dump_json().encode()
         return Credential.model_validate_json(await client.once("POST", "/enrol", request))

@@ -14,6 +14,7 @@ from launchrail_runner.client import BotClient, BotRefused
 from launchrail_runner.journal import Journal
 from launchrail_runner.load.clock import sleep_awake
 from launchrail_runner.messages import Answer, Assignment, Machine, Progress
+from launchrail_runner.outbound import authorities
 from launchrail_runner.pool import ChannelClosed, Worker, WorkerPool, WorkerStartError
 from launchrail_runner.workspace.remote import Remote
 
@@ -76,22 +77,21 @@ class JobRun:
                 f"{failure.message} Its work could not be salvaged, so its worktree is kept on the runner."
             )
             failure = Failure(kind=FailureKind.SNAPSHOT, message=message, output=outcome.message)
-        progress = self._journal.progress()
+        progress = self._journal.progress
         return JobResult(failure=failure, agent=progress.agent, usage=progress.usage)
 
     async def _in_worker(self, rescue: Failure | None) -> JobResult | Failure:
         """A Failure where the worker ended without a result."""
+        journal, machine, client = self._journal, self._machine, self._client
+        trusted = authorities(machine.settings.containment.ca_file, machine.folders.root)
+        remote = Remote(f"{client.url}{self._path}/git", client.authorization, trusted, client.proxy)
+        assignment = Assignment(journal.lease, machine, remote, journal.scratch, journal.progress, rescue)
         try:
             worker = await self._pool.take()
         except WorkerStartError as error:
             return Failure(
                 kind=FailureKind.CRASH, message="No worker process could be started.", output=str(error)
             )
-        journal, ca_file = self._journal, self._machine.settings.containment.ca_file
-        remote = Remote(f"{self._client.url}{self._path}/git", self._client.authorization, ca_file)
-        assignment = Assignment(
-            journal.lease, self._machine, remote, journal.scratch, journal.progress(), rescue
-        )
         helpers: set[asyncio.Task[None]] = set()
         try:
             await messages.send(worker.channel, assignment)
@@ -124,8 +124,7 @@ class JobRun:
                         self._journal.append_log(text)
                     self._logged.set()
                 case Progress():
-                    with suppress(OSError):
-                        self._journal.keep(message)
+                    self._journal.note(message)
                 case messages.Taken(number):
                     self._acknowledged.put_nowait(number)
                 case messages.AskSalvageBranch() | Push() | messages.Upload() | messages.Download():

@@ -1,5 +1,6 @@
 """A job's record on disk, from its lease until the bot has its result. A restart goes on from here."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -18,6 +19,7 @@ class Journal:
     def __init__(self, folder: Path, lease: Lease) -> None:
         self.lease = lease
         self.scratch = folder / "s"
+        self.progress = _read(folder, Progress) or Progress()
         self._folder = folder
 
     @classmethod
@@ -39,8 +41,10 @@ class Journal:
     def keep(self, record: Lease | Progress | JobResult) -> None:
         write_private(self._folder / f"{type(record).__name__}.json", record.model_dump_json().encode())
 
-    def progress(self) -> Progress:
-        return _read(self._folder, Progress) or Progress()
+    def note(self, progress: Progress) -> None:
+        self.progress = progress
+        with suppress(OSError):  # on a full disk the job still goes on
+            self.keep(progress)
 
     def result(self) -> JobResult | None:
         return _read(self._folder, JobResult)

@@ -13,6 +13,7 @@ import structlog
 from launchrail_protocol.config_file import load_settings
 from launchrail_protocol.fleet import Claim, ClaimReply, RunnerStatus
 from launchrail_protocol.jobs import CodeJob
+from launchrail_protocol.results import Failure, FailureKind, JobResult
 from launchrail_protocol.validation import InputError
 from launchrail_runner.agents.catalog import find_agents
 from launchrail_runner.agents.settings import AgentConfigError
@@ -26,8 +27,10 @@ from launchrail_runner.journal import Journal
 from launchrail_runner.load.budget import HostBudget, Slot
 from launchrail_runner.load.guardian import Guardian
 from launchrail_runner.messages import Machine
+from launchrail_runner.outbound import authorities
 from launchrail_runner.pool import WorkerPool
 from launchrail_runner.settings import RunnerConfig
+from launchrail_runner.signing import check_key
 from launchrail_runner.worktrees import Worktrees
 
 log = structlog.get_logger()
@@ -41,10 +44,14 @@ def inspect_machine(home: Path) -> Machine:
     folders = Folders(home / "runner")
     folders.root.mkdir(parents=True, exist_ok=True, mode=0o700)
     if settings.signing:
+        check_key(settings.signing)
         settings.containment.hidden_paths = [*settings.containment.hidden_paths, settings.signing.key_file]
     try:
         containment = select_containment(settings.containment, home)
-        return Machine(settings, folders, containment, find_agents(settings.agents, dict(os.environ)))
+        environ = dict(os.environ)
+        if trusted := authorities(settings.containment.ca_file, folders.root):
+            environ["SSL_CERT_FILE"] = str(trusted)  # for the model proxy
+        return Machine(settings, folders, containment, find_agents(settings.agents, environ))
     except (AgentConfigError, ContainmentError) as error:
         raise InputError(str(error)) from None
 
@@ -177,20 +184,15 @@ class Supervisor:
 
     def _begin(self, journal: Journal, slot: Slot | None, *, after_restart: bool) -> None:
         run = JobRun(journal, self._machine, self._client, self.pool)
+        if self._signals > 1:
+            run.stop()
         self._runs[run] = asyncio.create_task(self._see_through(run, slot, after_restart))
 
     async def _see_through(self, run: JobRun, slot: Slot | None, after_restart: bool) -> None:
         job = run.job
         log.info("job taken", job=job.id, kind=job.kind, project=job.project.name)
         try:
-            async with AsyncExitStack() as held:
-                if not after_restart:  # salvage does not wait for room
-                    # Another runner process on this machine may have been quicker to the last slot.
-                    held.callback((slot or await self._budget.take(job.weight)).release)
-                if isinstance(job, CodeJob):
-                    await held.enter_async_context(self._turns[job.mission])
-                    await self._worktrees.reserve(job.mission, job.project.id)
-                result = await run.work(after_restart=after_restart)
+            result = await self._work(run, slot, after_restart)
             await run.report(result)
             log.info("job ended", job=job.id, failure=result.failure.kind.value if result.failure else None)
         except Exception:
@@ -199,3 +201,18 @@ class Supervisor:
             run.abandon()
             del self._runs[run]
             self._changed.set()
+
+    async def _work(self, run: JobRun, slot: Slot | None, after_restart: bool) -> JobResult:
+        job = run.job
+        try:
+            async with AsyncExitStack() as held:
+                if not after_restart:  # salvage does not wait for room
+                    # Another runner process on this machine may have been quicker to the last slot.
+                    held.callback((slot or await self._budget.take(job.weight)).release)
+                if isinstance(job, CodeJob):
+                    await held.enter_async_context(self._turns[job.mission])
+                    await self._worktrees.reserve(job.mission, job.project.id)
+                return await run.work(after_restart=after_restart)
+        except OSError as error:
+            message = f"The runner cannot use its own folder: {error}"
+            return JobResult(failure=Failure(kind=FailureKind.CRASH, message=message))

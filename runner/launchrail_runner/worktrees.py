@@ -4,6 +4,7 @@ import asyncio
 
 import structlog
 
+from launchrail_protocol.home import write_private
 from launchrail_protocol.results import JobFailed
 from launchrail_runner.folders import Folders
 from launchrail_runner.workspace.mirror import Mirror
@@ -30,8 +31,9 @@ class Worktrees:
         if removal := self._removing.get(mission):
             await removal
         self._spared.discard(mission)
-        self._folders.mission(mission).mkdir(parents=True, exist_ok=True)
-        (self._folders.mission(mission) / PROJECT_FILE).write_text(str(project))
+        named = self._folders.mission(mission) / PROJECT_FILE
+        if not named.exists():
+            write_private(named, str(project).encode())
 
     def clean_up(self, mission: int) -> None:
         if mission not in self._removing:
@@ -42,7 +44,7 @@ class Worktrees:
         folder = self._folders.mission(mission)
         try:
             named = folder / PROJECT_FILE
-            project = int(named.read_text() or 0) if named.exists() else 0
+            project = int(named.read_text()) if named.exists() else 0
             worktree = Worktree(folder, Mirror(self._folders.mirror(project)))
             if self._folders.undelivered(mission).exists() or worktree.dirty():
                 raise UnsavedWork

@@ -25,6 +25,7 @@ class Checkpointer:
     def __init__(self, context: JobContext, job: CodeJob, worktree: Worktree, report: CodeReport) -> None:
         self._context, self._job, self._worktree, self._report = context, job, worktree, report
         self._parents = [job.parent, *job.merge]
+        self._base = job.base
 
     async def deliver(self) -> JobResult:
         """The turn ended normally, so its work belongs on the mission's branch."""
@@ -65,7 +66,7 @@ class Checkpointer:
 
     async def _push_result(self, commit: str) -> JobResult:
         context, job = self._context, self._job
-        changed = await in_thread(self._worktree.changed_files, job.base, commit)
+        changed = await in_thread(self._worktree.changed_files, self._base, commit)
         self._note(files=[file.path for file in changed[:MAX_LISTED_FILES]])
         result = self._result(Checkpoint(kind="result", commit=commit, location=job.branch))
         outcome = await self._push(job.branch, job.branch_head, commit, result)
@@ -97,6 +98,7 @@ class Checkpointer:
             return None
         await context.log(f"Bringing in {job.base_branch}, whose workflow files are newer.\n")
         self._parents.append(base)
+        self._base = base
         self._note(merged=[base])
         return await self._snapshot(self._message())
 
@@ -124,7 +126,7 @@ class Checkpointer:
             cause = failure.message if failure else "The work cannot be pushed."
             kept = f"{cause} It is too large for the bot to keep, and stays in the runner's worktree."
             return self._result(None, Failure(kind=FailureKind.TOO_LARGE, message=kept))
-        await in_thread(self._worktree.patch, job.base, commit, patch)
+        await in_thread(self._worktree.patch, self._base, commit, patch)
         name = fleet.kept_work(job.id, commit, "bundle")
         await context.ask(Upload(name, bundle))
         if patch.stat().st_size <= fleet.MAX_BUNDLE_BYTES:

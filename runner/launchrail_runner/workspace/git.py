@@ -39,7 +39,7 @@ _SETTINGS = {
 # No variable that starts with GIT_ is inherited, and no home folder, with its .gitconfig and .netrc.
 _INHERITED = {
     *("PATH", "PATHEXT", "SYSTEMROOT", "WINDIR", "COMSPEC", "PROGRAMDATA", "TEMP", "TMP", "TMPDIR"),
-    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR"),
 }
 
 
@@ -145,8 +145,6 @@ class Git:
 
     def _environment(self) -> dict[str, str]:
         env = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}
-        if not _WINDOWS and "HTTP_PROXY" in env:
-            env.setdefault("http_proxy", env["HTTP_PROXY"])  # curl reads only this spelling
         settings = {**_SETTINGS, **self.settings}
         for number, (key, value) in enumerate(settings.items()):
             env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}

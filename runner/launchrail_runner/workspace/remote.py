@@ -47,12 +47,14 @@ class Remote:
     url: str
     authorization: str | None = field(default=None, repr=False)
     ca_file: Path | None = None
+    proxy: str | None = field(default=None, repr=False)
 
     def call(self, git: Git, *args: str, stdin: bytes = b"") -> Outcome:
         """Runs a command that talks to the remote. The credential travels only in git's environment."""
         settings = {
             **git.settings,
             "http.followRedirects": "false",  # a redirect would carry the header elsewhere
+            "http.proxy": self.proxy or "",
             "http.lowSpeedLimit": "1",
             "http.lowSpeedTime": str(STALL_SECONDS),
         }

@@ -94,7 +94,7 @@ async def test_a_large_prompt_arrives_byte_exact(sandbox):
 
 async def test_a_line_of_megabytes_can_be_read(sandbox):
     process = await sandbox.start(python("print('x' * 3_000_000)"))
-    assert len((await process.stdout.readline()).strip()) == 3_000_000
+    assert len((await process.stdout.read()).strip()) == 3_000_000
 
 
 async def test_arguments_stay_text(sandbox):

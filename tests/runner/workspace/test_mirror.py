@@ -92,11 +92,10 @@ def test_a_closed_port_is_unreachable(project):
             project.mirror.remote_head(remote, "main")
 
 
-def test_the_proxy_is_used_and_the_credential_is_not_stored(project, monkeypatch):
+def test_the_proxy_is_used_and_the_credential_is_not_stored(project):
     commit = project.commit({"a": "1"}, fetch=False)
-    monkeypatch.delenv("http_proxy", raising=False)
-    monkeypatch.setenv("HTTP_PROXY", project.site)
-    project.mirror.fetch(replace(project.remote, url="http://gateway.invalid/upstream"), [commit])
+    remote = replace(project.remote, url="http://gateway.invalid/upstream", proxy=project.site)
+    project.mirror.fetch(remote, [commit])
     stored = [path.read_bytes() for path in project.mirror.path.rglob("*") if path.is_file()]
     assert not any(b"lease-credential" in content for content in stored)
 
