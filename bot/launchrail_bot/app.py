@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from sqlalchemy.exc import OperationalError
 from starlette.requests import ClientDisconnect
 
-from launchrail_bot import timers
+from launchrail_bot import monitoring, retention, timers
 from launchrail_bot.bot import Bot
 from launchrail_bot.fleet import api as fleet_api
 from launchrail_bot.fleet.leases import NotGranted
@@ -22,6 +22,7 @@ from launchrail_bot.lanes import Lanes
 from launchrail_bot.outbox import send
 from launchrail_bot.setup import pages as setup_pages
 from launchrail_bot.store import queues
+from launchrail_bot.web import admin
 from launchrail_bot.web import api as public_api
 from launchrail_bot.web.pages import add_dashboard
 
@@ -46,6 +47,7 @@ def loops(bot: Bot) -> list[Loop]:
         Lanes(bot, queues.OUTBOX, send.handle, send.give_up).run,
         *(partial(loop, bot) for loop in plain),
         partial(polling.listen, bot),
+        partial(retention.keep_tidy, bot),
         *([bot.db.listen] if bot.db.shared else []),
     ]
 
@@ -67,6 +69,8 @@ def create_app(bot: Bot) -> FastAPI:
     app.include_router(receive.router(bot))
     app.include_router(setup_pages.router(bot))
     app.include_router(fleet_api.router(bot))
+    app.include_router(monitoring.router(bot))
+    app.include_router(admin.router(bot))
     app.include_router(public_api.router(bot))
     add_dashboard(app, bot)
     for error, status in STATUSES.items():

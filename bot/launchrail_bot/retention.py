@@ -31,6 +31,7 @@ async def sweep(bot: Bot) -> dict[str, int]:
         "baselines": partial(expiry.old_baselines, age=keep.logs),
         "deliveries": partial(expiry.old_deliveries, age=keep.deliveries),
         "tokens": expiry.expired_tokens,
+        "sign_ins": expiry.expired_sign_ins,
         "pool_runners": pools.retire_gone,
     }
     removed: Counter[str] = Counter()

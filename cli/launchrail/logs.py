@@ -9,6 +9,21 @@ import structlog
 from launchrail_protocol.masking import mask
 
 
+def _masked(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _masked(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(each) for each in value]
+    return value if isinstance(value, int | float | None) else mask(str(value))
+
+
+def _mask_values(
+    _logger: object, _level: str, event: structlog.typing.EventDict
+) -> structlog.typing.EventDict:
+    """Before rendering: JSON's escapes would hide a secret that follows a line break."""
+    return {key: _masked(value) for key, value in event.items()}
+
+
 def configure_logging() -> None:
     render: list[structlog.typing.Processor] = [structlog.processors.JSONRenderer()]
     if sys.stderr.isatty():
@@ -24,7 +39,7 @@ def configure_logging() -> None:
     structlog.configure(
         processors=[*shared, formatter.wrap_for_formatter], logger_factory=structlog.stdlib.LoggerFactory()
     )
-    processors = [formatter.remove_processors_meta, *render, lambda _logger, _level, text: mask(str(text))]
+    processors = [formatter.remove_processors_meta, _mask_values, *render]
     handler = logging.StreamHandler()
     handler.setFormatter(formatter(foreign_pre_chain=shared, processors=processors))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

@@ -28,14 +28,14 @@ class JobGroup:
 
 def missions_by_stage(tx: Transaction) -> dict[str, int]:
     rows = tx.execute(select(missions.c.stage, func.count()).group_by(missions.c.stage))
-    return {stage: count for stage, count in rows}
+    return {row[0]: row[1] for row in rows}
 
 
 def missions_by_hold(tx: Transaction) -> dict[str, int]:
     held = select(missions.c.hold, func.count()).where(
         missions.c.live == true(), missions.c.hold.is_not(None)
     )
-    return {reason: count for reason, count in tx.execute(held.group_by(missions.c.hold))}
+    return {row[0]: row[1] for row in tx.execute(held.group_by(missions.c.hold))}
 
 
 def job_groups(tx: Transaction) -> list[JobGroup]:

@@ -16,6 +16,7 @@ from launchrail_bot.store.tables import (
     jobs,
     log_chunks,
     missions,
+    sign_ins,
 )
 
 BATCH = 200  # other writers wait for one batch at most
@@ -36,6 +37,10 @@ def old_baselines(tx: Transaction, age: float) -> int:
 
 def expired_tokens(tx: Transaction) -> int:
     return _delete(tx, enrolments, enrolments.c.expires_at < tx.now)
+
+
+def expired_sign_ins(tx: Transaction) -> int:
+    return _delete(tx, sign_ins, sign_ins.c.expires_at < tx.now)
 
 
 def old_jobs(tx: Transaction, age: float) -> int:

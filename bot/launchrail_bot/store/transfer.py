@@ -1,0 +1,109 @@
+"""Copies one database into another, on either engine and at whichever schema the source has."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import JSON, Connection, LargeBinary, MetaData, Table, event, insert, inspect, select, text
+
+from launchrail_bot.store import schema, tables
+from launchrail_bot.store.database import CHANNEL
+from launchrail_bot.store.missions import storable
+from launchrail_bot.store.schema import _upgrade
+from launchrail_protocol.validation import InputError
+
+VERSION_TABLE = "alembic_version"
+BOOKKEEPING = {VERSION_TABLE, "marks"}  # a bot fills these merely by starting
+BATCH_ROWS = 200
+BATCH_BYTES = 8 * 1024 * 1024
+
+
+def copy(source: Connection, target: Connection, *, replace: bool) -> int:
+    """Each in a transaction of the caller's, so a failure changes nothing. Returns the number of missions."""
+    revision = schema.current_revision(source)
+    if revision is None:
+        raise InputError("There is nothing to copy: the source is not a Launchrail database.")
+    if revision not in schema.revisions():
+        raise InputError(
+            f"The source has schema {revision}, from a newer Launchrail. Use that release for this."
+        )
+    _clear(target, replace)
+    _upgrade(target, revision)
+    originals = _reflect(source).tables
+    for name, table in _reflect(target).tables.items():
+        if name != VERSION_TABLE:
+            target.execute(table.delete())  # a migration may have put rows in
+            for batch in _batches(source, originals[name]):
+                target.execute(insert(table), batch)
+            # From the counter, not the highest row: an id is in markers on GitHub after its row is gone.
+            if table.autoincrement_column is not None and (last := _last_id(source, name)):
+                _set_last_id(target, name, last)
+    target.execute(text("UPDATE lanes SET holder = NULL, busy_until = 0 WHERE holder IS NOT NULL"))
+    # These may have been sent since. As repeats, they look on GitHub before they post.
+    target.execute(text("UPDATE outbox SET attempts = 1 WHERE attempts = 0"))
+    return int(target.execute(text("SELECT count(*) FROM missions")).scalar_one())
+
+
+def has_replicas(connection: Connection) -> bool:
+    """On PostgreSQL, where each running bot listens. No other can start until this transaction ends."""
+    connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": schema.LOCK})
+    listening = text("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND query = :query")
+    return connection.execute(listening, {"query": f"LISTEN {CHANNEL}"}).first() is not None
+
+
+def _clear(target: Connection, replace: bool) -> None:
+    if foreign := set(inspect(target).get_table_names()) - {VERSION_TABLE, *tables.metadata.tables}:
+        raise InputError(
+            f"The target has tables that this Launchrail does not know ({', '.join(sorted(foreign)[:5])}). "
+            "Use an empty database."
+        )
+    present = _reflect(target)
+    data = [table for name, table in present.tables.items() if name not in BOOKKEEPING]
+    if not replace and any(target.execute(select(1).select_from(table).limit(1)).first() for table in data):
+        raise InputError("The target database is not empty. Back it up, then add --replace to overwrite it.")
+    present.drop_all(target)
+
+
+def _reflect(connection: Connection) -> MetaData:
+    found = MetaData()
+
+    @event.listens_for(found, "column_reflect")
+    def keep_nulls(_inspector: object, _table: Table, column: dict[str, Any]) -> None:
+        if isinstance(column["type"], JSON):
+            column["type"] = JSON(none_as_null=True)
+
+    found.reflect(connection)
+    return found
+
+
+def _batches(source: Connection, table: Table) -> Iterator[list[dict[str, Any]]]:
+    large = any(isinstance(column.type, LargeBinary) for column in table.columns)  # a bundle can be 100 MB
+    batch: list[dict[str, Any]] = []
+    size = 0
+    with source.execute(select(table).execution_options(yield_per=1 if large else BATCH_ROWS)) as rows:
+        for row in rows.mappings():
+            batch.append(
+                {key: storable(value) if isinstance(value, str) else value for key, value in row.items()}
+            )
+            size += sum(len(value) for value in row.values() if isinstance(value, str | bytes))
+            if len(batch) >= BATCH_ROWS or size >= BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _last_id(connection: Connection, table: str) -> int | None:
+    query = "SELECT seq FROM sqlite_sequence WHERE name = :table"
+    if connection.dialect.name == "postgresql":
+        query = "SELECT pg_sequence_last_value(pg_get_serial_sequence(:table, 'id'))"
+    last: int | None = connection.execute(text(query), {"table": table}).scalar()
+    return last
+
+
+def _set_last_id(connection: Connection, table: str, last: int) -> None:
+    values = {"table": table, "last": last}
+    if connection.dialect.name == "postgresql":
+        connection.execute(text("SELECT setval(pg_get_serial_sequence(:table, 'id'), :last)"), values)
+    else:
+        connection.execute(text("DELETE FROM sqlite_sequence WHERE name = :table"), values)
+        connection.execute(text("INSERT INTO sqlite_sequence (name, seq) VALUES (:table, :last)"), values)
