@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from launchrail.commands import audit, db, demo, doctor, fleet, services
+from launchrail.commands import audit, dashboard, db, demo, doctor, fleet, services
 
 app = typer.Typer(
     help="Turn a request into a verified, reviewed change, with coding agents on your own machines.",
@@ -17,6 +17,7 @@ app.add_typer(services.app)
 app.add_typer(audit.app)
 app.add_typer(fleet.app)  # `runners`, with its subcommands
 app.add_typer(db.app, name="db")
+app.add_typer(dashboard.app)
 app.add_typer(doctor.app)
 
 

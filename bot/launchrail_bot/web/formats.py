@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 # Terminal escape sequences, control characters, lone surrogates, and marks that reorder text.
@@ -13,6 +14,7 @@ UNPRINTABLE = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]"
 )
+MARKDOWN_RULES = ("backticks", "emphasis", "entity", "escape", "fence", "list", "newline", "table")
 UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
 
 
@@ -57,10 +59,24 @@ def with_code(text: str) -> Markup:
     )
 
 
+def markdown(text: str) -> Markup:
+    """A check's summary. Links, images and HTML are not among the rules, so they stay text."""
+    reader = MarkdownIt("zero").enable(MARKDOWN_RULES)
+    tokens = reader.parse(text)
+    for token in tokens:
+        token.attrs.pop("style", None)  # a column's alignment, which the CSP would refuse
+    return Markup(UNPRINTABLE.sub("", reader.renderer.render(tokens, reader.options, {})))
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     "ago": ago,
     "dollars": dollars,
-    "duration": duration,
     "link": link,
+    "markdown": markdown,
+    "sentence": sentence,
     "with_code": with_code,
 }

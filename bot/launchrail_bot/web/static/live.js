@@ -43,11 +43,17 @@ function patch(shown, wanted) {
   }
 }
 
-listen(() => location.pathname + location.search, {
-  page(event) {
-    const page = new DOMParser().parseFromString(JSON.parse(event.data), "text/html");
-    document.title = page.title;
-    patch(document.querySelector("main"), page.querySelector("main"));
-  },
-  refused: () => location.reload(),
-});
+function show(event) {
+  const page = new DOMParser().parseFromString(JSON.parse(event.data), "text/html");
+  document.title = page.title;
+  patch(document.querySelector("main"), page.querySelector("main"));
+}
+
+const address = () => location.pathname + location.search;
+
+async function leaveIfShutOut() {
+  const answer = await fetch(address()).catch(() => null);
+  if ([401, 404].includes(answer?.status)) location.reload();
+}
+
+listen(address, { page: show }, leaveIfShutOut);

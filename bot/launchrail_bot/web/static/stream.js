@@ -5,8 +5,9 @@ const MAX_RETRY_MS = 10000;
 const broken = new Set();
 
 // `address` is asked again for each connection, so that a reader can go on from its place.
+// `rejected` is called where the bot, or a proxy, answered with an error.
 // A hidden tab lets go of its streams: a browser allows only six connections to one host.
-export function listen(address, handlers) {
+export function listen(address, handlers, rejected) {
   let source, timer;
   let delay = RETRY_MS;
 
@@ -31,6 +32,7 @@ export function listen(address, handlers) {
       report(false);
     };
     source.onerror = () => {
+      if (source.readyState === EventSource.CLOSED) rejected?.();
       close();
       report(true);
       timer = setTimeout(connect, delay);

@@ -1,0 +1,129 @@
+"""What all pages share: sign-in comes first, a failure becomes a page, and a page can stay current."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, RedirectResponse, StreamingResponse
+from fastapi.routing import APIRoute
+from pydantic import ValidationError
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+
+from launchrail_bot.bot import Bot
+from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.web.access import Viewer
+from launchrail_bot.web.rendering import render
+from launchrail_bot.web.sessions import viewer_from_cookie
+from launchrail_bot.web.sign_in import sign_in_page
+from launchrail_protocol.validation import InputError
+
+PAUSE_SECONDS = 0.4  # between two looks of one open page, however fast things change
+QUIET_SECONDS = 15
+NO_PAGE = "There is no page at this address."
+SIGNED_OUT = "You are signed out. Sign in again in another tab, then reload this page."
+HEADINGS = {403: "Not allowed", 404: "Not found", 503: "Not available right now"}
+FAILURES = (
+    HTTPException,
+    RequestValidationError,
+    ValidationError,
+    InputError,
+    ForgeRefused,
+    ForgeUnavailable,
+    OperationalError,
+)
+
+
+async def _viewer(request: Request) -> Viewer:
+    viewer: Viewer = request.state.viewer
+    return viewer
+
+
+SignedIn = Annotated[Viewer, Depends(_viewer)]
+
+
+def page_router(bot: Bot) -> APIRouter:
+    """None of its routes runs, or even has its parameters read, without a session."""
+
+    class PageRoute(APIRoute):
+        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+            handle = super().get_route_handler()
+
+            async def guarded(request: Request) -> Response:
+                try:
+                    if await viewer_from_cookie(bot, request):
+                        return await handle(request)
+                except FAILURES as error:
+                    return problem(request, *_explain(error))
+                return (
+                    problem(request, 401, SIGNED_OUT) if _from_script(request) else sign_in_page(bot, request)
+                )
+
+            return guarded
+
+    return APIRouter(route_class=PageRoute, include_in_schema=False)
+
+
+def _explain(error: Exception) -> tuple[int, str]:
+    match error:
+        case HTTPException():
+            return error.status_code, error.detail
+        case RequestValidationError():
+            return 404, NO_PAGE
+        case ValidationError():
+            first = error.errors()[0]
+            return 422, f"The field `{first['loc'][-1]}` is not valid: {first['msg']}."
+        case OperationalError():
+            return 503, "The database is not available. Try again in a moment."
+        case ForgeUnavailable():
+            return 503, str(error)
+    return (403 if isinstance(error, ForgeRefused) else 422), str(error)
+
+
+def _from_script(request: Request) -> bool:
+    return request.headers.get("accept") == "application/json"
+
+
+def problem(request: Request, status: int, text: str) -> Response:
+    if _from_script(request):
+        return JSONResponse({"detail": text}, status)
+    return render(
+        request, "error.html", status=status, heading=HEADINGS.get(status, "That did not work"), problem=text
+    )
+
+
+def done(request: Request, location: str, message: str = "") -> Response:
+    """The answer to a form, whether `page.js` or the browser itself sent it."""
+    if _from_script(request):
+        return JSONResponse({"location": location, "message": message})
+    return RedirectResponse(location, 303)
+
+
+async def live(
+    bot: Bot,
+    request: Request,
+    page: Callable[[], Awaitable[Response]],
+    *topics: str,
+    every: float = QUIET_SECONDS,
+) -> Response:
+    """The page or, for `live.js`, server-sent events with the page each time that it differs."""
+    first = await page()
+    if request.headers.get("accept") != "text/event-stream":
+        return first
+
+    async def events() -> AsyncIterator[str]:
+        shown = b""
+        # A failure ends the stream. The script connects again, and learns the cause then.
+        with bot.db.signals.watch(*topics) as watch, suppress(*FAILURES):
+            while not bot.closing and await viewer_from_cookie(bot, request):
+                html = bytes((await page()).body)
+                yield ":\n\n" if html == shown else f"event: page\ndata: {json.dumps(html.decode())}\n\n"
+                shown = html
+                await asyncio.sleep(PAUSE_SECONDS)
+                await watch.wait(every)
+
+    return StreamingResponse(events(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})

@@ -1,0 +1,53 @@
+"""The runners, the queue, and the operator's forms for them."""
+
+from typing import get_args
+
+from fastapi import APIRouter, Request, Response
+
+from launchrail_bot.bot import Bot
+from launchrail_bot.fleet import admin
+from launchrail_bot.store.signals import JOBS
+from launchrail_bot.web import views
+from launchrail_bot.web.page_routes import SignedIn, done, live, page_router
+from launchrail_bot.web.rendering import render
+from launchrail_bot.web.sessions import read_form
+from launchrail_protocol.admin import MAX_SLOTS
+from launchrail_protocol.validation import InputError
+from launchrail_protocol.wire import Weight
+
+LOOK_SECONDS = 3  # a runner that comes or goes sends no signal
+
+
+def router(bot: Bot) -> APIRouter:
+    routes = page_router(bot)
+
+    @routes.get("/runners")
+    async def runners(request: Request, viewer: SignedIn) -> Response:
+        async def page() -> Response:
+            found, queue = await views.list_runners(viewer), await views.list_queue(viewer)
+            return render(request, "runners.html", runners=found, queue=queue, max_slots=MAX_SLOTS)
+
+        return await live(bot, request, page, JOBS, every=LOOK_SECONDS)
+
+    @routes.post("/runners/{number}/drain")
+    async def drain(request: Request, viewer: SignedIn, number: int) -> Response:
+        viewer.must_be_operator("drain a runner")
+        draining = "resume" not in await read_form(request)
+        return done(request, "/runners", await admin.set_draining(bot, viewer.login, number, draining))
+
+    @routes.post("/runners/{number}/budget")
+    async def tune(request: Request, viewer: SignedIn, number: int) -> Response:
+        viewer.must_be_operator("change a runner's budget")
+        form = await read_form(request)
+        slots = {weight: _count(form[weight]) for weight in get_args(Weight) if weight in form}
+        return done(request, "/runners", await admin.set_budget(bot, viewer.login, number, slots))
+
+    return routes
+
+
+def _count(text: str) -> int | None:
+    """An empty field goes back to the runner's own setting."""
+    try:
+        return int(text) if text.strip() else None
+    except ValueError:
+        raise InputError(f"A budget is a number of jobs from 0 to {MAX_SLOTS}.") from None
