@@ -26,6 +26,4 @@ def cli_settings(name, model, **overrides):
         "api_key": MODEL_KEY,
         "base_url": model.base_url(VENDORS[name]),
     }
-    if name == "gemini":  # without a model, it first asks one which to use
-        settings["model"] = "gemini-2.5-pro"
     return settings | overrides

@@ -45,10 +45,11 @@ def _agent(name: str, settings: AgentSettings, environ: Mapping[str, str]) -> Ag
         )
     vendor = settings.vendor or (cli.vendor if cli else name)
     api = APIS.get(cli.vendor if cli else settings.vendor or "")
+    model = settings.model or (cli.default_model if cli else None)
     review_models = settings.review_models
     if review_models is None:
-        review_models = _other_models_first(cli.review_models if cli else (), settings.model)
-    offer = AgentOffer(name=name, vendor=vendor, model=settings.model, review_models=review_models)
+        review_models = _other_models_first(cli.review_models if cli else (), model)
+    offer = AgentOffer(name=name, vendor=vendor, model=model, review_models=review_models)
     return Agent(offer, driver, command, settings, api, find_credential(settings, api, cli, environ), environ)
 
 

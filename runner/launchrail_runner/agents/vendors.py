@@ -46,6 +46,7 @@ class KnownCli:
     login_command: str
     login_hosts: tuple[str, ...]
     cloud_switches: tuple[str, ...] = ()  # with one of these in `env`, the CLI signs its own requests
+    default_model: str | None = None  # None leaves it to the CLI, which then reports its choice
 
 
 CLIS = {
@@ -83,6 +84,8 @@ CLIS = {
         login_command="gemini",
         login_hosts=("cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"),
         cloud_switches=("GOOGLE_GENAI_USE_VERTEXAI",),
+        # Its own default, "auto", switches between models, so no reviewer would surely be a different one.
+        default_model="pro",
     ),
 }
 OTHER_INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
