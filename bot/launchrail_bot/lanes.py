@@ -3,6 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import structlog
 from sqlalchemy.exc import OperationalError
@@ -16,6 +17,7 @@ log = structlog.get_logger()
 
 MAX_FAULTS = 4
 MAX_PAUSE = 300
+HANDOVER_SECONDS = 10
 IDLE_SECONDS = 30  # in case a signal from another replica was lost
 OUR_FAULT = "Launchrail met an internal error. Its log has the details."
 
@@ -36,10 +38,19 @@ class Lanes:
         self._draining: set[str] = set()
 
     async def run(self) -> None:
+        try:
+            await self._run()
+        except asyncio.CancelledError:
+            # Another replica can take over soon, but not before a request that is under way has landed.
+            with suppress(OperationalError):
+                await self._bot.db.write(self._queue.renew, self._holder, min(self._lease, HANDOVER_SECONDS))
+            raise
+
+    async def _run(self) -> None:
         with self._bot.db.signals.watch(self._queue.topic) as changed:
             async with asyncio.TaskGroup() as tasks:
                 while True:
-                    due = await self._bot.db.read(self._queue.lanes_due_in)
+                    due = await self._bot.db.read(self._queue.lanes_due_in, self._holder)
                     waits = {lane: seconds for lane, seconds in due.items() if lane not in self._draining}
                     for lane in [lane for lane, seconds in waits.items() if seconds <= 0]:
                         self._draining.add(lane)
@@ -50,7 +61,7 @@ class Lanes:
         db, queue = self._bot.db, self._queue
         try:
             while item := await db.write(queue.start_next, lane, self._holder, self._lease):
-                renewing = asyncio.create_task(self._renew(lane))
+                renewing = asyncio.create_task(self._renew(lane, asyncio.current_task()))
                 try:
                     pause = await self._attempt(item)
                 finally:
@@ -62,10 +73,14 @@ class Lanes:
             self._draining.discard(lane)
             changed.wake()
 
-    async def _renew(self, lane: str) -> None:
-        while True:
+    async def _renew(self, lane: str, draining: asyncio.Task[object] | None) -> None:
+        held = True
+        while held:
             await asyncio.sleep(self._lease / 3)
-            await self._bot.db.write(self._queue.hold, lane, self._holder, self._lease)
+            with suppress(OperationalError):
+                held = await self._bot.db.write(self._queue.renew, self._holder, self._lease, lane)
+        if draining:
+            draining.cancel()  # another replica has the lane now
 
     async def _attempt(self, item: Item) -> float:
         """The seconds for which the lane must rest before this item is tried again; 0 when it is done."""

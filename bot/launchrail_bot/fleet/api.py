@@ -9,7 +9,7 @@ from launchrail_bot.bot import Bot
 from launchrail_bot.fleet import claims, gateway, leases
 from launchrail_bot.forge import GitService
 from launchrail_bot.http import read_body
-from launchrail_bot.store import jobs, logs, missions, projects, runners
+from launchrail_bot.store import jobs, logs, missions, pools, projects, runners
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.jobs import Attempt
 from launchrail_protocol import fleet
@@ -79,6 +79,8 @@ def router(bot: Bot) -> APIRouter:
     async def enrol(request: Request) -> fleet.Credential:
         enrolment = await _message(request, fleet.Enrolment, limit=4096)
         name = "".join(filter(str.isprintable, enrolment.name))[:MAX_NAME]
+        if member := await bot.db.write(pools.join, enrolment.token, name):
+            return member
         credential = await bot.db.write(runners.enrol, enrolment.token, name)
         if credential is None:
             raise HTTPException(401, "This enrolment token is unknown, used or expired. Ask for a new one.")

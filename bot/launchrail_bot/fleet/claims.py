@@ -71,6 +71,8 @@ def _lease(tx: Transaction, bot: Bot, runner_id: int, claim_id: str, job: Queued
     runner = runners.get(tx, runner_id, lock=True)
     if repeated := jobs.claimed(tx, runner_id, claim_id):
         return repeated
+    if runner.draining:
+        return None
     attempt = jobs.lease(tx, job.id, runner_id, claim_id, bot.settings.limits.lease)
     if attempt:
         runners.change(tx, runner_id, served={**runner.served, job.turn: tx.now}, waiting_until=0)

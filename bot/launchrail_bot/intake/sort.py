@@ -54,7 +54,8 @@ def _file_deliveries(tx: Transaction, batch: dict[int, list[Notice]]) -> None:
     free = (
         select(deliveries.c.id)
         .where(deliveries.c.id.in_(batch), ~deliveries.c.sorted)
-        .with_for_update(skip_locked=True)
+        .order_by(deliveries.c.id)
+        .with_for_update()
     )
     ours = tx.execute(
         update(deliveries).where(deliveries.c.id.in_(free)).values(sorted=True).returning(deliveries.c.id)

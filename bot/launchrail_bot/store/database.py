@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 CHANNEL = "launchrail"
 THREADS = 4
+KEEPALIVE = {"connect_timeout": 10, "keepalives_idle": 20, "keepalives_interval": 5, "keepalives_count": 4}
 
 
 class Transaction:
@@ -72,13 +73,24 @@ def connect(url: str) -> Engine:
     if address.get_backend_name() not in ("postgres", "postgresql"):
         raise InputError(expected)
     try:
-        return create_engine(
-            address.set(drivername="postgresql+psycopg"), pool_pre_ping=True, hide_parameters=True
+        engine = create_engine(
+            address.set(drivername="postgresql+psycopg"),
+            pool_pre_ping=True,
+            hide_parameters=True,
+            connect_args=KEEPALIVE,
         )
     except ImportError:
         raise InputError(
             "PostgreSQL needs Launchrail's `postgres` extra. Install it with `[postgres]`."
         ) from None
+    event.listen(engine, "connect", _prepare_postgres)
+    return engine
+
+
+def _prepare_postgres(connection: Any, _record: object) -> None:
+    """A replica that vanishes inside a transaction must not keep its project locked."""
+    connection.execute("SET idle_in_transaction_session_timeout = '5min'")
+    connection.commit()
 
 
 def _prepare_sqlite(connection: Any, _record: object) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Table, delete, func, insert, or_, select, update
+from sqlalchemy import Table, case, delete, func, insert, or_, select, update
 
 from launchrail_bot.store import projects
 from launchrail_bot.store.database import Transaction
@@ -54,10 +54,11 @@ class Queue:
         }
         tx.execute(insert(table), {"lane": f"{table.name}:{lane}", **row})
 
-    def lanes_due_in(self, tx: Transaction) -> dict[str, float]:
+    def lanes_due_in(self, tx: Transaction, holder: str) -> dict[str, float]:
         """Each lane that has items, with the seconds until it can be taken."""
         table = self.table
-        query = select(table.c.lane, func.min(table.c.not_before), func.max(lanes.c.busy_until))
+        held_by_others = case((lanes.c.holder == holder, 0), else_=lanes.c.busy_until)
+        query = select(table.c.lane, func.min(table.c.not_before), func.max(held_by_others))
         rows = tx.execute(
             query.join_from(table, lanes, lanes.c.name == table.c.lane, isouter=True).group_by(table.c.lane)
         )
@@ -86,6 +87,11 @@ class Queue:
         values = {"holder": holder, "busy_until": tx.now + lease}
         renewed = tx.execute(update(lanes).where(lanes.c.name == lane, free).values(values)).rowcount
         return bool(renewed) or tx.insert_new(lanes, name=lane, **values)
+
+    def renew(self, tx: Transaction, holder: str, lease: float, lane: str | None = None) -> bool:
+        """Of one lane, or of all that the holder has. False where it has none."""
+        ours = [lanes.c.holder == holder, *([lanes.c.name == lane] if lane else [])]
+        return bool(tx.execute(update(lanes).where(*ours).values(busy_until=tx.now + lease)).rowcount)
 
     def release(self, tx: Transaction, lane: str, holder: str, pause: float = 0) -> None:
         ours = (lanes.c.name == lane, lanes.c.holder == holder)

@@ -34,10 +34,10 @@ def migrate(engine: Engine, target: str | None = None) -> None:
                 "Upgrade Launchrail, or restore a backup from before the upgrade."
             )
         if current != (target or known[-1]):
-            _upgrade(connection, target or "head")
+            upgrade(connection, target or "head")
 
 
-def _upgrade(connection: Connection, target: str) -> None:
+def upgrade(connection: Connection, target: str) -> None:
     from alembic import command, config  # large, and most starts have nothing to migrate
 
     settings = config.Config(attributes={"connection": connection})
