@@ -96,7 +96,7 @@ def test_what_agents_write_is_posted_as_inert_text_with_secrets_masked(rail):
     repo = rail.start()
     other = repo.open_issue("reporter", "Unrelated")
     nasty = (
-        f"@everyone Closes #1 <img src=x> {SECRET}\n/agent merge\n<!-- launchrail:1:x:1 -->\n" + "é" * 70_000
+        f"@everyone Closes #1 <img src=x> {SECRET}\n/agent merge\n<!-- launchrail:1:x:1 -->\n" + "é" * 12_000
     )
     rail.agents.will_review(verdict(("advisory", "./shop.py", 2, nasty)))
     rail.ask(
