@@ -10,7 +10,13 @@ from launchrail_bot.missions.wording import holds
 from launchrail_protocol.jobs import CodeJob, ReviewJob, VerifyJob
 from tests.support.simulator import AGENTS, DAY
 
-WAY_OUT = re.compile(r"`/agent (?:--mission )?([a-z]*) ?(\d*) ?([A-Z]*)`")
+WAY_OUT = re.compile(r"`/agent (?:--mission )?([a-z]*) ?(\d*) ?[A-Z]*`")
+
+
+def ways_out(mission):
+    """What the hold's comment says to type: each a verb, and the mission that it goes to."""
+    found = WAY_OUT.findall("\n".join(holds.ways_out(mission)))
+    return [(verb or "work", int(number or 1)) for verb, number in found]
 
 
 class Promises:
@@ -171,19 +177,19 @@ class Promises:
         )
 
     def _try_ways_out(self, world, mission):
-        ways = WAY_OUT.findall("\n".join(holds.ways_out(mission)))
+        ways = ways_out(mission)
         assert len(ways) > 1, "a hold offers more than stopping"
-        for verb, number, rest in ways:
+        for verb, number in ways:
             trial = world.what_if()
             trial.agents = [*AGENTS, AGENTS[0].model_copy(update={"name": "newcomer"})]
             ready = next((child.name for child in mission.children if child.work.head), "author")
-            text = "Do this." if rest == "TEXT" else ""
-            refusal = trial.command(verb or "work", text, to=int(number or 1), argument=ready)
-            assert refusal is None, f"{verb or 'text'} is offered for {mission.hold.reason}"
+            text = "Do this." if verb == "work" else ""
+            refusal = trial.command(verb, text, to=number, argument=ready)
+            assert refusal is None, f"{verb} is offered for {mission.hold.reason}"
             after = trial.missions[mission.id].hold
             again = after and after.reason is mission.hold.reason and not trial.jobs
             # Candidates that are out of money stay so, and the race says that of each.
             broke = any(each.hold and each.hold.reason is Reason.BUDGET for each in trial.missions.values())
             assert not again or (broke and after.reason is Reason.NO_WINNER), (
-                f"{verb or 'text'} does nothing for {mission.hold.reason}"
+                f"{verb} does nothing for {mission.hold.reason}"
             )

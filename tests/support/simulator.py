@@ -38,6 +38,7 @@ class Simulator:
         self.missions, self.commits, self.branches, self.checks = {}, {}, {}, {}
         self.jobs, self.running, self.controls, self.lost = {}, [], [], []
         self.outbox, self.news, self.said, self.costs, self.deployed = [], [], [], [], []
+        self.history = []
         self.pull_state, self.merge_commit, self.conflicts = None, None, False
         self.base = self.commit()
         self.rulebook = Rulebook(config=RepoConfig(**config), commit=self.base, default_branch="main")
@@ -68,6 +69,24 @@ class Simulator:
     @property
     def tip(self):
         return self.branches.get(self.mission.branch)
+
+    def story(self):
+        """What has happened so far, an event a line."""
+
+        def told(number, event, mission):
+            result = getattr(event, "result", None)
+            details = [
+                getattr(event, "job", None)
+                or getattr(event, "effect", None)
+                or getattr(event, "state", None),
+                event.command.verb if isinstance(event, events.Commanded) else None,
+                result
+                and (result.failure.kind if result.failure else getattr(result.report, "signal", None)),
+            ]
+            state = [mission.stage, mission.hold and mission.hold.reason, *(job.step for job in mission.jobs)]
+            return " ".join(filter(None, [f"{number}:", type(event).__name__, *details, "->", *state]))
+
+        return "\n".join(told(*entry) for entry in self.history)
 
     def what_if(self):
         """A copy to try something on. The rules never change a mission in place, so it can be shallow."""
@@ -118,6 +137,7 @@ class Simulator:
             world = World(self.now, self.agents, spent_by_family=Spent(self.spent()), spent_today=today)
             decision = decide(self.missions[target], happened, world)
             self.missions[target] = decision.mission
+            self.history.append((target, happened, decision.mission))
             for effect in decision.effects:
                 if isinstance(effect, effects.Reply):
                     replies += [effect] if happened is event else []
@@ -176,7 +196,7 @@ class Simulator:
 
     def acknowledge(self):
         job, control = self.controls.pop(0)
-        if job in self.running:
+        if job in self.running and job in self.jobs:
             self.apply(self.jobs[job].mission, events.ControlTaken(job, control.number))
 
     def finish(self, ending="well", job=None, *, usd=1.0, twice=False):

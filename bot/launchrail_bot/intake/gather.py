@@ -9,7 +9,7 @@ from launchrail_bot.forge import Branch, Discussion
 from launchrail_bot.inputs.paths import named_paths
 from launchrail_bot.intake.asks import Ask, Declined
 from launchrail_bot.intake.rulebook import DefaultBranch
-from launchrail_bot.local.source import github_remote
+from launchrail_bot.local.upstream import upstream_of
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.facts import Pull
 from launchrail_bot.missions.model import Rulebook
@@ -98,6 +98,4 @@ async def _is_off_limits(default: DefaultBranch, pull: Pull, verb: Verb) -> bool
 
 
 async def _upstream(bot: Bot, ask: Ask) -> str | None:
-    if ask.project.forge != "local" or bot.app is None:
-        return None
-    return await github_remote(ask.project.key, bot.settings.github.web_url)
+    return await upstream_of(bot, ask.project) if ask.command.mission is None else None

@@ -82,7 +82,7 @@ def _target(tx: Transaction, ask: Ask, on_thread: list[Mission]) -> Mission | No
         return None
     live = [each for each in on_thread if not each.ended]
     if len(live) > 1:
-        raise Declined(replies.ambiguous(command.verb, live))
+        raise Declined(replies.ambiguous(command, live))
     if live:
         return live[0]
     on_pull = ask.thread is not None and ask.thread.is_pull

@@ -24,7 +24,7 @@ def approve(decision: Decision, event: Commanded) -> bool:
         return children.forward(
             decision, event, [c for c in mission.children if c.hold and c.hold.reason in wanted]
         )
-    if hold is None:
+    if hold is None or (mission.local and hold.reason is Reason.FORGE_REFUSED):
         return _publish(decision, event)
     if hold.reason is Reason.BUDGET:
         if _grant(decision, event, ["budget"], head, hold.since):
@@ -44,11 +44,14 @@ def approve(decision: Decision, event: Commanded) -> bool:
 
 def _publish(decision: Decision, event: Commanded) -> bool:
     mission, head = decision.mission, decision.mission.work.head
-    if not (mission.stage is Stage.DELIVERED and mission.upstream and head) or mission.approval(
-        "open_pr", head
+    if (
+        not (mission.stage is Stage.DELIVERED and mission.upstream and head)
+        or mission.published_as
+        or mission.publishing
     ):
         return False
     if _grant(decision, event, ["open_pr"], head, mission.head_since):
+        mission.publishing = True
         decision.emit(Publish(commit=head))
     return True
 

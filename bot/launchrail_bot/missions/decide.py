@@ -29,7 +29,8 @@ from launchrail_bot.missions.wording.status import status_comment
 
 
 def decide(mission: Mission, event: events.Event, world: World) -> Decision:
-    decision = Decision(mission.model_copy(deep=True), world)
+    # A copy by way of its stored form, which is several times quicker than a deep copy.
+    decision = Decision(Mission.model_validate_json(mission.model_dump_json()), world)
     _record(decision, event)
     if not isinstance(event, events.PROGRESS):
         _advance(decision)
@@ -65,6 +66,8 @@ def _record(decision: Decision, event: events.Event) -> None:
             branch.thread_closed(decision)
         case events.PullOpened():
             delivery.pull_opened(decision, event)
+        case events.Published():
+            delivery.published(decision, event)
         case events.Refused():
             delivery.refused(decision, event)
         case events.MergeTried():

@@ -95,6 +95,11 @@ class PullOpened:
 
 
 @dataclass(frozen=True)
+class Published:
+    mission: int | None  # the one that took a local commit to GitHub; None where it was no longer approved
+
+
+@dataclass(frozen=True)
 class MergeTried:
     commit: str
     state: Literal["merged", "queued", "waiting", "moved", "conflict"]
@@ -152,6 +157,7 @@ Event = (
     | CiReported
     | ThreadClosed
     | PullOpened
+    | Published
     | MergeTried
     | DeployStarted
     | DeployFinished

@@ -234,6 +234,7 @@ class Mission(BaseModel):
     own_branch: bool = True  # False on a person's pull request
     only: list[Literal["verify", "review"]] = []  # just run these checks, and change nothing
     upstream: str | None = None  # a local project's GitHub repository, where the App is installed
+    publishing: bool = False  # approved for `upstream`, and on its way there
     published_as: int | None = None  # the mission there that carries a local one's commit
 
     stage: Stage = Stage.STARTING

@@ -35,7 +35,8 @@ def obey(decision: Decision, event: Commanded) -> None:
     handler = HANDLERS.get(verb)
     if mission.stage is Stage.STOPPING or handler is None or not handler(decision, event):
         mission.rulebook = rulebook
-        decision.refuse(replies.does_not_fit(mission, verb))
+        outdated = event.commit is not None and event.commit in mission.past_heads
+        decision.refuse(replies.earlier_commit(mission) if outdated else replies.does_not_fit(mission, verb))
     elif not any(isinstance(effect, Reply) and effect.refused for effect in decision.effects):
         decision.record(f"Command: {verb}", event.by.login)
 
@@ -179,6 +180,8 @@ def _pick(decision: Decision, event: Commanded) -> bool:
     heads = [child.work.head for child in mission.children]
     if candidate is None or candidate.work.head is None or candidate.busy:
         decision.refuse(replies.cannot_pick(mission, event.command.argument or ""))
+    elif event.commit not in (None, candidate.work.head):
+        decision.refuse(replies.newer_commit(mission, candidate.work.head))
     elif mission.checkpoint or (mission.work.head is not None and mission.work.head not in heads):
         decision.refuse(replies.TOO_LATE_TO_PICK)
     else:

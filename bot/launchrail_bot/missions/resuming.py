@@ -27,6 +27,8 @@ def follow_rulebook(mission: Mission, event: Commanded) -> None:
 
 
 def can_resume(mission: Mission) -> bool:
+    if mission.published_as:
+        return False
     return mission.stage is not Stage.MERGED and not (mission.parent and mission.stage is Stage.FINISHED)
 
 

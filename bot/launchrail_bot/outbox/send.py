@@ -9,11 +9,13 @@ from launchrail_bot.bot import Bot
 from launchrail_bot.forge import Forge, ForgeRefused
 from launchrail_bot.intake.asks import Declined
 from launchrail_bot.intake.rulebook import DefaultBranch
+from launchrail_bot.local.source import LocalSource
 from launchrail_bot.missions import authority, effects, events
 from launchrail_bot.missions.facts import Person
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.wording.pull import pull_body, pull_title
 from launchrail_bot.outbox import showing
+from launchrail_bot.outbox.publish import publish
 from launchrail_bot.store import missions, projects
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.queues import OUTBOX, Item
@@ -67,6 +69,10 @@ async def _post(forge: Forge, item: Item, effect: effects.React | effects.Say | 
 async def _act(bot: Bot, mission: Mission, item: Item, effect: effects.ForgeEffect) -> events.Event | None:
     pull = mission.pull
     match effect:
+        case effects.Look() if mission.local:
+            repository = LocalSource(mission.project.key)
+            seen = await repository.look(mission.branch, mission.base_branch, None, mission.work.head)
+            return events.Looked(mission.work.head, seen)
         case effects.Look():
             source = bot.source(mission.project)
             seen = await source.look(mission.branch, mission.base_branch, pull.number if pull else None)
@@ -81,6 +87,8 @@ async def _act(bot: Bot, mission: Mission, item: Item, effect: effects.ForgeEffe
             await bot.forge(mission.project).request_review(pull.number, mission.requester.login)
         case effects.RefreshPull() if pull:
             await bot.forge(mission.project).edit_pull(pull.number, pull_body(mission))
+        case effects.Publish():
+            return await publish(bot, mission, effect.commit)
         case effects.Merge():
             return await _merge(bot, mission, effect.commit)
         case effects.Deploy():

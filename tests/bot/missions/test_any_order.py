@@ -1,9 +1,19 @@
 """No order of events breaks a promise, or leaves a mission stuck without a named reason."""
 
+import random
+import sys
+
 import pytest
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, note, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from launchrail_bot.missions import events
 from launchrail_bot.missions.config import Budget, Policy
@@ -11,7 +21,7 @@ from launchrail_bot.missions.dossier import Dossier
 from launchrail_bot.missions.stages import budget
 from launchrail_protocol.recipe import Recipe, VerifyStep
 from tests.support.job_endings import ENDINGS
-from tests.support.promises import Promises
+from tests.support.promises import Promises, ways_out
 from tests.support.simulator import AGENTS, DAY, Simulator
 
 STARTS = [
@@ -23,159 +33,146 @@ STARTS = [
     {"pull": "fork", "only": ["review"]},
 ]
 RECIPES = [Recipe(), Recipe(verify=[VerifyStep(name="tests", run="test", runs_on=["linux", "windows"])])]
-VERBS = [
-    "work",
-    "approve",
-    "merge",
-    "retry",
-    "stop",
-    "deploy",
-    "verify",
-    "review",
-    "fix",
-    "interrupt",
-    "take",
-    "pick",
-]
-AUTHORITY = st.sampled_from(["auto", "auto", "ask", "ask", "never"])
-WHICH = st.integers(0, 3)
-# Left to chance alone, few missions would get far. So after most acts, things go well for a while.
-THEN = st.sampled_from([0, 0, 1, 3, 8, 40])
-
-
-def pick(items, which):
-    return list(items)[which % len(items)]
+VERBS = "work work retry stop approve merge deploy verify review fix interrupt take pick"
+CHANGES = "push push ci-fails ci-passes conflict configure close merge close-issue dequeue"
+# Hypothesis orders the acts, and gives each a seed for its details. Drawn one by one, those lean so far
+# towards the simplest that few missions would ever get as far as a merge.
+SEED = st.integers(0, 2**32)
 
 
 class Missions(RuleBasedStateMachine):
-    @initialize(
-        start=st.sampled_from(STARTS),
-        policy=st.builds(
-            Policy,
-            open_pr=AUTHORITY,
-            merge=AUTHORITY,
-            deploy=AUTHORITY,
-            plan=st.sampled_from(["auto", "ask"]),
-        ),
-        limits=st.sampled_from([(50, 100), (50, 100), (3, 100), (50, 3)]),
-        rounds=st.sampled_from([6, 1, 0]),
-        require=st.sampled_from([[], [], ["verify"], ["proof"]]),
-        recipe=st.sampled_from(RECIPES),
-        agents=st.sampled_from([AGENTS, AGENTS, AGENTS, AGENTS[:1]]),
-        then=THEN,
-    )
-    def open(self, start, limits, rounds, then, **config):
-        self.promises = Promises()
-        money = Budget(mission_usd=limits[0], daily_usd=limits[1])
+    @initialize(seed=SEED)
+    def open(self, seed):
+        self.chance, self.promises = random.Random(seed), Promises()
+        one_of = self.chance.choice
+        granted = {
+            name: one_of(["auto"] * 4 + ["ask"] * 3 + ["never"]) for name in ("open_pr", "merge", "deploy")
+        }
         self.world = Simulator(
-            **start,
+            **one_of(STARTS),
             watcher=self.promises,
-            budget=money,
-            auto_rounds=rounds,
+            agents=one_of([AGENTS] * 9 + [AGENTS[:1]]),
+            policy=Policy(**granted, plan=one_of(["auto", "ask"])),
             approvers=["maintainer"],
-            **config,
+            budget=Budget(mission_usd=one_of([50, 50, 50, 3]), daily_usd=one_of([100] * 5 + [3])),
+            auto_rounds=one_of([6, 6, 2, 0]),
+            require=one_of([[]] * 6 + [["verify"], ["proof"]]),
+            recipe=one_of(RECIPES),
         )
-        self.go_on(then)
+        self.go_on()
 
-    def go_on(self, steps):
-        for _ in range(steps):
-            self.promises.check(self.world)
-            self.world.run(1)
+    def reseed(self, seed):
+        self.chance = random.Random(seed + self.chance.getrandbits(32))
+        return self.chance.choice
 
-    @rule(
-        endings=st.lists(st.sampled_from([*ENDINGS, *["well", "badly"] * 4]), min_size=1, max_size=4),
-        which=WHICH,
-        twice=st.booleans(),
-        then=THEN,
-    )
-    def jobs_end(self, endings, which, twice, then):
-        for ending in endings:
-            if self.world.jobs:
-                self.world.finish(ending, pick(self.world.jobs.values(), which), twice=twice)
-                self.promises.check(self.world)
-        self.go_on(then)
+    def go_on(self):
+        """After most acts, things take their course for a while."""
+        world = self.world
+        for _ in range(self.chance.choice([0, 0, 2, 5, 12, 40])):
+            self.promises.check(world)
+            if world.news or world.outbox:
+                world.run(1)
+            elif world.jobs:
+                self.end_job(["well"] * 60 + ["badly"] * 4 + ENDINGS)
+            else:
+                break
 
-    @rule(which=WHICH)
-    def a_runner_speaks(self, which):
-        if self.world.lost:
-            self.world.report_late()
-        elif self.world.controls:
-            self.world.acknowledge()
-        elif self.world.jobs:
-            self.world.start(pick(self.world.jobs.values(), which))
-
-    @rule(
-        answers=st.lists(
-            st.sampled_from(["ok", "ok", "refused", "waiting", "queued"]), min_size=1, max_size=4
-        ),
-        interruption=st.sampled_from([None, None, "stop", "work", "verify"]),
-    )
-    def the_forge_answers(self, answers, interruption):
-        meanwhile = interruption and (lambda: self.command(interruption))
-        for answer in answers[:-1]:
-            if self.world.outbox:
-                self.world.send(answer)
-        if self.world.outbox:
-            self.world.send(answers[-1], meanwhile=meanwhile)
+    def end_job(self, endings):
+        one_of = self.chance.choice
+        self.world.finish(
+            one_of(endings), one_of(list(self.world.jobs.values())), twice=one_of([True, False])
+        )
 
     def command(self, verb, **how):
         self.world.command(verb, "Do this too." if verb == "work" else "", **how)
 
-    @rule(
-        verb=st.sampled_from([*VERBS[:4], *VERBS]),
-        by=st.sampled_from(["maintainer", "maintainer", "maintainer", "colleague"]),
-        to=st.sampled_from([0, 0, 0, 1, 2]),
-        agent=st.sampled_from([None, None, None, "critic"]),
-        age=st.sampled_from([0, 0, 0, 60]),
-        then=THEN,
-    )
-    def a_person_commands(self, verb, to, then, **how):
-        self.command(verb, to=pick(self.world.missions, to), argument=how["agent"] or "author", **how)
-        self.go_on(then)
+    @precondition(lambda self: self.world.jobs or self.world.lost)
+    @rule(seed=SEED)
+    def a_runner_speaks(self, seed):
+        world, one_of = self.world, self.reseed(seed)
+        if world.lost and one_of([True, not world.jobs]):
+            world.report_late()
+        elif world.controls:
+            world.acknowledge()
+        elif one_of([True, False, False]):
+            world.start(one_of(list(world.jobs.values())))
+            self.command(one_of(VERBS.split()))
+        else:
+            self.end_job(ENDINGS)
+        self.go_on()
 
-    @rule(
-        act=st.sampled_from(
-            [
-                "push",
-                "ci fails",
-                "conflict",
-                "ci passes",
-                "configure",
-                "close",
-                "merge",
-                "close issue",
-                "dequeue",
-            ]
-        ),
-        then=THEN,
-    )
-    def the_repository_changes(self, act, then):
-        world = self.world
-        if act == "push" and world.tip and world.pull_state in (None, "open"):
+    @precondition(lambda self: self.world.outbox)
+    @rule(seed=SEED)
+    def the_forge_answers(self, seed):
+        one_of = self.reseed(seed)
+        for _ in range(one_of(range(len(self.world.outbox)))):
+            self.world.send()
+        meanwhile = one_of([None, None, lambda: self.command(one_of(VERBS.split())), self.change_repository])
+        self.world.send(one_of(["ok", "refused", "waiting", "queued"]), meanwhile=meanwhile)
+        self.go_on()
+
+    @rule(seed=SEED)
+    def a_person_commands(self, seed):
+        one_of = self.reseed(seed)
+        self.command(
+            one_of(VERBS.split()),
+            to=one_of([1, 1, 1, *self.world.missions]),
+            by=one_of(["maintainer"] * 4 + ["colleague"]),
+            agent=one_of([None] * 4 + ["critic"]),
+            argument=one_of(["author", "critic"]),
+            age=one_of([0] * 4 + [60]),
+        )
+        self.go_on()
+
+    @rule(seed=SEED)
+    def a_person_does_as_advised(self, seed):
+        one_of = self.reseed(seed)
+        held = [way for each in self.world.missions.values() if each.hold for way in ways_out(each)[:-1]]
+        verb, to = one_of(held or [("merge", 1), ("merge", 1), ("deploy", 1), ("retry", 1), ("work", 1)])
+        self.command(verb, to=to, argument="author")
+        if self.world.outbox and verb == "merge":
+            self.world.send(one_of(["ok", "waiting", "queued"]))
+        self.go_on()
+
+    @rule(seed=SEED)
+    def the_repository_changes(self, seed):
+        self.reseed(seed)
+        self.change_repository()
+        self.go_on()
+
+    def change_repository(self):
+        world, change = self.world, self.chance.choice(CHANGES.split())
+        if change == "push" and world.tip and world.pull_state in (None, "open"):
             world.push()
-        elif act.startswith("ci") and world.tip:
-            world.news.append(events.CiReported(world.tip, "build", failed=act == "ci fails"))
-        elif act == "conflict":
+        elif change.startswith("ci") and world.tip:
+            world.news.append(events.CiReported(world.tip, "build", failed=change == "ci-fails"))
+        elif change == "conflict":
             world.move_base(conflicts=True)
-        elif act == "configure":
+        elif change == "configure":
             world.move_base(recipe=RECIPES[world.rulebook.config.recipe == RECIPES[0]])
-        elif act in ("close", "merge") and world.pull_state == "open":
-            world.close_pull(merge=act == "merge")
-        elif act == "close issue":
+        elif change in ("close", "merge") and world.pull_state == "open":
+            world.close_pull(merge=change == "merge")
+        elif change == "close-issue":
             world.news.append(events.ThreadClosed())
-        elif act == "dequeue":
+        elif change == "dequeue":
             world.news.append(events.Nudged(dequeued=True))
-        self.go_on(then)
 
-    @rule(which=WHICH, twice=st.booleans(), seconds=st.sampled_from([0, 5, 3600, DAY]))
-    def news_comes_late(self, which, twice, seconds):
-        self.world.wait(seconds)
+    @precondition(lambda self: self.world.news or any(each.wake_at for each in self.world.missions.values()))
+    @rule(seed=SEED)
+    def time_passes_and_news_comes_late(self, seed):
+        one_of = self.reseed(seed)
+        self.world.wait(one_of([5, 3600, DAY]))
         if self.world.news:
-            self.world.deliver(which % len(self.world.news), twice=twice)
+            self.world.deliver(one_of(range(len(self.world.news))), twice=one_of([True, False]))
+        self.go_on()
 
     @invariant()
     def promises_hold(self):
         self.promises.check(self.world)
+
+    def teardown(self):
+        if sys.exception() and hasattr(self, "world"):
+            note(self.world.story())
 
 
 def explore(examples, steps=25):

@@ -59,8 +59,16 @@ def pull_opened(decision: Decision, event: events.PullOpened) -> None:
         decision.look()  # only if one of them moved while we worked can there be a conflict
 
 
+def published(decision: Decision, event: events.Published) -> None:
+    decision.mission.publishing = False
+    if event.mission is not None:
+        decision.mission.published_as = event.mission
+        decision.record(f"Went to {decision.mission.upstream} as mission {event.mission}")
+
+
 def refused(decision: Decision, event: events.Refused) -> None:
     mission = decision.mission
+    mission.publishing &= event.effect != "publish"
     if event.deployment is not None:
         shipping.deploy_refused(decision, event.deployment, event.message)
         return

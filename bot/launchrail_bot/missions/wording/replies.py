@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from launchrail_bot.missions.commands import Verb
+from launchrail_bot.missions.commands import Command, Verb
 from launchrail_bot.missions.dossier import Dossier
 from launchrail_bot.missions.markdown import block, code, line, quote
 from launchrail_bot.missions.model import Approval, Deployment, Mission
@@ -50,6 +50,13 @@ def does_not_fit(mission: Mission, verb: Verb) -> str:
     return f"{opening} {status.next_step(mission) or '`/agent --new TEXT` starts a new mission.'}"
 
 
+def earlier_commit(mission: Mission) -> str:
+    head = (mission.work.head or "")[:7]
+    return (
+        f"That check is about an earlier commit. Mission {mission.id} is now at {head}; use the checks there."
+    )
+
+
 def no_mission(verb: Verb) -> str:
     return f"There is no mission here for {code(verb)}. `/agent TEXT` starts one; `/agent help` lists the commands."
 
@@ -60,12 +67,12 @@ def unknown_mission(number: int, missions: Sequence[Mission]) -> str:
     return paragraphs(f"Mission {number} is not on this thread. These are:", _listing(missions))
 
 
-def ambiguous(verb: Verb, missions: Sequence[Mission]) -> str:
-    example = (
-        f"/agent --mission {missions[0].id} TEXT" if verb is Verb.WORK else f"/agent {verb} {missions[0].id}"
-    )
+def ambiguous(order: Command, missions: Sequence[Mission]) -> str:
+    first = str(missions[0].id)
+    words = ["--mission", first, "TEXT"] if order.verb is Verb.WORK else [order.verb, order.argument, first]
+    example = " ".join(filter(None, ["/agent", *words]))
     return paragraphs(
-        f"Several missions are on this thread. Name one, as in `{example}`.", _listing(missions)
+        f"Several missions are on this thread. Name one, as in {code(example)}.", _listing(missions)
     )
 
 

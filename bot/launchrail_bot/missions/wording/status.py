@@ -133,6 +133,8 @@ def next_step(mission: Mission) -> str:
             return f"It starts from the new base once that has ended. {command(mission, 'approve')} starts it anyway."
         case Stage.DELIVERED if mission.pull and mission.config.policy.merge != "never":
             return f"{say} asks for changes; {command(mission, 'merge')} merges it."
+        case Stage.DELIVERED if mission.published_as:
+            return f"It goes on in {mission.upstream}, as mission {mission.published_as}."
         case Stage.DELIVERED if mission.upstream:
             return f"{say} asks for changes; {command(mission, 'approve')} opens a draft pull request."
         case Stage.DELIVERED:

@@ -1,0 +1,122 @@
+"""Commands on people's own pull requests, and the buttons on a check."""
+
+import pytest
+from inline_snapshot import snapshot
+
+from tests.support.puppets import Turn, verdict
+from tests.support.rail import until
+from tests.support.shop import BROKEN, DISCOUNT, GOOD
+from tests.support.steady import steady
+
+
+def test_verify_review_and_text_work_on_a_persons_pull_request(rail):
+    repo = rail.start()
+    theirs = repo.commit("maintainer", "feature", BROKEN.writes)
+    pull = repo.open_pull("maintainer", "feature")
+    repo.grant("colleague", "write")
+
+    pull.comment("maintainer", "/agent verify")
+    rail.status(pull, "finished")
+    pull.comment("maintainer", "/agent review")
+    pull.review("colleague", "REQUEST_CHANGES", "This is for the person who wrote it.")
+    rail.settle()
+    assert rail.conclusions(theirs) == {"agent/verify": "failure", "agent/review": "success"}
+    assert rail.agents.asked_to("code") == []
+
+    rail.agents.will_code(GOOD, Turn({"NEWS": "Discounts\n"}))
+    pull.comment("maintainer", "/agent make the tests pass")
+    rail.status(pull, "delivered")
+    assert repo.git("rev-parse", "feature~1") == theirs
+    assert rail.conclusions("feature")["agent/verify"] == "success"
+
+    pull.review("colleague", "REQUEST_CHANGES", "This is for the agent: add NEWS.")
+    assert "add NEWS" in rail.agents.wait_for("code", 2).prompt
+    rail.settle()
+    assert (repo.read("feature", "NEWS"), pull.body, repo.pulls) == ("Discounts\n", "", [pull])
+
+
+def test_on_a_fork_only_review_works_and_it_is_pinned_to_one_commit(rail):
+    repo = rail.start("setup: exit 1\n")
+    pull = repo.open_pull("outsider", "patch", fork={"shop.py": DISCOUNT})
+    for text in ("/agent verify", "/agent fix it"):
+        pull.comment("maintainer", text)
+        assert rail.reply(pull) == snapshot(
+            "This pull request comes from a fork, so none of its code is run here and nothing can be pushed to it. "
+            "`/agent review` works."
+        )
+
+    rail.agents.will_review(verdict(pause=True))
+    pinned = pull.head_sha
+    pull.comment("maintainer", "/agent review")
+    reviewing = rail.agents.wait_for("review")
+    later = pull.push("outsider", {"shop.py": "import os\n"})
+    rail.settle(jobs=False)
+    reviewing.finish()
+    rail.status(pull, "finished")
+    rail.settle()
+
+    assert (rail.conclusions(pinned), rail.conclusions(later)) == ({"agent/review": "success"}, {})
+    assert [call.role for call in rail.agents.calls] == ["review"]
+
+    pull.comment("maintainer", "/agent review")
+    rail.wait_for(lambda: rail.conclusions(later) == {"agent/review": "success"})
+
+
+def test_the_buttons_on_a_red_check_work_for_people_with_write_access(rail):
+    repo = rail.start("fix_rounds: 0\n")
+    issue = rail.ask("/agent add a discount", BROKEN, GOOD)
+    assert steady(rail.reply(issue)).splitlines()[-6:] == snapshot(
+        [
+            "The work is on [`agent/1-add-a-discount`](URL).",
+            "",
+            "- `/agent retry` to have the agent try to fix it",
+            "- `/agent TEXT` to tell the agent what to do",
+            "- `/agent approve` to open the draft with its checks as they are (anyone with write access)",
+            "- `/agent stop` to end it",
+        ]
+    )
+
+    def verify():
+        return repo.checks("agent/1-add-a-discount")["agent/verify"]
+
+    red = verify()
+    repo.press(red, "approve", "outsider")
+    assert "Only people with write access" in rail.reply(issue)
+
+    repo.press(red, "retry", "maintainer")
+    assert "verify failed" in rail.reply(issue)
+    assert (verify() is not red, verify().conclusion) == (True, "failure")
+
+    repo.press(verify(), "approve", "maintainer")
+    pull = rail.draft()
+    assert rail.conclusions(pull.branch) == {"agent/verify": "failure"}
+    pull.comment("maintainer", "/agent merge")
+    assert "needs green evidence (verify: failed" in rail.reply(pull)
+
+    repo.press(verify(), "fix", "maintainer")
+    assert "test_total" in rail.agents.wait_for("code", 2).prompt
+    rail.settle()
+    assert rail.conclusions(pull.branch)["agent/review"] == "success"
+
+    repo.press(red, "fix", "maintainer")
+    assert "is about an earlier commit" in rail.reply(pull)
+
+
+@pytest.mark.long
+def test_re_run_runs_one_check_or_all_of_them_again(rail):
+    repo = rail.start()
+    rail.ask("/agent add a discount", GOOD)
+    pull = rail.draft()
+    before = repo.checks(pull.branch)
+
+    repo.rerun(before["agent/review"], "maintainer")
+    rail.agents.wait_for("review", 2)
+    rail.settle()
+    assert repo.checks(pull.branch)["agent/verify"] is before["agent/verify"]
+
+    repo.rerun(before["agent/verify"], "maintainer", whole_suite=True)
+    rail.agents.wait_for("review", 3)
+    until(lambda: rail.mission().stage == "delivered")
+    rail.settle()
+    assert repo.checks(pull.branch)["agent/verify"] is not before["agent/verify"]
+    assert rail.conclusions(pull.branch)["agent/verify"] == "success"
