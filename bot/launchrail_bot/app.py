@@ -19,10 +19,11 @@ from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
 from launchrail_bot.intake import inbox, polling, receive
 from launchrail_bot.intake.sort import sort_deliveries
 from launchrail_bot.lanes import Lanes
+from launchrail_bot.local.watching import watch_branches
 from launchrail_bot.outbox import send
 from launchrail_bot.setup import pages as setup_pages
 from launchrail_bot.store import queues
-from launchrail_bot.web import admin
+from launchrail_bot.web import admin, api_service
 from launchrail_bot.web import api as public_api
 from launchrail_bot.web.pages import add_dashboard
 
@@ -45,6 +46,7 @@ def loops(bot: Bot) -> list[Loop]:
     return [
         Lanes(bot, queues.INBOX, inbox.handle, inbox.give_up).run,
         Lanes(bot, queues.OUTBOX, send.handle, send.give_up).run,
+        partial(watch_branches, bot),
         *(partial(loop, bot) for loop in plain),
         partial(polling.listen, bot),
         partial(retention.keep_tidy, bot),
@@ -72,6 +74,7 @@ def create_app(bot: Bot) -> FastAPI:
     app.include_router(monitoring.router(bot))
     app.include_router(admin.router(bot))
     app.include_router(public_api.router(bot))
+    app.include_router(api_service.router(bot))
     add_dashboard(app, bot)
     for error, status in STATUSES.items():
         app.add_exception_handler(error, partial(_explain, status))

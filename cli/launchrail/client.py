@@ -2,11 +2,12 @@
 
 import ipaddress
 import os
+import re
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import httpx
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -27,7 +28,6 @@ class _Server(BaseModel):
 
     host: str = "127.0.0.1"
     port: int = 8377
-    public_url: str | None = None
     api_token: str | None = None
 
 
@@ -59,6 +59,12 @@ class Client:
     def call(self, kind: type[T], method: str, path: str, body: BaseModel | None = None, **query: Any) -> T:
         """Any route under /api/v1. Raises Failure with the bot's own sentence."""
         try:
+            return TypeAdapter(kind).validate_json(self.fetch(method, path, body, **query) or b"null")
+        except ValidationError:
+            raise self._stranger() from None
+
+    def fetch(self, method: str, path: str, body: BaseModel | None = None, **query: Any) -> bytes:
+        try:
             response = self._http.request(
                 method,
                 path,
@@ -68,10 +74,7 @@ class Client:
         except httpx.TransportError as error:
             raise self._unreachable(error, wrote=method != "GET") from None
         self._check(response)
-        try:
-            return TypeAdapter(kind).validate_json(response.content or b"null")
-        except ValidationError:
-            raise self._stranger() from None
+        return response.content
 
     def start(self, request: api.StartMission) -> api.MissionDetail:
         return self.call(api.MissionDetail, "POST", "/missions", request)
@@ -175,17 +178,36 @@ def connect() -> Client:
     from launchrail import embedded
 
     home = launchrail_home()
-    client = configured(home)
-    if client.remote or embedded.is_listening(client.url):
-        return client
-    client.close()
-    embedded.start(home, client.url)
-    return configured(home)  # its first start writes the token
+    with closing(configured(home)) as client:
+        if not client.remote and not embedded.is_listening(client.url):
+            # A service started here would enrol this machine's runner anew, away from its own bot.
+            enrolled = (home / "runner" / "credential.json").exists()
+            if enrolled and load_settings(_Settings, home).server.api_token is None:
+                message = "This machine is a runner of another bot. Set LAUNCHRAIL_URL and LAUNCHRAIL_TOKEN."
+                raise Failure(message, Exit.UNREACHABLE)
+            embedded.start(home, client.url)
+    return configured(home)  # only now, because a first start writes the token
+
+
+def project_reference(text: str) -> str:
+    """A path becomes absolute, as the bot has another working directory. A name stays as it is."""
+    text = text.strip()
+    typed = text if os.path.exists(text) else text.strip("\"'")
+    is_path = re.match(r"[~/]|\.\.?(/|$)|[A-Za-z]:/|.*\\", typed) or (
+        "/" in typed and os.path.exists(os.path.join(typed, ".git"))
+    )
+    return full_path(typed) if is_path else text
+
+
+def full_path(text: str) -> str:
+    typed = text if os.path.exists(text) else text.strip().strip("\"'")
+    # Either system's absolute paths stay as typed: the bot may run on the other.
+    return typed if re.match(r"$|/|[A-Za-z]:[/\\]", typed) else os.path.abspath(os.path.expanduser(typed))
 
 
 def _host(url: str) -> str:
     try:
-        return (httpx.URL(url).host and urlsplit(url).hostname) or ""
+        return httpx.URL(url).host
     except (ValueError, httpx.InvalidURL):
         return ""
 

@@ -1,10 +1,25 @@
 """The `launchrail` command. A command's module imports what it needs only when it runs."""
 
+import io
 import sys
 
 import typer
 
-from launchrail.commands import audit, dashboard, db, demo, doctor, fleet, services
+from launchrail.commands import (
+    audit,
+    dashboard,
+    db,
+    demo,
+    doctor,
+    embedded,
+    fleet,
+    missions,
+    orders,
+    projects,
+    services,
+)
+from launchrail.errors import Exit, Failure
+from launchrail.terminal import one_line
 
 app = typer.Typer(
     help="Turn a request into a verified, reviewed change, with coding agents on your own machines.",
@@ -14,6 +29,10 @@ app = typer.Typer(
 )
 app.add_typer(demo.app)
 app.add_typer(services.app)
+app.add_typer(embedded.app)
+app.add_typer(projects.app)
+app.add_typer(missions.app)
+app.add_typer(orders.app)
 app.add_typer(audit.app)
 app.add_typer(fleet.app)  # `runners`, with its subcommands
 app.add_typer(db.app, name="db")
@@ -22,11 +41,43 @@ app.add_typer(doctor.app)
 
 
 def main() -> None:
-    try:
-        app()
-    except Exception as error:
-        from launchrail_protocol.validation import InputError
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a pipe on Windows may have a narrow code page
+    sys.exit(run(sys.argv[1:] or ["--help"]))
 
-        if not isinstance(error, InputError):
+
+def run(arguments: list[str]) -> int:
+    """Returns the exit code. An error is one line, with the fix."""
+    try:
+        code = app(arguments, prog_name="launchrail", standalone_mode=False)
+        return code if isinstance(code, int) else Exit.OK
+    except typer.Abort:
+        return Exit.INTERRUPTED
+    except Exception as error:
+        failure = _explained(error)
+        if failure is None:
             raise
-        sys.exit(f"launchrail: {error}")
+        print(f"launchrail: {one_line(str(failure))}", file=sys.stderr)
+        return failure.code
+
+
+def _explained(error: Exception) -> Failure | None:
+    from pydantic import ValidationError
+
+    from launchrail_protocol import api
+    from launchrail_protocol.validation import InputError
+
+    if isinstance(error, Failure):
+        return error
+    if isinstance(error, InputError):
+        return Failure(str(error))
+    if isinstance(error, ValidationError) and error.title in {
+        kind.__name__ for kind in api.Request.__subclasses__()
+    }:
+        first = error.errors()[0]
+        return Failure(f"The {first['loc'][-1]} is not valid: {first['msg']}.", Exit.USAGE)
+    if hasattr(error, "format_message"):  # a usage error; Typer does not export their class
+        command = getattr(getattr(error, "ctx", None), "command_path", "launchrail")
+        return Failure(f"{error.format_message()} See `{command} --help`.", Exit.USAGE)
+    return None

@@ -210,6 +210,10 @@ class QueuedJobView(Wire):
     why: str
 
 
+class Stopping(Wire):
+    pid: int
+
+
 class Request(BaseModel):
     """A misspelt field is an error, rather than an option that silently does nothing."""
 

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -28,6 +29,15 @@ def _commit(text: str) -> str:
     return text
 
 
+@dataclass(frozen=True)
+class Parcel:
+    """A branch's change, for a repository that has `fork`."""
+
+    fork: str
+    bundle: bytes
+    patch: bytes
+
+
 class LocalSource:
     def __init__(self, path: Path | str) -> None:
         self._git = Git(Path(path).absolute())
@@ -39,7 +49,7 @@ class LocalSource:
         )
 
     async def default_branch(self) -> Branch:
-        branches = await self._branches()
+        branches = await self.branches()
         remote = await self._git.answer("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD") or ""
         for name in (remote.removeprefix("refs/remotes/origin/"), "main", "master"):
             if name in branches:
@@ -51,9 +61,9 @@ class LocalSource:
         raise ForgeRefused(f"{self._git.folder} has no branch to start from. {fix}")
 
     async def branch(self, name: str) -> Branch | None:
-        return (await self._branches()).get(name)
+        return (await self.branches()).get(name)
 
-    async def _branches(self) -> dict[str, Branch]:
+    async def branches(self) -> dict[str, Branch]:
         """A branch that is checked out counts as protected: a push to it would be refused."""
         shape = "--format=%(objectname) %(refname:lstrip=2) %(if)%(worktreepath)%(then)out%(else)in%(end)"
         lines = (await self._git.run("for-each-ref", shape, "refs/heads")).text.split("\n")
@@ -90,14 +100,33 @@ class LocalSource:
         # The plumbing command, which the user's diff settings and drivers do not change.
         return (await self._git.run("diff-tree", "-p", "-M", fork, head)).output.decode(errors="replace")
 
-    async def look(self, branch: str, base_branch: str, pull: int | None) -> Sighting:
-        branches = await self._branches()
+    async def look(
+        self, branch: str, base_branch: str, pull: int | None, known: str | None = None
+    ) -> Sighting:
+        """`known` is where the branch last was, which tells "merged, then deleted" from "deleted"."""
+        branches = await self.branches()
         base = branches[base_branch].commit if base_branch in branches else None
         if branch not in branches:
+            if base and known and (await self._git.attempt("cat-file", "-e", _commit(known))).code == 0:
+                seen = await merges.compare(self._git, known, base)
+                if seen.state == "merged":
+                    return seen
             return Sighting(head=None, base=base, state="closed")
         if base is None:
             return Sighting(head=branches[branch].commit, base=None)
         return await merges.compare(self._git, branches[branch].commit, base)
+
+    async def parcel(self, branch: str, commit: str, base: str) -> Parcel:
+        fork = await self._git.answer("merge-base", _commit(base), _commit(commit)) or base
+        bundle = (
+            await self._git.run("bundle", "create", "-q", "-", f"refs/heads/{branch}", f"^{fork}")
+        ).output
+        if f"\n{commit} refs/heads/".encode() not in bundle.partition(b"\n\n")[0]:
+            raise ForgeRefused(
+                f"{branch} moved after {commit[:7]} was approved. Retry, then approve the new commit."
+            )
+        patch = await self._git.run("diff-tree", "-p", "-M", "--binary", fork, commit)
+        return Parcel(fork, bundle, patch.output)
 
     def git(
         self, service: GitService, headers: Mapping[str, str], body: AsyncIterator[bytes] | None

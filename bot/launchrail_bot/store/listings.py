@@ -36,18 +36,24 @@ class Filter:
 def page(
     tx: Transaction, wanted: Filter, after: Place | None, limit: int
 ) -> tuple[list[Mission], Place | None]:
+    """With the place after which the next page starts, if there is one."""
+    ahead = places(tx, wanted, after, limit + 1)
+    shown = list(dict.fromkeys(number for _, number in ahead[:limit]))
+    found = {each.id: each for each in missions.where(tx, _M.id.in_(shown))}
+    return [found[each] for each in shown if each in found], ahead[limit - 1] if ahead[limit:] else None
+
+
+def places(tx: Transaction, wanted: Filter, after: Place | None, limit: int) -> list[Place]:
     """Those that need a person first, and the newest first within each group."""
-    order, places = list(GROUPS), list[Place]()
+    order, found = list(GROUPS), list[Place]()
     for group in order[order.index(after[0]) if after else 0 :]:
-        if wanted.group in (None, group) and len(places) <= limit:
+        if wanted.group in (None, group) and len(found) < limit:
             query = select(_M.id).where(GROUPS[group], *_conditions(wanted))
             if after and after[0] == group:
                 query = query.where(_M.id < after[1])
-            rows = tx.execute(query.order_by(_M.id.desc()).limit(limit + 1 - len(places)))
-            places += [(group, row.id) for row in rows]
-    shown = list(dict.fromkeys(number for _, number in places[:limit]))
-    found = {each.id: each for each in missions.where(tx, _M.id.in_(shown))}
-    return [found[each] for each in shown if each in found], places[limit - 1] if places[limit:] else None
+            rows = tx.execute(query.order_by(_M.id.desc()).limit(limit - len(found)))
+            found += [(group, row.id) for row in rows]
+    return found
 
 
 def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:

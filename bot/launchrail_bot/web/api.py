@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.openapi.utils import get_openapi
-from fastapi.responses import StreamingResponse
+from fastapi.responses import PlainTextResponse, StreamingResponse
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
@@ -127,6 +127,11 @@ def router(bot: Bot) -> APIRouter:
     @routes.get("/missions/{mission}/diff")
     async def get_diff(viewer: Who, mission: int) -> api.DiffView:
         return await views.diff(viewer, mission)
+
+    @routes.get("/missions/{mission}/patch", response_class=PlainTextResponse)
+    async def get_patch(viewer: Who, mission: int) -> Response:
+        """The diff alone, for `git apply`."""
+        return PlainTextResponse(await views.patch(viewer, await views.readable_mission(viewer, mission)))
 
     @routes.get("/missions/{mission}/log")
     async def get_log(viewer: Who, mission: int, position: Position = 0) -> api.LogPage:

@@ -6,7 +6,7 @@ Each takes the viewer, and raises `HTTPException` with one line that names the c
 from launchrail_bot.web.views.acting import command, start
 from launchrail_bot.web.views.machines import list_queue, list_runners
 from launchrail_bot.web.views.projects import add_project, list_projects, remove_project
-from launchrail_bot.web.views.reading import detail, diff, list_missions, log, named, readable_mission
+from launchrail_bot.web.views.reading import detail, diff, list_missions, log, named, patch, readable_mission
 from launchrail_bot.web.views.waiting import changed, follow
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "list_runners",
     "log",
     "named",
+    "patch",
     "readable_mission",
     "remove_project",
     "start",

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from fastapi import HTTPException
 
 from launchrail_bot.inputs import values
+from launchrail_bot.inputs.comments import MAX_RACERS
 from launchrail_bot.intake.asks import Ask, Declined
 from launchrail_bot.intake.gather import Facts, gather
 from launchrail_bot.intake.route import route
@@ -21,7 +22,6 @@ from launchrail_protocol import api
 
 T = TypeVar("T")
 
-MAX_CANDIDATES = 8
 KINDS = {"change": Verb.WORK, "race": Verb.RACE, "plan": Verb.PLAN}
 READERS: dict[str, Callable[[str], object]] = {
     "agent": values.lower_name,
@@ -122,8 +122,6 @@ def _candidates(request: api.StartMission) -> list[str]:
     agents = list(dict.fromkeys(_read("agents", values.lower_name, each) for each in request.agents))
     if request.kind != "race" and agents:
         raise HTTPException(422, "Only a race takes `agents`. For one agent, set the option `agent`.")
-    if request.kind == "race" and not 2 <= len(agents) <= MAX_CANDIDATES:
-        raise HTTPException(
-            422, f"A race needs 2 to {MAX_CANDIDATES} different agents, such as claude,codex."
-        )
+    if request.kind == "race" and not 2 <= len(agents) <= MAX_RACERS:
+        raise HTTPException(422, f"A race needs 2 to {MAX_RACERS} different agents, such as claude,codex.")
     return agents

@@ -140,7 +140,7 @@ def _state(mission: Mission) -> api.State:
     stuck = any(each.hold for each in children) and not any(each.busy for each in children)
     if mission.stage is Stage.WAITING or (stuck and not mission.jobs):
         return "blocked"
-    if mission.stage is Stage.DELIVERED and not (mission.looking or mission.jobs):
+    if mission.stage is Stage.DELIVERED and not (mission.looking or mission.jobs or mission.publishing):
         return "delivered"
     return "queued" if mission.jobs and all(job.runner is None for job in mission.jobs) else "running"
 

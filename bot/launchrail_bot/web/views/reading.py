@@ -76,17 +76,33 @@ async def diff(viewer: Viewer, mission_id: int) -> api.DiffView:
     """The newest work, wherever it is kept."""
     mission = await readable_mission(viewer, mission_id)
     checkpoint = mission.checkpoint
-    if checkpoint and checkpoint.kind == "bundle":
-        name = checkpoint.location.removesuffix(".bundle") + ".patch"
-        patch = await viewer.bot.db.read(projects.artifact, mission.project.id, name)
-        if patch is None:
-            raise HTTPException(404, "This work is kept only as a bundle. Retry the mission to push it.")
-        return api.DiffView(source="bundle", commit=checkpoint.commit, patch=patch.decode(errors="replace"))
     commit = checkpoint.commit if checkpoint else mission.work.head
     if commit is None:
         return api.DiffView(source="none")
-    text = await viewer.bot.source(mission.project).diff(mission.base, commit)
-    return api.DiffView(source="salvage" if checkpoint else "branch", commit=commit, patch=text)
+    return api.DiffView(
+        source="branch" if checkpoint is None else "bundle" if checkpoint.kind == "bundle" else "salvage",
+        commit=commit,
+        patch=(await patch(viewer, mission)).decode(errors="replace"),
+    )
+
+
+async def patch(viewer: Viewer, mission: Mission) -> bytes:
+    """That of a bundle keeps every byte, as it is the only copy that a person can reach."""
+    checkpoint = mission.checkpoint
+    if checkpoint is None or checkpoint.kind != "bundle":
+        commit = checkpoint.commit if checkpoint else mission.work.head
+        return (
+            (await viewer.bot.source(mission.project).diff(mission.base, commit)).encode() if commit else b""
+        )
+    if not await viewer.can_write(mission.project):  # it was kept off the forge, perhaps for a secret
+        raise HTTPException(
+            403, "This work was not pushed, so reading it needs write access. Ask a maintainer."
+        )
+    name = checkpoint.location.removesuffix(".bundle") + ".patch"
+    kept = await viewer.bot.db.read(projects.artifact, mission.project.id, name)
+    if kept is None:
+        raise HTTPException(404, "This work is kept only as a bundle. Retry the mission to push it.")
+    return kept
 
 
 async def log(viewer: Viewer, mission_id: int, position: int = 0) -> api.LogPage:

@@ -1,0 +1,89 @@
+"""Takes an approved local commit to GitHub.
+
+It arrives as the saved work of a new mission there. So a runner pushes it through the gateway, and it is
+verified and reviewed under that repository's rules, by an agent that did not write it.
+"""
+
+from launchrail_bot.bot import Bot
+from launchrail_bot.forge import Forge, ForgeRefused
+from launchrail_bot.github.errors import Rejected
+from launchrail_bot.intake.asks import Declined
+from launchrail_bot.intake.rulebook import DefaultBranch
+from launchrail_bot.local.source import LocalSource, Parcel
+from launchrail_bot.missions import events
+from launchrail_bot.missions.commands import Options
+from launchrail_bot.missions.model import Mission, Stage, Work
+from launchrail_bot.store import missions, projects
+from launchrail_bot.store.database import Transaction
+from launchrail_protocol.fleet import kept_work
+from launchrail_protocol.results import Checkpoint
+
+
+async def publish(bot: Bot, local: Mission, commit: str) -> events.Event | None:
+    if not _is_approved(local, commit):
+        return events.Published(None)
+    again = f"then run `launchrail approve {local.id}` again."
+    repository = await bot.github.repository(local.upstream or "")
+    if repository is None:
+        raise ForgeRefused(f"The App is no longer installed on {local.upstream}. Install it there, {again}")
+    project = await bot.db.write(projects.for_repository, repository)
+    parcel = await LocalSource(local.project.key).parcel(local.branch, commit, local.base)
+    if not await _has_base(bot.forge(project), local.base_branch, parcel.fork):
+        raise ForgeRefused(
+            f"The change builds on commits of {local.base_branch} that {project.name} does not have. "
+            f"Push {local.base_branch}, {again}"
+        )
+    try:
+        rulebook = await (await DefaultBranch.read(bot, project)).rulebook(None)
+    except Declined as declined:
+        raise ForgeRefused(f"The configuration of {project.name} is in the way. {declined}") from None
+    bundle = kept_work(f"local-{local.id}", commit, "bundle")
+    successor = Mission(
+        origin="api",
+        project=project,
+        requester=local.requester,
+        request=local.request,
+        options=Options(agent=local.options.agent, model=local.options.model, on=local.options.on),
+        rulebook=rulebook,
+        base_branch=local.base_branch,
+        base=parcel.fork,
+        checkpoint=Checkpoint(kind="bundle", commit=commit, location=bundle),
+        work=Work(**local.work.model_dump(include={"title", "summary", "signal", "authors", "uncontained"})),
+        # The reviewer must know of every follow-up that shaped the change.
+        notes=local.notes,
+        counter=local.counter,
+    )
+    await bot.db.write(_hand_over, bot, local, successor, parcel)
+    return None
+
+
+def _is_approved(local: Mission, commit: str) -> bool:
+    at_rest = local.stage is Stage.DELIVERED and not (local.published_as or local.open_notes)
+    return at_rest and local.work.head == commit and local.approval("open_pr", commit) is not None
+
+
+async def _has_base(forge: Forge, base_branch: str, fork: str) -> bool:
+    """Otherwise the pull request would also carry commits that the person has not chosen to push."""
+    base = await forge.branch(base_branch)
+    if base is None:
+        return False
+    try:
+        return base.commit == fork or not await forge.diff(base.commit, fork)
+    except Rejected as refusal:
+        if refusal.status not in (404, 422):
+            raise
+        return False
+
+
+def _hand_over(tx: Transaction, bot: Bot, local: Mission, successor: Mission, parcel: Parcel) -> None:
+    """One transaction, so that a repeat finds it done."""
+    projects.lock(tx, local.project.id)
+    checkpoint, opened = successor.checkpoint, None
+    assert checkpoint
+    if _is_approved(missions.get(tx, local.id), checkpoint.commit):
+        patch = kept_work(f"local-{local.id}", checkpoint.commit, "patch")
+        projects.put_artifact(tx, successor.project.id, checkpoint.location, parcel.bundle)
+        projects.put_artifact(tx, successor.project.id, patch, parcel.patch)
+        opened = bot.engine.open(tx, successor)
+        missions.record(tx, opened, f"Brought from local mission {local.id}, at {checkpoint.commit[:7]}")
+    bot.engine.apply(tx, local.id, events.Published(opened))

@@ -1,0 +1,84 @@
+"""Arguments and options that several commands share, with their shell completion."""
+
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from launchrail.errors import Exit, Failure
+
+
+def _mission_number(text: str) -> int:
+    number = text.strip().removeprefix("#")
+    if not (number.isdecimal() and len(number) < 19):
+        raise Failure(f"{text!r} is not a mission's number. `launchrail status` lists them.", Exit.USAGE)
+    return int(number)
+
+
+def _missions() -> list[tuple[str, str]]:
+    """Completion starts no service, and says nothing where none runs."""
+    from launchrail.client import configured
+    from launchrail.terminal import one_line
+    from launchrail_protocol.home import launchrail_home
+
+    with suppress(Exception):
+        page = configured(launchrail_home()).missions()
+        return [(str(each.id), _for_a_shell(one_line(each.title))) for each in page.missions]
+    return []
+
+
+def _projects() -> list[str]:
+    from launchrail.client import configured
+    from launchrail_protocol import api
+    from launchrail_protocol.home import launchrail_home
+
+    with suppress(Exception):
+        found = configured(launchrail_home()).call(list[api.ProjectView], "GET", "/projects")
+        return [each.name for each in found if each.name == _for_a_shell(each.name)]
+    return []
+
+
+def _for_a_shell(text: str) -> str:
+    """Some shells evaluate what completion prints."""
+    return "".join(each for each in text if each.isalnum() or each in " -_./,")
+
+
+def text_of(words: list[str]) -> str:
+    """Quoted or not; a lone `-` is standard input, which PowerShell may send as UTF-16."""
+    from launchrail_protocol.api import MAX_TEXT
+
+    if words == ["-"]:
+        data = sys.stdin.buffer.read(4 * MAX_TEXT + 4)
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+    else:
+        text = " ".join(words).encode(errors="replace").decode()
+    if len(text) > MAX_TEXT:
+        message = (
+            f"The text is over the limit of {MAX_TEXT:,} characters. Commit the long part and name its file."
+        )
+        raise Failure(message, Exit.USAGE)
+    return text
+
+
+def items_of(values: list[str] | None) -> list[str]:
+    return [item.strip() for value in values or [] for item in value.split(",") if item.strip()]
+
+
+MissionId = Annotated[int, typer.Argument(metavar="ID", parser=_mission_number, autocompletion=_missions)]
+MaybeMissionId = Annotated[
+    int | None,
+    typer.Argument(metavar="[ID]", parser=_mission_number, autocompletion=_missions, show_default=False),
+]
+ProjectName = Annotated[
+    str,
+    typer.Argument(metavar="PROJECT", help="Its name, its path, or owner/repo.", autocompletion=_projects),
+]
+Words = Annotated[list[str], typer.Argument(metavar="TEXT", help="`-` reads it from standard input.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Follow = Annotated[bool, typer.Option("--follow", "-f", help="Stream its output until it is done or held.")]
+Agent = Annotated[
+    str | None, typer.Option(metavar="NAME", help="claude, codex, gemini or a configured agent.")
+]
+Model = Annotated[str | None, typer.Option(metavar="ID", help="The agent's model.")]
+Timeout = Annotated[str | None, typer.Option(metavar="TIME", help="For each step, such as 45m.")]

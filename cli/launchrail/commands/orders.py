@@ -1,0 +1,144 @@
+"""Commands to a mission that exists. The bot decides whether each fits."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from launchrail import terminal
+from launchrail.commands import arguments
+from launchrail.commands.arguments import Follow, MissionId
+from launchrail.errors import Exit, Failure
+
+if TYPE_CHECKING:
+    from launchrail_protocol.api import Action
+
+app = typer.Typer()
+
+STOP_SECONDS = 60
+Seen = Annotated[
+    str | None,
+    typer.Option("--commit", metavar="ID", help="The commit you looked at. Refused if there is a newer."),
+]
+
+
+def _give(mission: int, action: "Action", follow: bool, seen: str | None = None, **fields: Any) -> None:
+    from launchrail import showing, watching
+    from launchrail.client import connect
+    from launchrail_protocol import api
+
+    client = connect()
+    if seen is not None:
+        now = client.mission(mission)
+        newest = (now.checkpoint.commit if now.checkpoint else now.head) or now.base
+        if len(seen.strip()) < 4 or not newest.startswith(seen.strip().lower()):
+            raise Failure(
+                f"Mission {mission} is at {newest[:7]}, not {seen}. Look at `launchrail diff {mission}`."
+            )
+        fields["commit"] = newest
+    after = client.command(mission, api.CommandMission(action=action, **fields))
+    on_its_way_to_github = action == "approve" and after.stage == "delivered" and not after.settled
+    if follow or on_its_way_to_github:
+        raise watching.to_the_end(client, after, after.log_size)
+    showing.headline(after)
+
+
+@app.command()
+def follow_up(
+    mission: MissionId,
+    text: arguments.Words,
+    follow: Follow = False,
+    agent: arguments.Agent = None,
+    model: arguments.Model = None,
+    timeout: arguments.Timeout = None,
+) -> None:
+    """Steer a running mission, answer a held one, or ask a delivered one for changes."""
+    options = {"agent": agent, "model": model, "timeout": timeout}
+    _give(mission, "follow-up", follow, text=arguments.text_of(text), options=options)
+
+
+@app.command()
+def retry(
+    mission: MissionId,
+    follow: Follow = False,
+    agent: arguments.Agent = None,
+    model: arguments.Model = None,
+    timeout: arguments.Timeout = None,
+    ignore_overlap: Annotated[
+        bool, typer.Option("--ignore-overlap", help="Stop waiting for others.")
+    ] = False,
+) -> None:
+    """Let a held or stopped mission go on."""
+    options = {"agent": agent, "model": model, "timeout": timeout, "ignore_overlap": ignore_overlap}
+    _give(mission, "retry", follow, options=options)
+
+
+@app.command()
+def approve(mission: MissionId, seen: Seen = None, follow: Follow = False) -> None:
+    """Approve what a mission waits for, or open a local one's draft pull request."""
+    _give(mission, "approve", follow, seen)
+
+
+@app.command()
+def pick(mission: MissionId, name: str, follow: Follow = False) -> None:
+    """Choose a race's candidate."""
+    _give(mission, "pick", follow, argument=name)
+
+
+@app.command()
+def verify(mission: MissionId, follow: Follow = False) -> None:
+    """Verify a mission's commit again."""
+    _give(mission, "verify", follow)
+
+
+@app.command()
+def review(mission: MissionId, follow: Follow = False) -> None:
+    """Have a mission's commit reviewed again."""
+    _give(mission, "review", follow)
+
+
+@app.command()
+def merge(mission: MissionId, seen: Seen = None, follow: Follow = False) -> None:
+    """Approve merging a mission's pull request."""
+    _give(mission, "merge", follow, seen)
+
+
+@app.command()
+def deploy(mission: MissionId, environment: Annotated[str | None, typer.Argument()] = None) -> None:
+    """Approve deploying a mission's commit."""
+    _give(mission, "deploy", False, argument=environment)
+
+
+@app.command()
+def stop(mission: MissionId) -> None:
+    """Stop a mission. Its work so far is kept."""
+    from launchrail import showing, watching
+    from launchrail.client import connect
+    from launchrail_protocol import api
+
+    client = connect()
+    stopping = client.command(mission, api.CommandMission(action="stop"))
+    showing.mission(watching.until_settled(client, stopping, STOP_SECONDS))
+
+
+@app.command()
+def take(
+    mission: MissionId,
+    session: Annotated[
+        bool | None,
+        typer.Option("--session/--no-session", help="Open the agent's session.", show_default=False),
+    ] = None,
+) -> None:
+    """Pause a mission and take over its branch and, on its runner's machine, its agent's session."""
+    from launchrail import showing, takeover, watching
+    from launchrail.client import connect
+    from launchrail_protocol import api
+
+    client = connect()
+    taken = client.command(mission, api.CommandMission(action="take"))
+    if not taken.settled:
+        terminal.note("Waiting for the runner to save the work.")
+        taken = watching.until_settled(client, taken)
+    if taken.hold is None or taken.hold.reason != "taken":
+        showing.mission(taken)
+        raise typer.Exit(Exit.NEEDS_PERSON)
+    takeover.hand_over(client, taken, session)

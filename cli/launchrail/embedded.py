@@ -1,0 +1,94 @@
+"""The service that starts by itself: `launchrail up`, detached from the command that needed it."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+from urllib.parse import urlsplit
+
+from launchrail.errors import Exit, Failure
+
+START_SECONDS = 180
+LOOK_SECONDS = 0.1
+MAX_LOG_BYTES = 10 * 2**20
+
+
+def is_listening(url: str) -> bool:
+    address = urlsplit(url)
+    try:
+        socket.create_connection((address.hostname, address.port or 0), timeout=5).close()
+    except OSError:
+        return False
+    return True
+
+
+def start(home: Path, url: str) -> None:
+    """Of commands that race here one starts it, and the others find it running."""
+    from filelock import FileLock
+
+    if not urlsplit(url).port:
+        raise Failure(
+            "server.port is 0, so the bot cannot be found. Set a port, or LAUNCHRAIL_URL.", Exit.USAGE
+        )
+    home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with FileLock(home / "start.lock"):
+        if is_listening(url):
+            return
+        log = home / "service.log"
+        with suppress(OSError):
+            if log.stat().st_size > MAX_LOG_BYTES:
+                log.replace(log.with_suffix(".log.old"))
+        with open(log, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as output:
+            service = _detach(home, output)
+        _wait_until_up(service, url, log)
+    print("Started Launchrail in the background. `launchrail down` stops it.", file=sys.stderr)
+
+
+def _detach(home: Path, output: IO[bytes]) -> subprocess.Popen[bytes]:
+    def spawn(flags: int) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            [sys.executable, "-m", "launchrail", "up"],
+            cwd=home,  # not the user's folder, which it would import from and, on Windows, keep in use
+            env={**os.environ, "LAUNCHRAIL_HOME": str(home)},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            creationflags=flags,
+        )
+
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        with suppress(OSError):  # the caller's Job Object may forbid leaving it
+            return spawn(flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+        return spawn(flags)
+    return spawn(0)
+
+
+def _wait_until_up(service: subprocess.Popen[bytes], url: str, log: Path) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while not is_listening(url):
+        if service.poll() is not None:
+            last = log.read_text(errors="replace").strip().rpartition("\n")[2].removeprefix("launchrail: ")
+            raise Failure(f"The service did not start: {last} Its log is {log}.", Exit.UNREACHABLE)
+        if time.monotonic() > deadline:
+            raise Failure(f"The service is still not up. See its log, {log}.", Exit.UNREACHABLE)
+        time.sleep(LOOK_SECONDS)
+
+
+def wait_until_down(url: str, pid: int) -> None:
+    """For its process too, so that its locks and files are free. It never sends a signal."""
+    import psutil
+
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        # A bot in a container reports a number that means some other process here.
+        ours = any("launchrail" in word for word in process.cmdline())
+        while ours and process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(LOOK_SECONDS)
+    while is_listening(url):
+        time.sleep(LOOK_SECONDS)

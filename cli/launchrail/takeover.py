@@ -1,0 +1,81 @@
+"""`launchrail take`: a paused mission's branch and, on its runner's machine, the agent's session."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import typer
+
+from launchrail import showing, terminal
+from launchrail.client import Client
+from launchrail.errors import Failure
+from launchrail_protocol import api
+from launchrail_protocol.config_file import load_settings
+from launchrail_protocol.home import launchrail_home
+from launchrail_runner import enrolment
+from launchrail_runner.folders import Folders
+
+NO_SANDBOX = "It runs outside the sandbox, on files that the agent wrote."
+
+
+def hand_over(client: Client, mission: api.MissionDetail, session: bool | None) -> None:
+    showing.headline(mission)
+    if mission.head is None:
+        terminal.say("It has no branch yet, because nothing was changed.")
+    else:
+        fetch = "" if mission.project.path else f"`git fetch origin {mission.branch}`, then "
+        terminal.say(
+            f"Its branch is yours. In {mission.project.path or 'your clone'}: {fetch}`git switch {mission.branch}`"
+        )
+        share = "switch to another branch" if mission.project.path else "push"
+        terminal.say(f"To hand it back: commit, {share}, and run `launchrail retry {mission.id}`.")
+    folder = _folder_here(client, mission) if mission.session else None
+    if folder is None:
+        if session:
+            why = (
+                "is on another machine. Run this on its runner"
+                if mission.session
+                else "does not exist. Use the branch"
+            )
+            raise Failure(f"The agent's session {why}.")
+        return
+    if session is None and sys.stdin.isatty() and sys.stdout.isatty():
+        session = typer.confirm(f"Open the agent's session? {NO_SANDBOX}", default=True)
+    if not session:
+        terminal.say(f"`launchrail take {mission.id} --session` opens the agent's session. {NO_SANDBOX}")
+        return
+    _resume(mission, folder)
+    terminal.say(
+        f"`launchrail follow-up {mission.id} TEXT` hands it back, with what you changed in the session."
+    )
+
+
+def _folder_here(client: Client, mission: api.MissionDetail) -> Path | None:
+    folders = Folders(launchrail_home() / "runner")
+    member, folder = enrolment.load(folders), folders.mission(mission.id)
+    if member is None or (client.remote and member.url.rstrip("/") != client.url):
+        return None
+    return folder.resolve() if member.runner == mission.runner and (folder / "work").is_dir() else None
+
+
+def _resume(mission: api.MissionDetail, folder: Path) -> None:
+    from launchrail_runner.agents.catalog import find_agents
+    from launchrail_runner.agents.settings import AgentConfigError
+    from launchrail_runner.settings import RunnerConfig
+
+    try:
+        agents = find_agents(load_settings(RunnerConfig, launchrail_home()).runner.agents, os.environ)
+    except AgentConfigError as error:
+        raise Failure(str(error)) from None
+    agent = agents.get(mission.agent or "")
+    resume = agent.resume_command(mission.session or "", folder / "home", folder / "work") if agent else None
+    if resume is None:
+        raise Failure(f"The agent {mission.agent} has no session that can be opened here. Use the branch.")
+    # Ctrl-C is for the agent. The environment holds its key, so it is passed on and never shown.
+    earlier = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        subprocess.run(resume.argv, cwd=folder / "work", env={**os.environ, **resume.env}, check=False)
+    finally:
+        signal.signal(signal.SIGINT, earlier)

@@ -1,0 +1,198 @@
+"""The commands, as a person types them."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from launchrail import terminal
+from launchrail.client import project_reference
+from launchrail_bot.store import missions
+from tests.support.desk import Checkout
+from tests.support.puppets import Turn, plan
+from tests.support.shop import BROKEN, DISCOUNT, GOOD
+
+HOSTILE = "\x1b]0;title\x07\x1b]52;c;aGk=\x07\x1b[2J\x9b31m\u202e[bold]plain[/bold]\u2028é"
+
+
+def test_exit_codes_tell_a_question_from_a_failed_verify_from_a_delivery(desk, rail):
+    desk.start()
+    desk.add_project("fix_rounds: 0\n")
+    rail.agents.will_code(
+        Turn({"draft.txt": "So far.\n"}, f"Which rate? {HOSTILE}\n[QUESTION]"), BROKEN, GOOD
+    )
+
+    asked = desk.run("mission", "myapp", f"Add a discount {HOSTILE}")
+    assert asked.code == 3 and "`launchrail follow-up 1 TEXT` to answer" in asked.out
+    for ran in (asked, desk.run("logs", "1"), desk.run("logs", "1", "-f"), desk.run("status")):
+        assert "[bold]plain[/bold]" in ran.out
+        assert not set(ran.out + ran.err) & set("\x1b\x07\x9b\u202e")
+    assert "+So far." in desk.run("diff", "1").out
+    misfit = desk.run("approve", "1")
+    assert misfit.code == 1 and misfit.err.count("\n") == 1 and "`launchrail retry 1`" in misfit.err
+
+    failed = desk.run("follow-up", "1", "Ten", "percent", "-f")
+    assert failed.code == 4 and "test_total" in failed.out and "Which rate?" not in failed.out
+    assert "Ten percent" in rail.agents.asked_to("code")[1].prompt
+
+    assert desk.run("retry", "1").code == 0
+    watched = desk.run("status", "1", "--watch", "--json")
+    states = [json.loads(line)["state"] for line in watched.out.splitlines()]
+    assert watched.code == 0 and states[-1] == "delivered"
+    assert "runner-1\tonline\t" in desk.run("runners").out
+
+
+def test_work_that_was_not_pushed_prints_as_a_patch_that_applies(desk, rail):
+    desk.start()
+    checkout = desk.add_project()
+    rail.agents.will_code(
+        Turn({".github/ci.yml": "on: push\n"}, run="open('old.txt', 'wb').write(b'caf\\xe9\\n')")
+    )
+    assert "`launchrail diff 1`" in desk.run("mission", "myapp", "Add CI").out
+
+    patch = subprocess.run([sys.executable, "-m", "launchrail", "diff", "1"], capture_output=True, check=True)
+    subprocess.run(
+        ["git", "-c", "core.autocrlf=false", "apply"], cwd=checkout.path, input=patch.stdout, check=True
+    )
+
+    assert (checkout.path / "old.txt").read_bytes() == b"caf\xe9\n"
+    assert desk.api("GET", "/missions/1/diff").json()["source"] == "bundle"
+
+
+def test_take_hands_over_the_branch_and_retry_takes_it_back(desk, rail):
+    desk.start()
+    checkout = desk.add_project()
+    rail.agents.will_code(Turn({"shop.py": DISCOUNT}, pause=True), Turn(reply="All there.\n[COMPLETE]"))
+    desk.run("mission", "myapp", "-b", "Add a discount")
+    rail.agents.wait_for("code")
+
+    taken = desk.run("take", "1")
+
+    assert taken.code == 0 and "`git switch agent/1-add-a-discount`" in taken.out, taken
+    assert "session does not exist" in desk.run("take", "1", "--session").err
+    checkout.git("switch", "-q", "agent/1-add-a-discount")
+    assert checkout.git("show", "HEAD:shop.py") == DISCOUNT.strip()
+    checkout.commit({"mine.txt": "By hand.\n"})
+    checkout.git("switch", "-q", "main")
+    assert desk.run("retry", "1", "-f").code == 0
+    assert "mine.txt" in desk.run("diff", "1").out
+
+
+def test_take_opens_the_session_with_the_key_and_never_prints_it(desk, rail, tmp_path, monkeypatch):
+    desk.start()
+    desk.add_project()
+    rail.agents.will_code(Turn(reply="Which rate?\n[QUESTION]"))
+    desk.run("mission", "myapp", "Add a discount")
+    rail.write(lambda tx: missions.save(tx, missions.get(tx, 1).model_copy(update={"session": "s-1"})))
+    program, seen, key = tmp_path / "resumed.py", tmp_path / "seen.json", "dummy-" + "key-for-take"
+    record = "[sys.argv[-1], os.getcwd(), os.environ['ANTHROPIC_API_KEY']]"
+    program.write_text(f"import json, os, sys\njson.dump({record}, open({str(seen)!r}, 'w'))")
+    author = {"driver": "claude", "command": [sys.executable, str(program)]}
+    rail.write_config(rail.home, {"runner": {"agents": {"author": author}}})
+    monkeypatch.setenv("ANTHROPIC_API_KEY", key)
+
+    offered, opened = desk.run("take", "1"), desk.run("take", "1", "--session")
+
+    assert "`launchrail take 1 --session`" in offered.out
+    assert json.loads(seen.read_text()) == [
+        "--resume=s-1",
+        str((rail.home / "runner/m/1/work").resolve()),
+        key,
+    ]
+    assert key not in offered.out + offered.err + opened.out + opened.err
+
+
+@pytest.mark.long
+def test_a_race_and_a_plan_run_from_the_terminal(desk, rail):
+    desk.start(github=True, config="policy: {plan: ask, open_pr: never}\n")
+    rail.agents.will_code(GOOD, Turn({"shop.py": DISCOUNT + "# Longer.\n"}))
+    raced = desk.run("mission", "acme/shop", "--race", "author,critic", "Add a discount")
+    assert raced.code == 0 and "the winner" in raced.out, raced
+    assert desk.run("pick", "1", "nobody").code == 1
+
+    rail.agents.will_plan(plan(("a", "Write a", []), ("b", "Write b", ["a"])))
+    rail.agents.will_code(Turn({"a.txt": "a\n"}), Turn({"b.txt": "b\n"}))
+    planned = desk.run("mission", rail.repo.url, "--plan", "Write both")
+    assert planned.code == 3 and "b, after a: Write b" in planned.out, planned
+    assert desk.run("approve", "4", "-f").code == 0
+    assert "+b" in desk.run("diff", "4").out
+
+
+def test_every_mistake_is_one_line_with_the_fix(desk, rail, monkeypatch):
+    desk.start(github=True, runner=False)
+    cases = [
+        (["logs", "seven"], 2, "`launchrail status` lists them"),
+        (["logs", "7"], 1, "There is no mission 7"),
+        (["mission", "acme/shop"], 2, "`launchrail mission --help`"),
+        (["stauts"], 2, "`launchrail --help`"),
+        (["mission", "acme/shop", " "], 1, "Say what the agent should do"),
+        (["mission", "acme/shop", "x" * 70_000], 2, "limit of 65,536"),
+        (["mission", "acme/nothing", "Go"], 1, "There is no project 'acme/nothing'"),
+        (["mission", "acme/shop", "Go", "--timeout", "soon"], 1, "does not work as `timeout`"),
+        (["mission", "acme/shop", "Go", "--base", "gone"], 1, "There is no branch named `gone`"),
+        (["mission", "acme/shop", "Go", "--race", "author"], 1, "A race needs 2 to 8"),
+        (["pick", "1", "x" * 200], 2, "at most 100 characters"),
+        (["project", "remove", "acme/shop"], 1, "Uninstall the App"),
+    ]
+    for arguments, code, fix in cases:
+        ran = desk.run(*arguments)
+        assert (ran.code, ran.out, ran.err.count("\n")) == (code, "", 1) and fix in ran.err, ran
+
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO("Café\r\nmore\r\n".encode("utf-16"))))
+    assert desk.run("mission", "acme/shop", "-", "-b").out == "1\n"
+    assert rail.mission(1).request.text == "Café\nmore"
+    assert "No runner is online" in desk.run("runners").out
+
+    monkeypatch.setenv("LAUNCHRAIL_URL", rail.url + "/")
+    monkeypatch.setenv("HTTP_PROXY", rail.github.web_url)
+    assert desk.run("status").out.startswith("1\tacme/shop\tqueued\t")
+    completing = {
+        "_LAUNCHRAIL_COMPLETE": "complete_bash",
+        "COMP_WORDS": "launchrail logs ",
+        "COMP_CWORD": "2",
+    }
+    completed = subprocess.run(
+        [sys.executable, "-m", "launchrail"], env=os.environ | completing, capture_output=True
+    )
+    assert completed.stdout.split() == [b"1"]
+    monkeypatch.setenv("LAUNCHRAIL_TOKEN", "wrong")
+    assert desk.run("status").code == 6
+    rail.stop_bot()
+    assert "does not answer. Check LAUNCHRAIL_URL." in desk.run("status").err
+    rail.start_bot()
+
+
+class Screen(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
+def test_colour_is_for_terminals_that_want_it(monkeypatch, no_color, coloured):
+    monkeypatch.setenv("NO_COLOR", no_color)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys, "stdout", screen := Screen())
+    terminal.say(HOSTILE, "green")
+    terminal.table(["TITLE"], [[(HOSTILE, "red")]])
+    assert screen.getvalue().count("[bold]plain[/bold]") == 2 and "\x1b]" not in screen.getvalue()
+    assert ("\x1b[" in screen.getvalue()) == coloured or sys.platform == "win32"
+
+
+def test_an_escape_sequence_cut_anywhere_stays_harmless():
+    for cut in range(len(HOSTILE)):
+        shown = terminal.harmless(HOSTILE[:cut]) + terminal.harmless(HOSTILE[cut:])
+        assert not set(shown) & set("\x1b\x07\x9b\u202e")
+    assert terminal.visible("a\u202eb\x1b[8m") == "a<U+202E>b<U+001B>[8m"
+
+
+def test_paths_are_told_from_names(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "code/app").mkdir(parents=True)
+    Checkout(tmp_path / "code/app").git("init", "-q")
+    for unchanged in ("myapp", "acme/shop", "C:\\code\\my app", "D:/code", "https://github.com/acme/shop"):
+        assert project_reference(unchanged) == unchanged
+    assert project_reference("code/app") == project_reference("./code/app/") == str(tmp_path / "code/app")

@@ -1,0 +1,145 @@
+"""A repository on this machine, with and without the App on its remote."""
+
+import json
+
+import pytest
+
+from tests.support.desk import Checkout, new_checkout
+from tests.support.puppets import PYTHON, Turn
+from tests.support.shop import DISCOUNT, GOOD, GOOD_WITH_TEST, VERIFY
+
+BRANCH = "agent/1-add-a-discount"
+
+
+def test_a_local_mission_delivers_a_branch_and_leaves_the_checkout_alone(desk, rail):
+    desk.start()
+    checkout = desk.add_project()
+    checkout.git("switch", "-qc", "mine")
+    (checkout.path / "shop.py").write_text("staged = 1\n")
+    checkout.git("add", "shop.py")
+    (checkout.path / "shop.py").write_text("unstaged = 1\n")
+    before = checkout.snapshot()
+    rail.agents.will_code(GOOD_WITH_TEST)
+
+    ran = desk.run("mission", "myapp", "Add a discount")
+
+    assert ran.code == 0, ran
+    assert (
+        "Added `discount`." in ran.out
+        and "Mission 1: delivered" in ran.out
+        and f"Branch: {BRANCH}" in ran.out
+    )
+    assert "Mission 1: verifying" in ran.err or "Mission 1: queued" in ran.err
+    assert checkout.git("show", f"{BRANCH}:shop.py") == DISCOUNT.strip()
+    assert checkout.snapshot() == before
+    shown = json.loads(desk.run("status", "1", "--json").out)
+    assert {check["name"]: check["conclusion"] for check in shown["evidence"]} == {
+        "agent/verify": "success",
+        "agent/review": "success",
+        "agent/proof": "success",
+    }
+    assert "approve" not in shown["actions"]
+    assert "+def discount(price):" in desk.run("diff", "1").out
+
+    checkout.git("switch", "-qf", "main")
+    checkout.git("merge", "--ff-only", BRANCH)
+    checkout.git("branch", "-d", BRANCH)
+    desk.reaches(1, "merged")
+
+
+def test_a_mission_on_the_same_paths_waits_until_the_earlier_branch_is_deleted(desk, rail):
+    desk.start()
+    checkout = desk.add_project()
+    rail.agents.will_code(GOOD, Turn(reply="Nothing to do.\n[COMPLETE]"))
+    desk.run("mission", "myapp", "Add a discount", "--paths", "shop.py")
+
+    waiting = desk.run("mission", "myapp", "Tidy shop.py")
+    assert waiting.code == 3 and "Waits for mission 1" in waiting.out
+
+    checkout.git("branch", "-D", BRANCH)
+    desk.reaches(1, "closed")
+    desk.reaches(2, "answered")
+
+
+def test_projects_are_added_by_any_spelling_of_their_path_and_removed(desk, rail, monkeypatch):
+    desk.start(runner=False)
+    checkout = desk.add_project()
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(rail.folder))
+    monkeypatch.chdir(checkout.path / "tests")
+    for spelling in (".", "~/my code/myapp/", f'"{checkout.path}"'):
+        assert "Added myapp (" in desk.run("project", "add", spelling, "--setup", "make deps").out
+    namesake = new_checkout(rail.folder / "other" / "myapp")
+    assert "Added myapp-2 (" in desk.run("project", "add", namesake.path).out
+    first, _ = json.loads(desk.run("project", "list", "--json").out)
+    assert first["commands"] == {"verify": VERIFY, "setup": "make deps"}
+    assert (
+        "is not in a git repository. Run `git init`" in desk.run("project", "add", rail.folder / "other").err
+    )
+
+    assert desk.run("mission", "MyApp", "-b", "Add", "a", "discount").out == "1\n"
+    assert "`launchrail stop 1`" in desk.run("project", "remove", "myapp").err
+    assert "Mission 1: stopped" in desk.run("stop", "#1").out
+    assert desk.run("project", "remove", "myapp").code == 0
+    assert desk.run("project", "list").out == f"myapp-2\t{namesake.path.resolve()}\t\n"
+    assert "There is no project 'myapp'" in desk.run("mission", "myapp", "Again").err
+
+
+@pytest.mark.long
+def test_the_operators_set_up_and_format_commands_run(desk, rail):
+    desk.start()
+    checkout = desk.add_project()
+    append = f"\"{PYTHON}\" -S -c \"open('shop.py', 'ab').write(b'# formatted')\""
+    desk.run("project", "add", checkout.path, "--setup", "echo preparing-now", "--format", append)
+    rail.agents.will_code(GOOD)
+
+    ran = desk.run("mission", checkout.path, "Add a discount")
+
+    assert "\npreparing-now" in ran.out
+    assert checkout.git("show", f"{BRANCH}:shop.py").endswith("# formatted")
+
+
+def clone(desk, rail):
+    checkout = Checkout(rail.folder / "clone")
+    Checkout(rail.folder).git(
+        "clone", "-q", rail.repo.git("rev-parse", "--absolute-git-dir").strip(), "clone"
+    )
+    checkout.git("remote", "rename", "origin", "disk")
+    checkout.git("remote", "add", "origin", rail.repo.clone_url)
+    assert desk.run("project", "add", checkout.path).code == 0
+    return checkout
+
+
+def test_approval_opens_the_draft_but_never_carries_unpushed_commits(desk, rail):
+    desk.start(github=True)
+    checkout = clone(desk, rail)
+    checkout.commit({"notes.txt": "Private so far.\n"})
+    rail.agents.will_code(GOOD)
+    assert "`launchrail approve 1` opens a draft" in desk.run("mission", "clone", "Add a discount").out
+    assert "not 0000000" in desk.run("approve", "1", "--commit", "0000000").err
+
+    refused = desk.run("approve", "1")
+    assert refused.code == 3 and "Push main, then run `launchrail approve 1` again" in refused.out
+    assert list(rail.repo.branches) == ["main"]
+
+    checkout.git("push", "-q", "disk", "main")
+    rail.repo.commit("maintainer", "main", {"later.txt": "The clone is behind.\n"})
+    approved = desk.run("approve", "1", "--commit", checkout.git("rev-parse", "--short", BRANCH))
+
+    assert approved.code == 0, approved
+    pull, branch = rail.draft(), rail.mission(2).branch
+    assert (pull.title, pull.draft) == ("Add a discount", True)
+    assert "Pull request: " in approved.out
+    assert rail.repo.git("diff", "--name-only", f"main...{branch}").split() == ["shop.py"]
+    assert rail.conclusions(branch)["agent/verify"] == rail.conclusions(branch)["agent/review"] == "success"
+    assert [call.agent for call in rail.agents.calls] == ["author", "critic", "critic"]
+    for again in (["approve", "1"], ["follow-up", "1", "More"]):
+        assert "as mission 2" in desk.run(*again).err
+
+
+def test_approval_is_not_offered_where_the_app_is_not_installed(desk, rail):
+    desk.start(github=True, runner=False)
+    checkout = clone(desk, rail)
+    checkout.git("remote", "set-url", "origin", rail.repo.clone_url.replace("shop", "elsewhere"))
+    desk.run("mission", "clone", "-b", "Add a discount")
+    assert rail.mission(1).upstream is None
