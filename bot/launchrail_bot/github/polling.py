@@ -152,6 +152,13 @@ class _Visit:
                 )
             elif event.event == "closed" and not thread.is_pull:
                 found += acts.closed(self._repository, thread.number, event.created_at)
+            elif event.event == "removed_from_merge_queue":
+                key = f"dequeued:{event.id}"
+                found.append(
+                    BranchChanged(
+                        key=key, repository=self._repository, branch="", pull=thread.number, dequeued=True
+                    )
+                )
         return found
 
     async def reviews(self, number: int, since: float) -> list[Notice]:

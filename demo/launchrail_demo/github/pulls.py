@@ -11,7 +11,7 @@ from launchrail_demo.github.errors import Json, Refusal, invalid
 from launchrail_demo.github.gitdir import ZERO, Files
 from launchrail_demo.github.locking import changes
 from launchrail_demo.github.protection import unverified
-from launchrail_demo.github.threads import Issue, Post, checked_body, checked_comment
+from launchrail_demo.github.threads import Issue, IssueEvent, Post, checked_body, checked_comment
 
 if TYPE_CHECKING:
     from launchrail_demo.github.repository import Repository
@@ -279,6 +279,9 @@ class Pull(Issue):
         if not self.queued:
             raise ValueError(f"#{self.number} is not in the merge queue")
         self.queued, by = False, "github-merge-queue[bot]"
+        self.events.append(
+            IssueEvent(next(self.repo.world.ids), "removed_from_merge_queue", by, self.repo.world.now())
+        )
         if passed:
             self._land(by, self.repo.merge_methods[0], self._tree_to_merge(None), "")
         else:

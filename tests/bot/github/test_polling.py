@@ -174,3 +174,11 @@ async def test_only_deliveries_that_never_succeeded_are_asked_for_again(github, 
     assert await recover(app, time.time() - 600) == 1
     github.webhooks.flush()
     assert [delivery.guid for delivery in github.webhooks.deliveries[6:]] == [lost.guid]
+
+
+async def test_a_pull_request_that_a_merge_queue_dropped_is_noticed(repo, poll):
+    pull = open_pull(repo)
+    pull.queued = True
+    pull.finish_queue(passed=False)
+
+    assert [(notice.pull, notice.dequeued) for notice in await poll()] == [(pull.number, True)]

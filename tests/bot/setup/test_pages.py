@@ -1,0 +1,153 @@
+"""The manifest flow over plain HTTP. tests/browser/test_first_run.py walks it in Chromium."""
+
+import html
+import json
+import re
+import sys
+
+import httpx
+import pytest
+
+from launchrail_bot.github.settings import GitHubSettings
+from launchrail_bot.settings import BotSettings
+from launchrail_bot.setup.manifest import Choices
+from launchrail_bot.store import sign_ins
+from launchrail_bot.web import sessions
+from launchrail_demo.github import StandInGitHub
+from launchrail_protocol.config_file import load_settings
+from launchrail_protocol.validation import InputError
+
+NO_APP = {"github": {"app_id": None, "webhook_secret": None, "allowed_accounts": [], "poll_interval": 0.25}}
+
+
+def found(pattern, page):
+    return html.unescape(re.search(pattern, page.text)[1])
+
+
+@pytest.fixture
+def client(rail):
+    rail.start_bot(NO_APP)
+    with httpx.Client(base_url=rail.url, follow_redirects=True, verify=False, timeout=60) as client:
+        yield client
+
+
+def sign_in(rail, client):
+    return client.get(rail.call(sessions.operator_link(rail.bot, "/setup")))
+
+
+def register(rail, client, **form):
+    """As far as GitHub's redirect back to us, which is returned."""
+    csrf = found(r'name="csrf" value="(\w+)"', sign_in(rail, client))
+    page = client.post("/setup", data={"csrf": csrf, **form})
+    action, manifest = found(r'action="(http[^"]+)"', page), found(r'name="manifest" value="([^"]+)"', page)
+    fields = {"manifest": manifest, "name": json.loads(manifest)["name"]}
+    return client.post(action, data=fields, follow_redirects=False).headers["location"]
+
+
+def test_a_personal_app_on_enterprise_server_is_stored_privately_and_used_at_once(rail, client):
+    (rail.home / "app.pem").write_text("an earlier key")
+    with StandInGitHub(rail.folder / "server", enterprise=True) as server:
+        repo = server.create_repository("operator/shop", installed=False)
+        repo.grant("maintainer", "write")
+
+        page = client.get(register(rail, client, web_url=f" {server.web_url}/ "))
+
+        stored = load_settings(BotSettings, rail.home).github
+        assert (stored.app_id, stored.intake) == (server.app.id, "poll")
+        assert (stored.api_url, stored.client_secret) == (
+            f"{server.web_url}/api/v3",
+            server.app.client_secret,
+        )
+        assert (server.app.owner, server.app.events, server.app.hook_urls) == ("operator", [], [])
+        assert server.app.callback_urls == [f"{rail.url}/auth/github/callback"]
+        assert (rail.home / "app.pem").read_text() == "an earlier key"
+        assert (rail.home / stored.private_key_file).read_text() == server.app.private_key
+        for name in (stored.private_key_file, "config.yml"):
+            assert sys.platform == "win32" or (rail.home / name).stat().st_mode & 0o077 == 0
+        assert stored.client_secret not in page.text
+
+        page = client.post(found(r'href="([^"]+)">Install the App', page), data={"account": "operator"})
+        assert "operator/shop" in page.text
+        issue = repo.open_issue("reporter", "Discounts")
+        issue.comment("maintainer", "/agent add <b>a discount</b>")
+        server.wait_for(lambda: issue.app_comments)
+        page = client.get("/setup")
+        assert "The first command has arrived" in page.text
+        assert "<b>" not in page.text
+        assert "No runner has joined" in page.text
+        rail.stop_bot()
+
+
+def test_a_reply_from_github_counts_only_with_its_state_and_survives_an_outage(rail, client):
+    back = register(rail, client, organisation="acme")
+
+    assert "does not belong to a set-up" in client.get(back + "0").text
+    assert "no longer accepts this code" in client.get(back.replace("code=", "code=0")).text
+    rail.github.faults.fail("POST", "/conversions")
+    assert "Reload this page" in client.get(back).text
+    assert rail.bot.app is None
+
+    assert "Install the App" in client.get(back).text
+    assert "Install the App" in client.get(back).text
+    assert (rail.bot.app.id, rail.github.app.owner) == (rail.github.app.id, "acme")
+
+
+def test_only_the_operator_can_use_set_up(rail, client):
+    back = register(rail, client)
+    name = next(name for name in client.cookies if "session" in name)
+    assert client.post("/setup", data={"organisation": "acme"}).status_code == 403  # not from our page
+    client.cookies.delete(name)
+    assert [client.get(path).status_code for path in ("/setup", back)] == [401, 401]
+
+    client.cookies.set(name, rail.write(sign_ins.issue, "session", sign_ins.Holder("maintainer", 7), 60))
+
+    assert [client.get(path).status_code for path in ("/setup", back)] == [403, 403]
+    assert rail.bot.app is None
+
+
+@pytest.mark.parametrize(
+    ("public_url", "web_url", "intake"),
+    [
+        ("", "", "poll"),
+        (" Rail.Example.com/webhook ", "www.github.com", "webhook"),
+        ("http://localhost:8377", "", "poll"),
+        ("http://192.168.1.20:8377", "", "poll"),
+        ("https://build.internal", "https://acme.ghe.com", "poll"),
+        ("https://build.internal", "github.example.com/api/v3", "webhook"),
+    ],
+)
+def test_the_manifest_has_a_hook_and_events_only_where_github_can_reach_the_bot(public_url, web_url, intake):
+    form = {
+        "public_url": public_url,
+        "web_url": web_url,
+        "organisation": "https://github.com/orgs/" + "a" * 39,
+    }
+    choices = Choices.from_form(form, GitHubSettings())
+    manifest = choices.manifest("http://localhost:8377", "http://127.0.0.1:8377")
+
+    assert choices.intake == intake
+    assert ("hook_attributes" in manifest, "default_events" in manifest) == (intake == "webhook",) * 2
+    assert len(manifest["name"]) <= 34
+    assert choices.registration_url.endswith(f"/organizations/{'a' * 39}/settings/apps/new")
+
+
+def test_an_operator_who_configured_polling_keeps_it():
+    assert (
+        Choices.from_form({"public_url": "rail.example.com"}, GitHubSettings(intake="poll")).intake == "poll"
+    )
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"organisation": "acme/../x"},
+        {"organisation": "Acme Inc"},
+        {"public_url": "ftp://example.com"},
+        {"public_url": "https://example.com:port"},
+        {"public_url": "https://example.com/rail"},
+        {"web_url": "https://example.com; script-src *"},
+    ],
+)
+def test_a_mistyped_choice_is_explained(form):
+    with pytest.raises(InputError, match=r"such as|look like"):
+        Choices.from_form(form, GitHubSettings())
