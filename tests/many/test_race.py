@@ -81,7 +81,8 @@ def test_one_draft_opens_for_the_winner_and_pick_switches_until_a_follow_up(rail
 
     assert repo.commit_at(BRANCH) == repo.commit_at("agent/2-red")
     assert rail.conclusions(BRANCH) == {**GREEN, "agent/proof": "neutral"}
-    assert (len(repo.pulls), pull.title, len(rail.agents.calls)) == (1, "Small", 4)
+    assert "No test." in pull.body
+    assert (len(repo.pulls), len(rail.agents.calls)) == (1, 4)
 
     pull.comment("maintainer", "/agent write the rate down")
     assert rail.agents.wait_for("review", 3).agent == "blue"

@@ -20,6 +20,8 @@ def _parts(pattern: str) -> list[str]:
     parts = [part for part in pattern.split("/") if part not in ("", ".")]
     if "/" not in pattern.rstrip("/") and WILDCARD.search(pattern):
         parts.insert(0, ANY_DEPTH)  # as in .gitignore, a bare glob such as *.py applies in every folder
+    if parts[-1:] == [ANY_DEPTH]:
+        parts[-1] = "*"  # what is inside a folder, and not a file of the folder's name
     is_file = parts and EXTENSION.search(parts[-1]) and not pattern.endswith("/")
     return parts if is_file else [*parts, ANY_DEPTH]
 

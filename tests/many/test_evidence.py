@@ -1,0 +1,261 @@
+"""Ways to a green check that was not earned, and the rules that close them."""
+
+import pytest
+
+from launchrail_bot.missions import events
+from launchrail_bot.missions.comparison import fails_alike
+from launchrail_bot.missions.stages.planning import flaw_in
+from launchrail_bot.missions.wording.checks import checks_on
+from launchrail_bot.missions.wording.families import family
+from launchrail_protocol.recipe import Recipe, VerifyStep
+from launchrail_protocol.results import (
+    Change,
+    Concern,
+    JobResult,
+    PlanReport,
+    Problem,
+    StepReport,
+    Subtask,
+    VerifyReport,
+)
+from launchrail_runner.checks.lacking import lacking
+from tests.support.simulator import Simulator
+
+BOTH = Recipe(verify=[VerifyStep(name="test", run="test", runs_on=["linux", "windows"])])
+
+
+def step(outcome, *failing, name="test", output=""):
+    problems = [Problem(kind="test", name=each) for each in failing]
+    return StepReport(name=name, command=name, outcome=outcome, exit_code=1, problems=problems, output=output)
+
+
+def queued(world, purpose):
+    return next(job for job in world.jobs.values() if getattr(job, "purpose", None) == purpose)
+
+
+def end(world, job, report):
+    del world.jobs[job.id]
+    world.apply(job.mission, events.JobFinished(job.id, JobResult(report=report)))
+
+
+def report(world, purpose, *steps, concerns=(), platform="linux", **more):
+    job = queued(world, purpose)
+    change = Change(merge_base=job.base, test_files=["tests/conftest.py"], concerns=list(concerns))
+    found = VerifyReport(
+        commit=job.commit, platform=platform, source="", steps=list(steps), change=change, **more
+    )
+    end(world, job, found)
+
+
+def conclusions(world):
+    return {check.name: check.conclusion for check in checks_on(world.mission, world.tip)}
+
+
+def coded(**config):
+    world = Simulator(**config)
+    world.finish()
+    return world
+
+
+def concern(kind, path):
+    return {"concerns": [Concern(kind=kind, path=path, detail="")]}
+
+
+PASSES, FAILS = [step("passed")], [step("failed", "test_new")]
+
+
+@pytest.mark.parametrize(
+    ("after", "change", "before", "base", "conclusion"),
+    [
+        (PASSES, {}, {}, PASSES, "success"),
+        (PASSES, {}, {}, [step("failed", "test_old")], "success"),
+        (PASSES, {}, {}, [*PASSES, step("failed", name="other")], "success"),
+        (PASSES, concern("configuration", "tests/conftest.py"), {}, PASSES, "success"),
+        (PASSES, {}, {}, FAILS, "neutral"),
+        (PASSES, {}, {}, [step("flaky", "test_new")], "neutral"),
+        (PASSES, {}, {}, [], "neutral"),
+        ([step("flaky", "test_new")], {}, {}, PASSES, "neutral"),
+        (PASSES, {}, {"setup": step("failed")}, PASSES, "neutral"),
+        (PASSES, {}, {"lacking": ["hypothesis"]}, PASSES, "neutral"),
+        (PASSES, concern("configuration", "Makefile"), {}, PASSES, "neutral"),
+        (PASSES, concern("skipped", "tests/test_a.py"), {}, PASSES, "neutral"),
+    ],
+)
+def test_a_failure_on_the_base_is_proof_only_if_the_change_is_its_cause(
+    after, change, before, base, conclusion
+):
+    world = coded()
+    report(world, "change", *after, **change)
+    report(world, "proof", *FAILS, **before)
+    assert conclusions(world)["agent/proof"] is None
+    report(world, "baseline", *base)
+
+    assert conclusions(world)["agent/proof"] == conclusion
+
+
+def test_the_base_is_run_on_the_platform_that_verified_the_change():
+    world = coded()
+    report(world, "change", *PASSES, platform="windows")
+    assert queued(world, "proof").tags == ["windows"]
+    report(world, "proof", *FAILS, platform="windows")
+    assert queued(world, "baseline").tags == ["windows"]
+
+
+@pytest.mark.parametrize("require", [[], ["proof"]])
+def test_a_proof_that_crashed_fails_and_holds_only_where_it_is_required(require):
+    world = coded(require=require)
+    report(world, "change", *PASSES)
+    world.finish("crash", queued(world, "proof"))
+    world.run()
+
+    assert conclusions(world)["agent/proof"] == "failure"
+    assert (world.mission.hold and world.mission.hold.reason) == ("crash" if require else None)
+
+
+def test_a_proof_whose_runner_was_lost_runs_again():
+    world = coded()
+    report(world, "change", *PASSES)
+    world.finish("lost", queued(world, "proof"))
+
+    assert conclusions(world.run())["agent/proof"] == "neutral"
+
+
+def test_a_crash_on_one_platform_never_leaves_the_other_to_speak_for_both():
+    world = coded(recipe=BOTH)
+    world.finish()
+    world.finish("crash")
+    assert conclusions(world)["agent/verify"] == "failure"
+
+    world.command("work", "try something else")  # forgets the crash, and starts a turn
+
+    assert conclusions(world) == {
+        "agent/verify (linux)": "success",
+        "agent/verify (windows)": "cancelled",
+        "agent/verify": "cancelled",
+    }
+
+
+def test_a_report_from_the_wrong_platform_is_no_evidence():
+    world = coded(recipe=BOTH)
+    report(world, "change", *PASSES)
+    report(world, "change", *PASSES)
+
+    assert conclusions(world)["agent/verify"] == "failure"
+
+
+@pytest.mark.parametrize("ending", ["skipped", "flaky"])
+def test_a_required_verify_fails_where_it_would_count_as_passing_without_having_passed(ending):
+    world = coded(require=["verify"])
+    world.finish(ending)
+
+    assert (conclusions(world)["agent/verify"], world.mission.hold.reason) == ("failure", "check_required")
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "alike"),
+    [
+        (step("failed", "a"), step("failed", "a", "b"), True),
+        (step("failed", "a", "b"), step("failed", "a"), False),
+        (step("failed", output="SyntaxError"), step("failed", "a"), False),
+        (
+            step("failed", output="1 bad in 0.31s /j/1-3.1/a"),
+            step("failed", output="1 bad in 12.2s /j/27-4.2/a"),
+            True,
+        ),
+        (step("failed", output="3 bad"), step("failed", output="1 bad"), False),
+        (step("failed", output="passed 7/9"), step("failed", output="passed 8/9"), False),
+        (step("failed", output="\n"), step("failed", output="\n"), False),
+        (step("failed", "a"), step("flaky", "a"), False),
+    ],
+)
+def test_the_base_is_blamed_only_for_the_same_failure(ours, theirs, alike):
+    runs = [
+        VerifyReport(commit="a" * 40, platform="linux", source="", steps=[each]) for each in (ours, theirs)
+    ]
+
+    assert fails_alike(*runs) == alike
+
+
+@pytest.mark.parametrize(
+    ("output", "lacks"),
+    [
+        ("E   ModuleNotFoundError: No module named 'hypothesis'", ["hypothesis"]),
+        ("ModuleNotFoundError: No module named 'shop.tax'", []),
+        ("ModuleNotFoundError: No module named 'shop.fakes'", ["shop.fakes"]),
+        ("could not import 'numpy': No module named 'numpy'", []),
+        ("Cannot find module '../src/cart.js' from 'a.test.js'", []),
+        ("Cannot find module '@/cart'", []),
+        ("Error [ERR_MODULE_NOT_FOUND]: Cannot find package 'msw' imported from", ["msw"]),
+        ("E       fixture 'mocker' not found", ["mocker"]),
+        ("No such file or directory: 'samples/order.csv'", ["samples/order.csv"]),
+        ("No such file or directory: '/tmp/receipt.txt'", []),
+    ],
+)
+def test_what_the_tests_lack_on_the_base_is_told_from_what_they_test(output, lacks):
+    changed = ["package.json", "samples/order.csv", "shop/fakes.py", "shop/tax/__init__.py", "src/cart.ts"]
+
+    assert lacking(output, changed) == lacks
+
+
+def race(*endings, **config):
+    """For `author`, then `critic`: how its verify ends, and what each of its agents' turns costs."""
+    world = Simulator("race", **config)
+    while world.jobs and not world.mission.winner:
+        job = next(iter(world.jobs.values()))
+        ending, usd = endings[job.mission - 2]
+        world.finish(ending if getattr(job, "purpose", None) == "change" else "well", job, usd=usd)
+    return world
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "winner"),
+    [
+        (("well", 1), ("well", 1), "author"),
+        (("well", 2), ("well", 1), "critic"),
+        (("flaky", 1), ("well", 2), "critic"),
+        (("skipped", 1), ("flaky", 2), "critic"),
+        (("altered tests", 1), ("well", 2), "critic"),
+        (("crash", 1), ("skipped", 2), "critic"),
+    ],
+)
+def test_evidence_ranks_candidates_before_cost_does(first, second, winner):
+    assert race(first, second).mission.winner == winner
+
+
+def test_candidates_share_one_budget_which_one_approval_extends():
+    world = race(("well", 6), ("well", 6))
+
+    assert [child.hold.reason for child in world.mission.children] == ["budget", "budget"]
+    assert "`/agent approve` extends it" in family(world.mission)
+    world.command("approve")
+    assert world.run().mission.stage == "delivered"
+
+
+def subtask(name, *after):
+    return Subtask(id=name, instruction="Do it", after=list(after))
+
+
+@pytest.mark.parametrize(
+    ("subtasks", "flaw"),
+    [
+        ([], "1 to 20"),
+        ([subtask(str(number)) for number in range(21)], "has 21"),
+        ([subtask("a"), subtask("a")], "used twice"),
+        ([subtask("a", "b")], "not in the plan"),
+        ([subtask("a", "a")], "cycle"),
+        ([subtask(" ")], "needs an id"),
+    ],
+)
+def test_a_plan_is_validated(subtasks, flaw):
+    assert flaw in flaw_in(subtasks)
+
+
+def test_a_planners_words_cannot_break_out_of_the_graph():
+    world = Simulator("plan")
+    named = [subtask('a"] --> x\n```\n@everyone'), *(subtask(str(number)) for number in range(19))]
+    end(world, next(iter(world.jobs.values())), PlanReport(subtasks=named))
+
+    graph = family(world.mission).split("```")[1]
+
+    assert world.mission.hold.reason == "approve_plan"
+    assert (graph.count('"'), graph.count("-->"), graph.count("@")) == (40, 0, 0)
