@@ -21,3 +21,8 @@ unpack_apparmor() {
 apt_install systemd
 once deploy-checkers install_checkers
 once apparmor unpack_apparmor
+
+# The bot's image also installs the postgres extra, which the wheelhouse lacks.
+"$TOOLS/wheelhouse-pip/bin/pip" download -q --only-binary :all: -d "$TOOLS/postgres-wheels" \
+  -c "$ROOT/constraints.txt" 'psycopg[binary]'
+chmod -R a+rX "$TOOLS/postgres-wheels"
