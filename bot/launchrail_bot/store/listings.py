@@ -15,7 +15,8 @@ from launchrail_protocol.wire import Weight
 
 MAX_TIMELINE = 500
 _M = tables.missions.c
-# In the order in which they are listed. Each has an index that ends in the id.
+# In the order in which they are listed. A column inside `coalesce`, or with `+ 0`, keeps the planner off
+# an index that would have it walk the whole history.
 GROUPS: dict[Group, ColumnElement[bool]] = {
     "held": _M.hold > "",
     "live": (_M.live == true()) & (func.coalesce(_M.hold, "") == ""),
@@ -48,21 +49,22 @@ def places(tx: Transaction, wanted: Filter, after: Place | None, limit: int) -> 
     order, found = list(GROUPS), list[Place]()
     for group in order[order.index(after[0]) if after else 0 :]:
         if wanted.group in (None, group) and len(found) < limit:
+            number, project = (_M.id + 0, _M.project_id + 0) if group == "held" else (_M.id, _M.project_id)
             query = select(_M.id).where(GROUPS[group], *_conditions(wanted))
+            if wanted.projects is not None:
+                query = query.where(project.in_(wanted.projects))
             if after and after[0] == group:
-                query = query.where(_M.id < after[1])
-            rows = tx.execute(query.order_by(_M.id.desc()).limit(limit - len(found)))
+                query = query.where(number < after[1])
+            rows = tx.execute(query.order_by(number.desc()).limit(limit - len(found)))
             found += [(group, row.id) for row in rows]
     return found
 
 
 def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
-    # Written so that the planner does not take the parents' index, which would match nearly every row.
     conditions = [func.coalesce(_M.parent_id, 0) == 0]
-    if wanted.projects is not None:
-        conditions.append(_M.project_id.in_(wanted.projects))
     if wanted.named:
-        conditions.append(_M.name > "")
+        other = tables.missions.alias()
+        conditions.append(_M.id.in_(select(other.c.id).where(other.c.name > "")))
     if wanted.search:
         conditions.append(_M.title.icontains(missions.storable(wanted.search), autoescape=True))
     return conditions

@@ -79,6 +79,7 @@ missions = _serial(
     Index("missions_by_wake", "wake_at"),
     Index("missions_by_hold", "hold", "id"),
     Index("missions_by_age", "live", "id"),
+    Index("missions_by_project", "project_id", "live", "id"),
 )
 
 history = _serial(

@@ -191,6 +191,7 @@ def upgrade() -> None:
     op.create_index("missions_by_life", "missions", ["live", "project_id", "stage"], unique=False)
     op.create_index("missions_by_name", "missions", ["name"], unique=False)
     op.create_index("missions_by_parent", "missions", ["parent_id"], unique=False)
+    op.create_index("missions_by_project", "missions", ["project_id", "live", "id"], unique=False)
     op.create_index("missions_by_pull", "missions", ["project_id", "pull"], unique=False)
     op.create_index("missions_by_thread", "missions", ["project_id", "thread"], unique=False)
     op.create_index("missions_by_wake", "missions", ["wake_at"], unique=False)
