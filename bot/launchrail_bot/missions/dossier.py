@@ -135,7 +135,10 @@ class Dossier:
 
     @property
     def change(self) -> Change:
-        return next((report.change for report in self.reports), Change())
+        """Each platform has its own commands, and so may see concerns that the others do not."""
+        changes = [report.change for report in self.reports] or [Change()]
+        concerns = {(it.kind, it.path, it.detail): it for change in changes for it in change.concerns}
+        return changes[0].model_copy(update={"concerns": list(concerns.values())})
 
     @property
     def verify(self) -> Outcome:

@@ -16,6 +16,7 @@ from launchrail_protocol.wire import Platform
 
 GAVE_UP = (Signal.TEST_FAILED, Signal.TYPE_ERROR)
 DUE = (Outcome.ABSENT, Outcome.CANCELLED)
+ON_THE_BASE = {"baseline": "Verify on the base", "proof": "Without the change, the tests of"}
 
 
 def advance(decision: Decision) -> bool:
@@ -268,7 +269,8 @@ def finished(decision: Decision, job: LiveJob, result: JobResult) -> None:
         named = findings.track(mission.work.findings, result.report.findings)
         result = result.model_copy(update={"report": result.report.model_copy(update={"findings": named})})
     evidence.result = result
-    decision.record(f"{evidence.step.capitalize()} on {evidence.commit[:7]}: {outcome_of(evidence)}")
+    subject = ON_THE_BASE.get(evidence.step, f"{evidence.step.capitalize()} on")
+    decision.record(f"{subject} {evidence.commit[:7]}: {outcome_of(evidence)}")
 
 
 def _objection(mission: Mission, evidence: Evidence, job: LiveJob, result: JobResult) -> Failure | None:
