@@ -1,0 +1,40 @@
+"""Work that a machine has no room for stays queued, and the status comment says why."""
+
+import pytest
+
+from launchrail_bot.store import runners
+from tests.support.machines import linux_only, runner_log, worktree
+from tests.support.puppets import Turn
+from tests.support.rail import until
+from tests.support.shop import GOOD
+
+pytestmark = [linux_only, pytest.mark.long]
+
+
+def test_two_runner_processes_share_one_budget(rail):
+    rail.start(runner=False)
+    shared = {"budget": {"coding": 1}, "budget_folder": str(rail.folder / "budget")}
+    for name in "ab":
+        rail.start_runner(name, shared)
+    rail.ask("/agent add a discount", Turn(GOOD.writes, pause=True))
+    first = rail.agents.wait_for("code")
+    until(
+        lambda: not any(each.status.free["coding"] for each in rail.read(runners.everyone)), "both to see it"
+    )
+
+    issue = rail.ask("/agent add notes", Turn({"NOTES.md": "Notes\n"}), title="Notes")
+
+    rail.status(issue, "coding budget")
+    assert not any(worktree(rail, name, 2).exists() for name in "ab")
+    first.finish()
+    rail.draft(2)
+
+
+def test_the_guardian_takes_no_job_while_the_disk_is_low(rail):
+    rail.start(runner=False)
+    rail.start_runner("a", {"guardian": {"min_free_disk_gb": 10**7}})
+
+    issue = rail.ask("/agent add a discount")
+
+    rail.status(issue, "free disk space fell below")
+    assert "job taken" not in runner_log(rail, "a")

@@ -1,0 +1,105 @@
+"""What set-up gets that the agent does not, and which hosts each may reach. Every server is on loopback."""
+
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.support.machines import BRANCH, Site, linux_only, need_sandbox, script, serving
+from tests.support.puppets import Turn
+from tests.support.shop import GOOD, shop_files
+
+pytestmark = linux_only
+SET_UP = f"setup: '{script('prepare.py')}'\n"
+
+FETCH = """
+import urllib.error, urllib.request
+def fetch(url):
+    try:
+        return urllib.request.urlopen(url).read().decode()
+    except urllib.error.HTTPError as refusal:
+        return refusal.read().decode()
+"""
+
+
+def test_set_up_alone_gets_the_secrets_and_copied_files_are_never_committed(rail):
+    secret, dotenv = "registry-" + "pass-0451", rail.folder / "dotenv"
+    dotenv.write_text("MODE=test\n")
+    files = shop_files(SET_UP, verify=script("check.py")) | {
+        "prepare.py": "import os\nprint('signing in with', os.environ['REGISTRY'])\n",
+        "check.py": "import os\nassert 'REGISTRY' not in os.environ and os.path.exists('.env')\n",
+    }
+    given = {"setup_secrets": {"REGISTRY": secret}, "copy_files": {".env": str(dotenv)}}
+    repo = rail.start(files=files, settings={"runner": {"repositories": {"Acme/*": given}}})
+    meddle = "found = open('.env').read(); open('.env', 'a').write('X=1'); os.system('git add -f .env')"
+    rail.ask("/agent add a discount", Turn(GOOD.writes, run=meddle))
+
+    rail.draft()
+
+    assert rail.conclusions(BRANCH)["agent/verify"] == "success"
+    assert "signing in with" in rail.log() and secret not in rail.log()
+    assert all(secret not in call.env.values() for call in rail.agents.calls)
+    assert rail.agents.calls[0].found == dotenv.read_text() == "MODE=test\n"
+    assert repo.git("diff", "--name-only", "main", BRANCH).split() == ["shop.py"]
+
+
+def test_hosts_are_learnt_from_the_default_branch_and_a_blocked_one_is_reported_with_its_line(rail):
+    need_sandbox(rail)
+    with ExitStack() as stack:
+        sites = [stack.enter_context(serving(Site, f"127.0.0.{last}")) for last in (2, 3, 4, 5)]
+        learnt, allowed, other, from_change = ("http://{}:{}/".format(*site.server_address) for site in sites)
+        prepare = f"{FETCH}\nassert fetch({learnt!r}) == 'ok'\n"
+        files = shop_files(SET_UP + "network: {allow: [127.0.0.3]}") | {"prepare.py": prepare}
+        loopback = {"runner": {"containment": {"private_addresses": ["127.0.0.0/29"]}}}
+        repo = rail.start(files=files, settings=loopback)
+        changes = GOOD.writes | {"prepare.py": f"{prepare}fetch({from_change!r})\n"}
+        look = f"{FETCH}\nfound = [fetch(url) for url in {[learnt, allowed, other]}]"
+        issue = rail.ask("/agent add a discount", Turn(changes, run=look))
+
+        rail.draft()
+
+    *reached, refusal = rail.agents.calls[0].found
+    assert reached == ["ok", "ok"] and 'network: {allow: ["127.0.0.4"]}' in refusal
+    assert sites[2].seen == sites[3].seen == []
+    assert "network: {allow: [127.0.0.4, 127.0.0.5]}" in rail.status(issue, "127.0.0.5")
+    assert "127.0.0.5" in repo.checks(BRANCH)["agent/verify"].summary
+
+
+def with_submodule(rail, *, private):
+    library = rail.github.create_repository("acme/library", files={"lib.py": "RATE = 9\n"}, private=private)
+    site = urlsplit(rail.github.web_url)
+    files = shop_files(verify=script("lib/lib.py")) | {
+        ".gitmodules": '[submodule "lib"]\n\tpath = lib\n\turl = ../library.git\n'
+    }
+    repo = rail.start(
+        files=files, settings={"runner": {"containment": {"forwards": {site.port: site.netloc}}}}
+    )
+    link = (
+        "commit refs/unsaved\nmark :1\ncommitter maintainer <maintainer@example.com> 1700000000 +0000\n"
+        f"data 0\nfrom {repo.resolve('main')}\nM 160000 {library.resolve('main')} lib\n\nget-mark :1\n"
+    )
+    commit = repo.store.text("fast-import", "--quiet", "--force", stdin=link.encode())
+    repo.move_ref("maintainer", "refs/heads/main", commit)
+    return repo
+
+
+@pytest.mark.long
+def test_a_public_submodule_is_there_for_agent_and_verify_and_an_edit_to_it_holds(rail):
+    repo = with_submodule(rail, private=False)
+    edit = Turn(GOOD.writes | {"lib/lib.py": "RATE = 8\n"}, run="found = os.listdir('lib')")
+    issue = rail.ask("/agent add a discount", edit, Turn({"lib/lib.py": "RATE = 9\n"}))
+
+    assert "cannot deliver changes to submodules" in rail.reply(issue)
+
+    issue.comment("maintainer", "/agent leave the library alone")
+    rail.draft()
+    assert ".git" in rail.agents.calls[0].found
+    assert rail.conclusions(BRANCH)["agent/verify"] == "success"
+    assert repo.git("diff", "--name-only", "main", BRANCH).split() == ["shop.py"]
+
+
+@pytest.mark.long
+def test_a_private_submodule_holds_the_mission_and_says_so(rail):
+    with_submodule(rail, private=True)
+
+    assert "only public submodules" in rail.reply(rail.ask("/agent add a discount"))
