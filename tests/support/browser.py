@@ -34,17 +34,30 @@ class Browser:
             **{"viewport": {"width": 1280, "height": 860}, **options}
         ).new_page()
         page.set_default_timeout(PATIENCE * 1000)
-        page.on("console", lambda message: message.type == "error" and self.complaints.append(message.text))
+        page.on("console", self._note_message)
         page.on("pageerror", lambda error: self.complaints.append(str(error)))
         page.on("request", self._note_request)
         return page
+
+    def _note_message(self, message):
+        source = message.location["url"]
+        if message.type == "error" and not source.endswith("/favicon.ico"):  # the stand-in GitHub has none
+            self.complaints.append(f"{message.text} at {source}")
 
     def _note_request(self, request):
         if urlsplit(request.url).hostname not in ("127.0.0.1", "localhost"):
             self.complaints.append(f"a request to {request.url}")
 
     def check(self):
-        assert [each for each in self.complaints if not any(part in each for part in self.tolerated)] == []
+        unexpected = [each for each in self.complaints if not any(part in each for part in self.tolerated)]
+        assert not unexpected, unexpected
+
+
+def expect(locator):
+    """Playwright's own, which is not installed where these tests skip."""
+    from playwright.sync_api import expect
+
+    return expect(locator)
 
 
 @contextmanager
