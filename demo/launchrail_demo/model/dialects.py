@@ -184,10 +184,11 @@ def _google_entries(body: Json) -> Entries:
 
 def _google_events(answer: Say | CallTool) -> list[Json]:
     part: Json
-    if isinstance(answer, Say):
-        part = {"text": answer.text}
-    else:
-        part = {"functionCall": {"name": answer.name, "args": answer.arguments}}
+    match answer:
+        case Say(text):
+            part = {"text": text}
+        case CallTool(name, arguments):
+            part = {"functionCall": {"name": name, "args": arguments}}
     usage = {
         "promptTokenCount": INPUT_TOKENS + CACHED_TOKENS,
         "cachedContentTokenCount": CACHED_TOKENS,
