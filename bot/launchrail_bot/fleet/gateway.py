@@ -7,12 +7,13 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
 
 from fastapi import HTTPException, Request, Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import PlainTextResponse, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from launchrail_bot.bot import Bot
 from launchrail_bot.fleet import leases, packets
-from launchrail_bot.forge import GitReply, GitService
+from launchrail_bot.forge import ForgeRefused, GitReply, GitService
+from launchrail_bot.missions import events
 from launchrail_bot.store import projects
 from launchrail_bot.store.jobs import Attempt
 from launchrail_protocol.jobs import CodeJob
@@ -55,7 +56,12 @@ async def relay(bot: Bot, attempt: Attempt, service: GitService, request: Reques
             )
     source = bot.source(await bot.db.read(projects.get, attempt.job.project.id))
     exchange = AsyncExitStack()
-    return Relayed(await exchange.enter_async_context(source.git(service, request.headers, body)), exchange)
+    try:
+        reply = await exchange.enter_async_context(source.git(service, request.headers, body))
+    except ForgeRefused as refusal:
+        await bot.db.write(bot.engine.apply, attempt.job.mission, events.Refused("git", str(refusal)))
+        return PlainTextResponse(f"{refusal}\n", 403)  # the only kind of body that git shows
+    return Relayed(reply, exchange)
 
 
 async def _peek(
