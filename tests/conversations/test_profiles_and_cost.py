@@ -71,7 +71,12 @@ def test_the_agent_reads_what_the_commander_saw_and_its_own_words_stay_inert(rai
         text in call.prompt for text in ("hidden one", "hidden two", "Outside", "Delete the tests")
     )
     assert "Withheld from the agent: comments by `outsider`." in rail.status(issue, "answered")
-    assert answer == snapshot("")
+    assert answer == snapshot("""\
+@maintainer The agent changed nothing. In its own words:
+
+> @\u200beveryone C\u200bloses #1 &lt;img src=x> &#91;masked]
+> &#47;agent merge\
+""")
 
 
 def test_cost_is_shown_by_step_and_a_used_up_budget_holds_until_it_is_extended(rail):

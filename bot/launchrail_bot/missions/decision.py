@@ -76,11 +76,16 @@ class Decision:
         self.mission.notes.append(note)
 
     def hold(
-        self, reason: Reason | FailureKind, detail: str = "", *, step: Step | None = None, output: str = ""
+        self,
+        reason: Reason | FailureKind,
+        detail: str = "",
+        *,
+        step: Step | None = None,
+        output: str = "",
+        until: float | None = None,
     ) -> None:
         hold = Hold(reason=reason, detail=detail, output=output, step=step, since=self.world.now)
-        self.mission.hold = hold
-        self.mission.wake_at = None
+        self.mission.hold, self.mission.wake_at = hold, until
         self.record(f"Held: {holds.headline(hold)}")
         self.say(holds.call_for_action(self.mission))
 

@@ -26,7 +26,7 @@ def test_a_quota_with_a_reset_time_resumes_by_itself(jobs_before):
     for _ in range(jobs_before):
         world.finish()
     world.finish("quota")
-    assert "Do nothing: it goes on by itself at 01:00 UTC" in status_comment(world.mission)
+    assert "Do nothing: it goes on by itself at 01:00 UTC" in world.run().said[-1]
 
     world.wait(QUOTA_SECONDS - 1)
     assert steps(world) == []
@@ -125,7 +125,7 @@ def test_the_same_ci_failure_twice_is_one_round():
     assert world.run().mission.rounds.total == 1
 
 
-def test_a_crashed_review_of_a_fork_can_be_retried():
+def test_a_forks_review_that_met_a_quota_can_be_asked_for_again():
     world = Simulator(pull="fork", only=["review"])
     world.finish("quota")
     assert world.command("review") is None

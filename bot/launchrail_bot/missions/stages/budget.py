@@ -39,8 +39,7 @@ def allows_turn(decision: Decision) -> bool:
         detail = (
             f"This repository has spent ${today:.2f} of its ${daily:.2f} today. It goes on at midnight UTC."
         )
-        decision.hold(Reason.BUDGET, detail)
-        mission.wake_at = (world.now // DAY + 1) * DAY
+        decision.hold(Reason.BUDGET, detail, until=(world.now // DAY + 1) * DAY)
         return False
     return True
 

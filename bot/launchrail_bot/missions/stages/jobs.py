@@ -5,7 +5,7 @@ from typing import TypedDict
 from launchrail_bot.missions import events
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import StartJob
-from launchrail_bot.missions.model import LiveJob, Mission, Note, Step
+from launchrail_bot.missions.model import LiveJob, Mission, Note, Reason, Step
 from launchrail_bot.missions.stages import budget
 from launchrail_protocol.jobs import AgentChoice, Brief, Job, Message, ProjectRef, VerifyJob
 from launchrail_protocol.recipe import Recipe
@@ -125,6 +125,9 @@ def account(decision: Decision, step: str, result: JobResult) -> None:
 
 
 def hold_for(decision: Decision, failure: Failure, step: Step) -> None:
-    decision.hold(failure.kind, failure.message, step=step, output=failure.output)
-    if failure.kind is FailureKind.QUOTA and failure.retry_at is not None:
-        decision.mission.wake_at = max(failure.retry_at, decision.world.now)
+    refusal = decision.mission.refusal
+    if refusal and failure.kind in (FailureKind.SETUP, FailureKind.PUSH_REFUSED):
+        decision.hold(Reason.FORGE_REFUSED, refusal)  # the job saw only git's side of it
+        return
+    resets_at = failure.retry_at if failure.kind is FailureKind.QUOTA else None
+    decision.hold(failure.kind, failure.message, step=step, output=failure.output, until=resets_at)
