@@ -56,11 +56,9 @@ def start_replicas(rail, balancer):
     return replicas
 
 
-def redeliver_failures(webhooks):
-    webhooks.flush()
-    attempts = list(webhooks.deliveries)
-    arrived = {each.guid for each in attempts if not each.failed}
-    for delivery in {each.guid: each for each in attempts if each.guid not in arrived}.values():
+def redeliver_failures(webhooks, repeated):
+    for delivery in [each for each in webhooks.deliveries if each.failed and each not in repeated]:
+        repeated.add(delivery)
         webhooks.redeliver(delivery)
 
 
@@ -77,9 +75,10 @@ def test_fifty_missions_get_one_draft_each_though_a_replica_is_killed(postgres, 
     repo = rail.repo = rail.github.create_repository("acme/shop", files=shop_files(), private=True)
     repo.grant("maintainer", "write")
     rail.github.webhooks.disturb(repeat=0.2)
+    repeated = set()
 
     def drafts(count):
-        redeliver_failures(rail.github.webhooks)
+        redeliver_failures(rail.github.webhooks, repeated)
         held = select(tables.missions.c.id).where(tables.missions.c.hold.is_not(None))
         assert [
             rail.mission(each).hold for each in rail.read(lambda tx: tx.execute(held).scalars().all())
@@ -101,6 +100,7 @@ def test_fifty_missions_get_one_draft_each_though_a_replica_is_killed(postgres, 
         replicas[0][1].kill()
         assert len(repo.pulls) < MISSIONS
         until(lambda: drafts(MISSIONS), "all drafts", PATIENCE)
+        rail.github.webhooks.flush(PATIENCE)
         rail.settle()
 
     for kind in ("webhook", "claim", "log", "git-receive-pack", "result"):

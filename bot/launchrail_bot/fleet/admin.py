@@ -6,6 +6,7 @@ A runner is given by its number or its name. The result is a sentence for the op
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import get_args
 
 import structlog
 from sqlalchemy import select, update
@@ -101,7 +102,8 @@ async def close_pool(bot: Bot, actor: str, name: str) -> str:
 
 
 def _revoke(tx: Transaction, actor: str, runner: Runner) -> Runner:
-    runners.change(tx, runner.id, revoked=True)
+    # A new budget ends its open claim, so it asks again at once and is told.
+    runners.change(tx, runner.id, revoked=True, budget=dict.fromkeys(get_args(Weight), 0))
     _record(tx, actor, f"Revoked {_label(runner)}")
     tx.signal(JOBS)
     return runner
