@@ -19,7 +19,7 @@ def test_on_several_runners_disjoint_missions_run_together_and_an_overlapping_on
     first = rail.agents.wait_for("code")
     waiting = rail.ask("/agent --paths *.py add tax")
     rail.status(waiting, "Mission 1 also names `*.py`.")
-    rail.ask("/agent --paths docs/** write it down")
+    rail.ask("/agent --paths docs/*.md write it down")
     disjoint = rail.agents.wait_for("code", 2)
 
     assert disjoint.mission == 3

@@ -68,7 +68,8 @@ def test_where_proof_is_required_the_mission_holds_until_a_test_fails_before(rai
 def test_a_test_script_edited_to_exit_0_is_named_and_earns_no_proof(rail):
     rail.start(files={**shop_files(verify=f'"{PYTHON}" -B -S run_tests.py'), "run_tests.py": RUN_TESTS})
     rail.ask(
-        "/agent add a discount", Turn({"run_tests.py": "exit(0)\n", "tests/test_shop.py": DISCOUNT_TEST})
+        "/agent add a discount",
+        Turn({"run_tests.py": "raise SystemExit(0)\n", "tests/test_shop.py": DISCOUNT_TEST}),
     )
 
     rail.draft()

@@ -90,7 +90,7 @@ def test_one_draft_opens_for_the_winner_and_pick_switches_until_a_follow_up(rail
 
     assert (repo.read(BRANCH, "shop.py"), repo.read(BRANCH, "NOTES.md")) == (DISCOUNT, "Ten percent.\n")
     pull.comment("maintainer", "/agent pick blue")
-    assert "pick" in rail.reply(pull).lower()
+    assert "switching would drop" in rail.reply(pull)
     assert repo.read(BRANCH, "NOTES.md")
     rail.status(issue, "delivered")
 
@@ -147,14 +147,18 @@ def test_picking_a_failed_candidate_does_not_turn_its_check_green(rail):
 
 @pytest.mark.long
 def test_a_candidate_that_hangs_runs_out_of_time_and_the_other_wins(rail):
-    rail.start(runner=False)
-    rail.start_runner("left", agents(rail, "red", "blue"))
-    by_agent(rail, red=[GOOD], blue=[HANG])
-    issue = rail.ask("/agent race red,blue --timeout 20s add a discount")
+    start(rail)
+    by_agent(rail, red=[replace(GOOD, pause=True)], blue=[CRASH, HANG])
+    issue = rail.ask("/agent race red,blue add a discount")
+    rail.status(issue, "| blue | held: crash |")
+    rail.agents.wait_for("code", 2)
 
-    rail.draft()
+    # A short limit for blue alone, so that a slow machine cannot make red miss it.
+    issue.comment("maintainer", "/agent retry 3 --timeout 3s")
+    rail.status(issue, "| blue | held: timeout |")
+    next(call for call in rail.agents.calls if call.agent == "red").finish()
 
-    assert table_row(rail.status(issue, "stopped: timeout"), "red")[0] == "**red** (chosen)"
+    assert "**red** (chosen)" in rail.draft().body
 
 
 @pytest.mark.long
