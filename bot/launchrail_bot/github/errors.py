@@ -93,7 +93,9 @@ def _advice(response: httpx.Response, reason: str, subject: str) -> str:
         return f"The App is suspended on {subject}. Unsuspend it under Installed GitHub Apps."
     if "not accessible by integration" in said:
         needed = response.headers.get("x-accepted-github-permissions", "GitHub did not say which")
-        return missing_permission(needed.replace("=", ": ").replace("; ", " or "), subject)
+        return missing_permission(
+            needed.replace("=", ": ").replace("; ", " or ").replace(",", " and "), subject
+        )
     if response.status_code in (404, 410):
         return (
             f"GitHub cannot find {response.request.url.path} ({reason}). "

@@ -69,7 +69,9 @@ class GitRemote:
             target = redirect_target(response)
             if response.status_code in (401, 403):
                 session.credentials.evict(session.grant, token)
-            if target is None and response.status_code != 401:
+            # A 403 may be due to a token from before the owner granted the permission.
+            worth_a_new_token = response.status_code == 403 and body is None and not refused_before
+            if target is None and response.status_code != 401 and not worth_a_new_token:
                 return response
             await response.aclose()
             if target is None:

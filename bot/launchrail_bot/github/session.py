@@ -1,4 +1,4 @@
-"""Requests made as an installation: with a token, paced, and tried once more after a 401."""
+"""Requests made as an installation: with a token, paced, and tried once more where a new token may help."""
 
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, replace
@@ -20,6 +20,11 @@ MAX_PAGES = 100
 
 def next_page(response: httpx.Response) -> str | None:
     return response.links.get("next", {}).get("url")
+
+
+def _blames_token(refusal: errors.Rejected) -> bool:
+    """A token keeps the permissions it was minted with, also after the owner has granted more."""
+    return refusal.status == 401 or refusal.says("not accessible by integration")
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Session:
             try:
                 return await self._attempt(method, url, options)
             except errors.Rejected as refusal:
-                if refusal.status != 401:
+                if not _blames_token(refusal):
                     raise
             return await self._attempt(method, url, options)
         except errors.RateLimited as limit:
@@ -60,8 +65,7 @@ class Session:
         try:
             return await self.client.send(method, url, token, self.name, **options)
         except errors.Rejected as refusal:
-            # A token keeps the permissions it was minted with, also after the owner has granted more.
-            if refusal.status == 401 or refusal.says("not accessible by integration"):
+            if _blames_token(refusal):
                 self.credentials.evict(self.grant, token)
             raise
 
@@ -99,6 +103,9 @@ class Session:
     async def mutate(self, mutation: str, variables: dict[str, str]) -> None:
         payload = {"query": mutation, "variables": variables}
         response = await self.write("POST", self.settings.graphql_url, payload)
+        if "not accessible by integration" in errors.reason_in(response).lower():
+            self.credentials.evict(self.grant, await self.credentials.token(self.grant, self.name))
+            response = await self.write("POST", self.settings.graphql_url, payload)
         await self._raise_inside(response, "pull_requests: write and contents: write")
 
     async def query(self, query: str, variables: Params) -> httpx.Response:

@@ -32,6 +32,7 @@ from launchrail_protocol.validation import InputError
 from launchrail_runner import messages
 from launchrail_runner.folders import PLATFORM, Folders
 from launchrail_runner.messages import Assignment, Machine
+from launchrail_runner.outbound import authorities, proxy_for
 from launchrail_runner.pool import ChannelClosed, WorkerPool, WorkerStartError
 from launchrail_runner.workspace.files import remove_tree
 from launchrail_runner.workspace.remote import Remote
@@ -50,7 +51,9 @@ async def check(report: Report, typed: str, machine: Machine, settings: BotSetti
     # Folders of its own keep the trial apart from a running service's mirrors and caches.
     root = Path(tempfile.mkdtemp(prefix="doctor-", dir=machine.folders.root))
     try:
-        async with _open(typed, settings, home, machine.settings.containment.ca_file) as target:
+        async with _open(
+            typed, settings, home, authorities(machine.settings.containment.ca_file, root)
+        ) as target:
             await _try(report, target, replace(machine, folders=Folders(root)))
     except (InputError, ForgeRefused, ForgeUnavailable) as error:
         report.fault(str(error))
@@ -85,10 +88,11 @@ async def _open(
         token = await app.credentials.token(Grant(found.installation, int(found.key), "fetch"), found.name)
         login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
         project = Project(id=0, forge="github", **found.model_dump(exclude={"default_branch"}))
+        url = f"{settings.github.web_url}/{found.name}.git"
         yield _Target(
             ProjectRef(id=0, name=found.name, public=found.public, url=found.url),
             app.forge(project),
-            Remote(f"{settings.github.web_url}/{found.name}.git", f"Basic {login}", ca_file),
+            Remote(url, f"Basic {login}", ca_file, proxy_for(url)),
             {},
         )
 

@@ -2,12 +2,14 @@
 
 import html
 import json
+import queue
 import re
 import sys
 
 import httpx
 import pytest
 
+from launchrail.welcome import welcome
 from launchrail_bot.github.settings import GitHubSettings
 from launchrail_bot.settings import BotSettings
 from launchrail_bot.setup.manifest import Choices
@@ -16,6 +18,7 @@ from launchrail_bot.web import sessions
 from launchrail_demo.github import StandInGitHub
 from launchrail_protocol.config_file import load_settings
 from launchrail_protocol.validation import InputError
+from launchrail_runner.supervisor import inspect_machine
 
 NO_APP = {"github": {"app_id": None, "webhook_secret": None, "allowed_accounts": [], "poll_interval": 0.25}}
 
@@ -90,6 +93,22 @@ def test_a_reply_from_github_counts_only_with_its_state_and_survives_an_outage(r
     assert "Install the App" in client.get(back).text
     assert "Install the App" in client.get(back).text
     assert (rail.bot.app.id, rail.github.app.owner) == (rail.github.app.id, "acme")
+
+
+def test_on_a_desktop_up_opens_set_up_with_a_link_of_its_own(rail, client, monkeypatch, capsys):
+    opened = queue.Queue()
+    monkeypatch.setenv("DISPLAY", ":0")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setattr("webbrowser.open", opened.put)
+
+    rail.call(welcome(rail.bot, inspect_machine(rail.home)))
+
+    printed = re.search(r"\S+/auth/link\S+", capsys.readouterr().out)[0]
+    for link in (opened.get(timeout=60), printed):
+        client.cookies.clear()
+        assert "Connect Launchrail to GitHub" in client.get(link).text
+    client.cookies.clear()
+    assert client.get(printed).status_code == 401
 
 
 def test_only_the_operator_can_use_set_up(rail, client):
