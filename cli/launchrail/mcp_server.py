@@ -15,10 +15,11 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import BaseModel, Field
 
 from launchrail import showing
-from launchrail.client import Client, connect, full_path, project_reference
+from launchrail.client import Client, configured, connect, full_path, project_reference
 from launchrail.errors import Exit, Failure
 from launchrail.terminal import harmless, one_line
 from launchrail_protocol import api
+from launchrail_protocol.home import launchrail_home
 from launchrail_protocol.results import Problem
 from launchrail_protocol.validation import InputError
 
@@ -114,7 +115,7 @@ async def read(
     """Wait until all these missions are done, held or blocked. A time-out returns what is known so far."""
     began, rounds = time.monotonic(), 0
     while True:
-        found = await _ask(lambda client: {name: _find(client, name) for name in names})
+        found = await _ask(lambda client: {name: _find(client, name) for name in names}, may_start=not rounds)
         busy = [each for each in found.values() if each and not each.settled]
         left = began + timeout - time.monotonic()
         if not busy or left <= 0:
@@ -171,10 +172,12 @@ def create_server() -> MCPServer:
     return server
 
 
-async def _ask(work: Callable[[Client], T]) -> T:
+async def _ask(work: Callable[[Client], T], *, may_start: bool = True) -> T:
+    """A call that is only waiting must not undo `launchrail down`."""
+
     def run() -> T:
         try:
-            with closing(connect()) as client:
+            with closing(connect() if may_start else configured(launchrail_home())) as client:
                 return work(client)
         except (Failure, InputError) as error:
             raise ToolError(str(error)) from None
@@ -183,7 +186,9 @@ async def _ask(work: Callable[[Client], T]) -> T:
 
 
 async def _wait_for_change(mission: api.MissionDetail, seconds: float) -> None:
-    await _ask(lambda client: client.mission(mission.id, since=mission.version, wait=seconds))
+    await _ask(
+        lambda client: client.mission(mission.id, since=mission.version, wait=seconds), may_start=False
+    )
 
 
 def _find(client: Client, name: str) -> api.MissionDetail | None:

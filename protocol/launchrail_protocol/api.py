@@ -32,7 +32,9 @@ class ProjectView(Wire):
     forge: Literal["github", "local"]
     url: str = ""
     path: str | None = None
-    commands: dict[str, str] = Field({}, description="The operator's setup, format and verify commands.")
+    commands: dict[str, str] = Field(
+        default={}, description="The operator's setup, format and verify commands."
+    )
 
 
 class HoldView(Wire):
@@ -54,6 +56,7 @@ class MissionSummary(Wire):
     title: str
     requester: str
     state: State
+    group: Group = Field(description="`held` where it, or one of its children, needs a person.")
     stage: str
     headline: str
     outcome: Outcome = Field(description="The agent's signal, unless the evidence or a hold overrules it.")
@@ -129,7 +132,7 @@ class ChildView(Wire):
     instruction: str = ""
     after: list[str] = []
     winner: bool = False
-    mission: MissionSummary | None = Field(None, description="Null until it has started.")
+    mission: MissionSummary | None = Field(default=None, description="Null until it has started.")
     summary: str = ""
     files: list[str] = []
     evidence: list[CheckView] = []
@@ -197,7 +200,7 @@ class RunnerView(Wire):
     agents: list[AgentOffer] = []
     containment: ContainmentReport | None = None
     budget: dict[Weight, int] = {}
-    load: dict[Weight, int] = Field({}, description="Jobs that it holds now.")
+    load: dict[Weight, int] = Field(default={}, description="Jobs that it holds now.")
     paused: str | None = None
 
 
@@ -226,8 +229,8 @@ class MissionOptions(Request):
     agent: str | None = None
     model: str | None = None
     profile: str | None = None
-    on: list[str] = Field([], max_length=MAX_LIST)
-    paths: list[str] = Field([], max_length=MAX_LIST)
+    on: list[str] = Field(default=[], max_length=MAX_LIST)
+    paths: list[str] = Field(default=[], max_length=MAX_LIST)
     priority: str | int | None = None
     base: str | None = None
     timeout: str | None = None
@@ -238,16 +241,18 @@ class StartMission(Request):
     project: str = Field(max_length=MAX_PATH, description="A name, `owner/repo`, or for the operator a path.")
     text: str = Field(max_length=MAX_TEXT)
     kind: Literal["change", "race", "plan"] = "change"
-    agents: list[str] = Field([], max_length=MAX_LIST, description="Those of a race.")
-    name: str | None = Field(None, max_length=MAX_NAME)
+    agents: list[str] = Field(default=[], max_length=MAX_LIST, description="Those of a race.")
+    name: str | None = Field(default=None, max_length=MAX_NAME)
     origin: Literal["api", "mcp"] = "api"
     options: MissionOptions = MissionOptions()
 
 
 class CommandMission(Request):
     action: Action
-    text: str = Field("", max_length=MAX_TEXT)
-    argument: str | None = Field(None, max_length=MAX_NAME, description="A candidate, or an environment.")
+    text: str = Field(default="", max_length=MAX_TEXT)
+    argument: str | None = Field(
+        default=None, max_length=MAX_NAME, description="A candidate, or an environment."
+    )
     commit: Commit | None = Field(
         None, description="The one you looked at. It is refused if there is a newer."
     )
@@ -258,7 +263,7 @@ class AddProject(Request):
     """A command that is left out stays as it was. An empty one means that there is none."""
 
     path: str = Field(max_length=MAX_PATH)
-    name: str | None = Field(None, max_length=MAX_NAME)
-    setup: str | None = Field(None, max_length=MAX_TEXT)
-    format: str | None = Field(None, max_length=MAX_TEXT)
-    verify: str | None = Field(None, max_length=MAX_TEXT)
+    name: str | None = Field(default=None, max_length=MAX_NAME)
+    setup: str | None = Field(default=None, max_length=MAX_TEXT)
+    format: str | None = Field(default=None, max_length=MAX_TEXT)
+    verify: str | None = Field(default=None, max_length=MAX_TEXT)

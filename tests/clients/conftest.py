@@ -1,4 +1,5 @@
 import pytest
+from structlog.testing import capture_logs
 
 from tests.support.desk import Desk
 
@@ -6,4 +7,5 @@ from tests.support.desk import Desk
 @pytest.fixture
 def desk(rail, monkeypatch, capsys):
     monkeypatch.setattr("launchrail_bot.local.watching.WATCH_SECONDS", 0.2)
-    return Desk(rail, monkeypatch, capsys)
+    with capture_logs():  # the bot shares this process, and its log is no command's output
+        yield Desk(rail, monkeypatch, capsys)

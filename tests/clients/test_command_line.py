@@ -115,10 +115,14 @@ def test_a_race_and_a_plan_run_from_the_terminal(desk, rail):
     assert desk.run("pick", "1", "nobody").code == 1
 
     rail.agents.will_plan(plan(("a", "Write a", []), ("b", "Write b", ["a"])))
-    rail.agents.will_code(Turn({"a.txt": "a\n"}), Turn({"b.txt": "b\n"}))
+    rail.agents.will_code(Turn({"a.txt": "a\n"}), Turn(reply="Which b?\n[QUESTION]"), Turn({"b.txt": "b\n"}))
     planned = desk.run("mission", rail.repo.url, "--plan", "Write both")
     assert planned.code == 3 and "b, after a: Write b" in planned.out, planned
-    assert desk.run("approve", "4", "-f").code == 0
+    asked = desk.run("approve", "4", "-f")
+    assert asked.code == 3 and "`launchrail follow-up 6 TEXT`" in asked.out, asked
+    [held] = desk.api("GET", "/missions", params={"group": "held"}).json()["missions"]
+    assert (held["id"], held["group"], held["state"]) == (4, "held", "blocked")
+    assert desk.run("follow-up", "4", "The letter", "-f").code == 0
     assert "+b" in desk.run("diff", "4").out
 
 

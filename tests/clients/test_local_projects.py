@@ -120,7 +120,7 @@ def test_approval_opens_the_draft_but_never_carries_unpushed_commits(desk, rail)
 
     refused = desk.run("approve", "1")
     assert refused.code == 3 and "Push main, then run `launchrail approve 1` again" in refused.out
-    assert list(rail.repo.branches) == ["main"]
+    assert list(rail.repo.branches()) == ["main"]
 
     checkout.git("push", "-q", "disk", "main")
     rail.repo.commit("maintainer", "main", {"later.txt": "The clone is behind.\n"})

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, false, func, select, true, update
 
 from launchrail_bot.missions.facts import Project
-from launchrail_bot.missions.model import Mission
+from launchrail_bot.missions.model import Mission, Stage
 from launchrail_bot.store import missions, projects, tables
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.jobs import LEASED
@@ -14,12 +14,14 @@ from launchrail_protocol.api import Group, TimelineEntry
 from launchrail_protocol.wire import Weight
 
 MAX_TIMELINE = 500
-_M = tables.missions.c
+_M, _OTHER = tables.missions.c, tables.missions.alias().c
+_FAMILY_HOLDS = _M.id.in_(select(func.coalesce(_OTHER.parent_id, _OTHER.id)).where(_OTHER.hold > ""))
+_NEEDS_PERSON = _FAMILY_HOLDS & ((func.coalesce(_M.hold, "") != "") | (_M.stage == Stage.DELEGATING.value))
 # In the order in which they are listed. A column inside `coalesce`, or with `+ 0`, keeps the planner off
 # an index that would have it walk the whole history.
 GROUPS: dict[Group, ColumnElement[bool]] = {
-    "held": _M.hold > "",
-    "live": (_M.live == true()) & (func.coalesce(_M.hold, "") == ""),
+    "held": _NEEDS_PERSON,
+    "live": (_M.live == true()) & ~_NEEDS_PERSON,
     "ended": (_M.live == false()) & (func.coalesce(_M.hold, "") == ""),
 }
 
@@ -63,8 +65,7 @@ def places(tx: Transaction, wanted: Filter, after: Place | None, limit: int) -> 
 def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
     conditions = [func.coalesce(_M.parent_id, 0) == 0]
     if wanted.named:
-        other = tables.missions.alias()
-        conditions.append(_M.id.in_(select(other.c.id).where(other.c.name > "")))
+        conditions.append(_M.id.in_(select(_OTHER.id).where(_OTHER.name > "")))
     if wanted.search:
         conditions.append(_M.title.icontains(missions.storable(wanted.search), autoescape=True))
     return conditions

@@ -18,7 +18,7 @@ from launchrail_bot.bot import Bot
 from launchrail_bot.http import read_body
 from launchrail_bot.store.signals import MISSIONS, mission_topic
 from launchrail_bot.web import views
-from launchrail_bot.web.access import Viewer, signed_in
+from launchrail_bot.web.access import Viewer, find_viewer, signed_in
 from launchrail_protocol import api
 
 MAX_BODY_BYTES = 2**20
@@ -143,6 +143,7 @@ def router(bot: Bot) -> APIRouter:
         responses={200: {"content": {"text/event-stream": {}}}},
     )
     async def follow_mission(
+        request: Request,
         viewer: Who,
         mission: int,
         position: Position = 0,
@@ -150,7 +151,7 @@ def router(bot: Bot) -> APIRouter:
     ) -> Response:
         """Server-sent events: `log` with a LogPage, and `mission` with a MissionDetail."""
         await views.readable_mission(viewer, mission)
-        events = _events(viewer, mission, position if last_event_id is None else last_event_id)
+        events = _events(request, viewer, mission, position if last_event_id is None else last_event_id)
         return StreamingResponse(events, media_type="text/event-stream", headers=STREAM_HEADERS)
 
     @routes.get("/projects")
@@ -186,9 +187,11 @@ def router(bot: Bot) -> APIRouter:
     return routes
 
 
-async def _events(viewer: Viewer, mission: int, position: int) -> AsyncIterator[str]:
+async def _events(request: Request, viewer: Viewer, mission: int, position: int) -> AsyncIterator[str]:
     with suppress(HTTPException):  # access was withdrawn; reconnecting says so
         async for item in views.follow(viewer, mission, position):
+            if await find_viewer(viewer.bot, request) is None:  # signed out meanwhile
+                return
             if isinstance(item, api.LogPage):
                 yield f"event: log\nid: {item.position}\ndata: {item.model_dump_json()}\n\n"
             elif item:

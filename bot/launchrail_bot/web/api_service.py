@@ -1,5 +1,6 @@
 """The route behind `launchrail down`. Windows has no signal that one process can send to a detached other."""
 
+import asyncio
 import os
 import signal
 from typing import Annotated
@@ -13,6 +14,7 @@ from launchrail_bot.web.api import new_router
 from launchrail_protocol import api
 
 DRAIN, STOP_JOBS = 1, 2  # how many signals each takes
+STARTING_SECONDS = 10
 
 
 def router(bot: Bot) -> APIRouter:
@@ -26,7 +28,7 @@ def router(bot: Bot) -> APIRouter:
         """Lets running jobs finish, or with `now` stops them and saves their work. Safe to repeat."""
         nonlocal raised
         viewer.must_be_operator("stop the service")
-        if not callable(signal.getsignal(signal.SIGTERM)):
+        if not await _handles_signals():
             raise HTTPException(409, "The service is still starting. Try again in a moment.")
         await bot.db.write(missions.record, None, "Asked the service to stop", viewer.login)
         while raised < (STOP_JOBS if now else DRAIN):
@@ -35,3 +37,12 @@ def router(bot: Bot) -> APIRouter:
         return api.Stopping(pid=os.getpid())
 
     return routes
+
+
+async def _handles_signals() -> bool:
+    """The bot answers a moment before the runner beside it is ready to drain."""
+    for _ in range(STARTING_SECONDS * 10):
+        if callable(signal.getsignal(signal.SIGTERM)):
+            return True
+        await asyncio.sleep(0.1)
+    return False

@@ -73,6 +73,7 @@ def summary(viewer: Viewer, mission: Mission) -> api.MissionSummary:
         title=mission.title,
         requester=mission.requester.login,
         state=state,
+        group=_group(mission),
         stage=mission.stage,
         headline=status.STAGES[Stage.STARTING] if waking else status.headline(mission),
         outcome=_outcome(mission, state),
@@ -131,6 +132,12 @@ def detail(tx: Transaction, viewer: Viewer, mission: Mission, may_act: bool) -> 
     )
 
 
+def _group(mission: Mission) -> api.Group:
+    """As `listings.GROUPS` has it."""
+    for_a_child = mission.stage is Stage.DELEGATING and any(child.hold for child in mission.children)
+    return "held" if mission.hold or for_a_child else "ended" if mission.ended else "live"
+
+
 def _state(mission: Mission) -> api.State:
     if mission.ended:
         return "ended"
@@ -173,7 +180,9 @@ def _off_thread(mission: Mission) -> Mission:
 
 def _hold(mission: Mission) -> api.HoldView | None:
     hold = mission.hold
-    return hold and api.HoldView(
+    if hold is None:
+        return None
+    return api.HoldView(
         reason=hold.reason,
         headline=holds.headline(hold),
         detail=hold.detail,
