@@ -142,6 +142,9 @@ def test_a_log_of_50_megabytes_leaves_the_page_small_and_working(rail, browser):
     write = start_a_quiet_agent(rail)
     watching = open_as_operator(rail, browser, "/missions/1")
     expect(watching.locator("#screen")).to_contain_text("Code")
+    write(b"".join(b"warning %d\n" % number for number in range(5_000)))
+    expect(watching.locator("#screen")).to_contain_text("warning 4999")
+    assert watching.locator("#screen > div").count() == 2_000
     flood = (b"compiling " * 9 + b"a module.\n") * 450_000 + b"x" * 5_000_000 + b"\nthe last line\n"
 
     write(flood)

@@ -5,7 +5,7 @@ const MAX_RETRY_MS = 10000;
 const broken = new Set();
 
 // `address` is asked again for each connection, so that a reader can go on from its place.
-// `rejected` is called where the bot, or a proxy, answered with an error.
+// Returns a function that connects afresh. `rejected` is called where the bot, or a proxy, answered with an error.
 // A hidden tab lets go of its streams: a browser allows only six connections to one host.
 export function listen(address, handlers, rejected) {
   let source, timer;
@@ -42,4 +42,5 @@ export function listen(address, handlers, rejected) {
 
   document.addEventListener("visibilitychange", connect);
   connect();
+  return connect;
 }

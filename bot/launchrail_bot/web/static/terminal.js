@@ -3,9 +3,11 @@
 import { listen } from "./stream.js";
 
 const TAIL_BYTES = 128 * 1024;
+const MAX_BYTES_BEHIND = 1024 * 1024; // more would be trimmed away before anyone could read it
 const MAX_LINES = 2000;
 const MAX_CHARACTERS = 200_000;
 const DRAW_MS = 60;
+const ROW = /[^\n]{1,2000}(?=([^\n])?)/gu; // a browser is slow to wrap one enormous line
 
 // Terminal escape sequences, control characters, and marks that reorder text.
 const UNPRINTABLE = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
@@ -16,27 +18,37 @@ let position = -TAIL_BYTES;
 let pending = "";
 let openLine = ""; // as it arrived, since an escape sequence can be split between two events
 let drawing = false;
+let drawCost = 0;
 
 function receive(event) {
   const part = JSON.parse(event.data);
+  if (part.size - part.position > MAX_BYTES_BEHIND) return skipToTheEnd();
   if (position < 0 && part.start > 0) earlier.hidden = false;
   position = part.position;
   pending += part.text;
-  if (!drawing) setTimeout(draw, DRAW_MS);
+  if (!drawing) setTimeout(draw, DRAW_MS + 3 * drawCost);
   drawing = true;
+}
+
+function skipToTheEnd() {
+  [position, pending, openLine] = [-TAIL_BYTES, "", ""];
+  screen.replaceChildren();
+  reconnect();
 }
 
 function lineOf(text) {
   const line = document.createElement("div");
-  line.textContent = text.replace(/\r+(?=[^\r])/g, "\n").replace(UNPRINTABLE, "");
+  const printable = text.replace(/\r+(?=[^\r])/g, "\n").replace(UNPRINTABLE, "");
+  line.textContent = printable.replace(ROW, (row, more) => (more ? `${row}\n` : row));
   if (/^(──|●) /.test(text)) line.className = "step";
   if (text.startsWith("$ ")) line.className = "command";
   return line;
 }
 
 function trim() {
-  let characters = screen.textContent.length;
-  while (screen.childElementCount > MAX_LINES || (characters > MAX_CHARACTERS && screen.childElementCount > 1)) {
+  let [lines, characters] = [screen.childElementCount, screen.textContent.length];
+  while (lines > MAX_LINES || (characters > MAX_CHARACTERS && lines > 1)) {
+    lines -= 1;
     characters -= screen.firstChild.textContent.length;
     screen.firstChild.remove();
     earlier.hidden = false;
@@ -44,6 +56,7 @@ function trim() {
 }
 
 function draw() {
+  const began = performance.now();
   const following = screen.scrollHeight - screen.scrollTop - screen.clientHeight < 40;
   const text = openLine + pending;
   const lines = text.slice(-MAX_CHARACTERS).split("\n");
@@ -56,6 +69,7 @@ function draw() {
   [openLine, pending, drawing] = [lines.at(-1), "", false];
   trim();
   if (following) screen.scrollTop = screen.scrollHeight;
+  drawCost = performance.now() - began;
 }
 
 function interruptOnEscape(event) {
@@ -68,4 +82,4 @@ function interruptOnEscape(event) {
 }
 
 document.addEventListener("keydown", interruptOnEscape, { capture: true });
-listen(() => `${screen.dataset.events}?position=${position}`, { log: receive });
+const reconnect = listen(() => `${screen.dataset.events}?position=${position}`, { log: receive });
