@@ -87,9 +87,9 @@ async def _try_containment(containment: Containment, root: Path) -> None:
         spec.home.mkdir()
         async with asyncio.timeout(TRIAL_SECONDS), containment.open(spec) as sandbox:
             process = await sandbox.start("git --version", merge_stderr=True)
-            said = await process.stdout.read()
-            if await process.wait():
-                raise OSError(said.decode(errors="replace").strip())
+            code = await process.wait()
+        if code:
+            raise OSError((await process.stdout.read()).decode(errors="replace").strip())
 
 
 async def _check_job_object(report: Report, containment: Containment) -> None:

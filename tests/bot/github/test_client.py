@@ -188,20 +188,28 @@ def test_a_file_that_is_no_key_names_the_setting():
         GitHubApp(GitHubSettings(app_id=1), "not a key")
 
 
-@pytest.mark.parametrize("exempt", [False, True])
-async def test_the_environments_proxy_is_used_unless_the_host_is_exempt(github, monkeypatch, exempt):
+@pytest.mark.parametrize(
+    ("host", "no_proxy", "proxied"),
+    [("127.0.0.2", "other.example", True), ("127.0.0.2", "127.0.0.2", False), ("127.0.0.1", "", False)],
+)
+async def test_the_environments_proxy_is_used_unless_the_host_is_exempt(
+    github, monkeypatch, host, no_proxy, proxied
+):
     asked = []
 
     async def refuse(reader, writer):
         asked.append(await reader.readuntil(b"\r\n\r\n"))
         writer.close()
 
-    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as proxy:
+    async with (
+        await asyncio.start_server(refuse, "127.0.0.1", 0) as proxy,
+        await asyncio.start_server(lambda _, writer: writer.close(), host, 0) as server,
+    ):
         monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1" if exempt else "other.example")
-        address = github.api_url.replace("http:", "https:")
+        monkeypatch.setenv("no_proxy", no_proxy)
+        address = f"https://{host}:{server.sockets[0].getsockname()[1]}"
         app = GitHubApp(GitHubSettings(app_id=1, api_url=address), github.app.private_key)
-        with pytest.raises(ForgeUnavailable):  # the stand-in speaks no TLS, so both ways end here
+        with pytest.raises(ForgeUnavailable):  # both servers hang up, so both ways end here
             await app.allows("acme")
         await app.aclose()
-    assert [request.split()[0] for request in asked] == ([] if exempt else [b"CONNECT"])
+    assert [request.split()[0] for request in asked] == ([b"CONNECT"] if proxied else [])
