@@ -26,7 +26,12 @@ def wants_pull(mission: Mission) -> bool:
 
 def doubts(mission: Mission) -> list[str]:
     """Why policy alone does not ship the head commit, green as it may be."""
-    return [*Dossier.of(mission).doubts, *(["the repository's CI failed"] if mission.red_ci else [])]
+    dossier = Dossier.of(mission)
+    causes = {
+        "the change alters the tests that judge it": any(each.change.concerns for each in dossier.reports),
+        "the repository's CI failed": bool(mission.red_ci),
+    }
+    return list(dict.fromkeys([*dossier.doubts, *(cause for cause, applies in causes.items() if applies)]))
 
 
 def may_merge(mission: Mission, commit: str) -> bool:

@@ -62,7 +62,8 @@ def lift_hold(decision: Decision) -> None:
     decision.release()
     if decision.mission.refusal is not None:
         decision.mission.refusal = None
-        _show_again(decision)
+        if not decision.mission.local:
+            _show_again(decision)
 
 
 def _show_again(decision: Decision) -> None:

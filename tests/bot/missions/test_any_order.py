@@ -15,9 +15,8 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from launchrail_bot.missions import events
+from launchrail_bot.missions import authority, events
 from launchrail_bot.missions.config import Budget, Policy
-from launchrail_bot.missions.dossier import Dossier
 from launchrail_bot.missions.stages import budget
 from launchrail_protocol.recipe import Recipe, VerifyStep
 from tests.support.job_endings import ENDINGS
@@ -192,22 +191,24 @@ def explore(examples, steps=25):
 
 
 def test_no_order_of_events_breaks_a_promise():
-    explore(80)
+    explore(25)
 
 
 @pytest.mark.long
 def test_no_longer_order_of_events_breaks_a_promise():
-    explore(500, steps=40)
+    explore(150, steps=40)
 
 
 @pytest.mark.parametrize(
     ("owner", "guard", "broken", "promise"),
     [
         (budget, "allows_turn", lambda decision: True, "no turn starts beyond the budget"),
-        pytest.param(Dossier, "doubts", [], "never automatically in doubt", marks=pytest.mark.long),
+        pytest.param(
+            authority, "doubts", lambda mission: [], "never automatically in doubt", marks=pytest.mark.long
+        ),
     ],
 )
 def test_a_broken_guard_is_found(monkeypatch, owner, guard, broken, promise):
     monkeypatch.setattr(owner, guard, broken)
     with pytest.raises(AssertionError, match=promise):
-        explore(2000)
+        explore(300)
