@@ -3,6 +3,7 @@
 set -euo pipefail
 export LAUNCHRAIL_TEST_TOOLS="${LAUNCHRAIL_TEST_TOOLS:-/var/tmp/launchrail-tools}"
 TOOLS="$LAUNCHRAIL_TEST_TOOLS"
+VENV="${LAUNCHRAIL_VENV:-$TOOLS/venv}"
 TEST_USER=launchrail-test
 ROOT="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)"
 mkdir -p "$TOOLS/bin"
