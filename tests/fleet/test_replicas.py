@@ -50,7 +50,7 @@ def start_replicas(rail, balancer):
         )
         replicas.append((port, rail.spawn(home, "bot"), home))
         balancer.ports.append(port)
-    until(lambda: all(is_ready(*each) for each in replicas), "both replicas")
+    until(lambda: all(is_ready(*each) for each in replicas), "both replicas", PATIENCE)
     rail.bot, rail.url = Bot(load_settings(BotSettings, home), home), balancer.url
     rail.github.webhooks.send_to(f"{balancer.url}/webhook")
     return replicas

@@ -3,12 +3,24 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import JSON, Connection, LargeBinary, MetaData, Table, event, insert, inspect, select, text
+from sqlalchemy import (
+    JSON,
+    Connection,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    event,
+    insert,
+    inspect,
+    select,
+    text,
+)
 
 from launchrail_bot.store import schema, tables
 from launchrail_bot.store.database import CHANNEL
 from launchrail_bot.store.missions import storable
-from launchrail_bot.store.schema import _upgrade
+from launchrail_bot.store.schema import upgrade
 from launchrail_protocol.validation import InputError
 
 VERSION_TABLE = "alembic_version"
@@ -27,7 +39,7 @@ def copy(source: Connection, target: Connection, *, replace: bool) -> int:
             f"The source has schema {revision}, from a newer Launchrail. Use that release for this."
         )
     _clear(target, replace)
-    _upgrade(target, revision)
+    upgrade(target, revision)
     originals = _reflect(source).tables
     for name, table in _reflect(target).tables.items():
         if name != VERSION_TABLE:
@@ -35,7 +47,7 @@ def copy(source: Connection, target: Connection, *, replace: bool) -> int:
             for batch in _batches(source, originals[name]):
                 target.execute(insert(table), batch)
             # From the counter, not the highest row: an id is in markers on GitHub after its row is gone.
-            if table.autoincrement_column is not None and (last := _last_id(source, name)):
+            if _is_serial(table) and (last := _last_id(source, name)):
                 _set_last_id(target, name, last)
     target.execute(text("UPDATE lanes SET holder = NULL, busy_until = 0 WHERE holder IS NOT NULL"))
     # These may have been sent since. As repeats, they look on GitHub before they post.
@@ -90,6 +102,10 @@ def _batches(source: Connection, table: Table) -> Iterator[list[dict[str, Any]]]
                 batch, size = [], 0
     if batch:
         yield batch
+
+
+def _is_serial(table: Table) -> bool:
+    return "id" in table.c and isinstance(table.c.id.type, Integer)
 
 
 def _last_id(connection: Connection, table: str) -> int | None:
