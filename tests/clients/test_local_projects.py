@@ -123,6 +123,7 @@ def test_approval_opens_the_draft_but_never_carries_unpushed_commits(desk, rail)
     assert list(rail.repo.branches()) == ["main"]
 
     checkout.git("push", "-q", "disk", "main")
+    rail.repo.move_ref("maintainer", "refs/heads/main", checkout.git("rev-parse", "main"))
     rail.repo.commit("maintainer", "main", {"later.txt": "The clone is behind.\n"})
     approved = desk.run("approve", "1", "--commit", checkout.git("rev-parse", "--short", BRANCH))
 
