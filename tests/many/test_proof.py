@@ -75,7 +75,7 @@ def test_a_test_script_edited_to_exit_0_is_named_and_earns_no_proof(rail):
     rail.draft()
 
     proof = check(rail)
-    assert (proof.conclusion, proof.title) == ("neutral", "Inconclusive")
+    assert (proof.conclusion, proof.title) == ("neutral", "Also passes without the change")
     assert "`run_tests.py`: test configuration changed" in proof.summary
     assert check(rail, "agent/verify").title == "Passed, but the change alters its own tests"
     assert "run_tests.py (configuration)" in rail.agents.wait_for("review").prompt
