@@ -55,7 +55,7 @@ class Result(BaseModel):
     id: int | None = None
     state: str | None = None
     hold: str | None = None
-    branch: str | None = Field(None, description="Where the newest work is.")
+    branch: str | None = Field(default=None, description="Where the newest work is.")
     commit: str | None = None
     pull_url: str | None = None
     files: list[str] = []

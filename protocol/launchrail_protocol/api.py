@@ -254,7 +254,7 @@ class CommandMission(Request):
         default=None, max_length=MAX_NAME, description="A candidate, or an environment."
     )
     commit: Commit | None = Field(
-        None, description="The one you looked at. It is refused if there is a newer."
+        default=None, description="The one you looked at. It is refused if there is a newer."
     )
     options: MissionOptions = MissionOptions()
 
