@@ -199,16 +199,18 @@ def test_no_longer_order_of_events_breaks_a_promise():
     explore(150, steps=40)
 
 
-@pytest.mark.parametrize(
-    ("owner", "guard", "broken", "promise"),
-    [
-        (budget, "allows_turn", lambda decision: True, "no turn starts beyond the budget"),
-        pytest.param(
-            authority, "doubts", lambda mission: [], "never automatically in doubt", marks=pytest.mark.long
-        ),
-    ],
-)
-def test_a_broken_guard_is_found(monkeypatch, owner, guard, broken, promise):
-    monkeypatch.setattr(owner, guard, broken)
-    with pytest.raises(AssertionError, match=promise):
+def test_the_machine_finds_a_broken_budget_guard(monkeypatch):
+    monkeypatch.setattr(budget, "allows_turn", lambda decision: True)
+    with pytest.raises(AssertionError, match="no turn starts beyond the budget"):
         explore(300)
+
+
+def test_the_promises_catch_a_broken_merge_guard(monkeypatch):
+    monkeypatch.setattr(authority, "doubts", lambda mission: [])
+    world = Simulator(
+        watcher=Promises(), policy=Policy(merge="auto"), budget=Budget(mission_usd=9, daily_usd=9)
+    )
+    world.finish()
+    world.finish("flaky")
+    with pytest.raises(AssertionError, match="never automatically in doubt"):
+        world.run()
