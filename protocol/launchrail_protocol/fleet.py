@@ -26,6 +26,7 @@ class Enrolment(Wire):
 class Credential(Wire):
     runner: int
     secret: str
+    bot: str = ""  # tells one bot's database from another's, whose missions have the same numbers
 
 
 class RunnerStatus(Wire):
