@@ -41,7 +41,10 @@ def main(arguments):
     python = given_python() or installed_python()
     if arguments[0] == "test":
         os.chdir(ROOT)
-    os.environ["PATH"] = os.pathsep.join([str(python.parent), os.environ.get("PATH", os.defpath)])
+        # Not for `up`: jobs inherit PATH, and would take our python, pip and pytest for their repository's.
+        os.environ["PATH"] = os.pathsep.join([str(python.parent), os.environ.get("PATH", os.defpath)])
+    elif arguments[0] == "up" and not shutil.which("launchrail"):
+        print(f"Where a message names `launchrail`, run {python.with_name('launchrail')}", flush=True)
     hand_over([str(python), "-m", *COMMANDS[arguments[0]], *arguments[1:]])
 
 

@@ -71,6 +71,18 @@ def test_an_unknown_command_and_a_wrong_virtualenv_are_refused(dev, tmp_path, mo
         dev["main"](["up"])
 
 
+def test_the_service_does_not_lend_its_own_python_to_jobs(dev, monkeypatch, capsys):
+    main, path, started = dev["main"], os.environ["PATH"], []
+    monkeypatch.setenv("PATH", path)
+    monkeypatch.setattr("shutil.which", lambda name: name == "git")
+    monkeypatch.setitem(main.__globals__, "hand_over", lambda command: started.append(os.environ["PATH"]))
+
+    main(["up"])
+
+    assert started == [path]
+    assert re.search(r"run .*\.venv.*launchrail$", capsys.readouterr().out)
+
+
 @pytest.mark.skipif(sys.prefix == sys.base_prefix, reason="needs to run in a virtualenv")
 def test_tests_run_in_a_given_virtualenv_which_is_first_on_path(dev, tmp_path):
     (tmp_path / "test_it.py").write_text(
