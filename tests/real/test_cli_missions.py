@@ -172,6 +172,5 @@ def test_an_interrupt_keeps_the_work_and_the_task_and_a_wrong_key_holds_at_once(
     refused = model.coding[2:]
     assert 1 <= len(refused) <= 3  # left alone, a CLI retries for minutes
     assert refused[0].mentions("add a discount")
-    # Gemini CLI may not keep a session that was cancelled while its model was thinking.
-    assert refused[0].tool_results or (cli == "gemini" and refused[0].mentions("already hold earlier work"))
+    assert refused[0].tool_results
     assert repo.pulls == []

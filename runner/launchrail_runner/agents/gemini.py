@@ -73,6 +73,13 @@ class GeminiTurn(AcpTurn):
                 return False
         return True
 
+    async def _ask_to_stop(self) -> bool:
+        """Cancelled while it waits for its model, Gemini erases the whole turn from its session.
+
+        It writes each step down as it happens, so being killed loses nothing.
+        """
+        return False
+
     async def _on_update(self, update: Message) -> None:
         """A cancelled prompt reports no usage, so until it ends the size of each request stands in."""
         if self._session and update.get("sessionUpdate") == "usage_update":

@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 import json
+import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from launchrail_runner.containment.base import LINE_LIMIT
 Message = dict[str, Any]
 
 _CHUNK_BYTES = 64 * 1024
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 # After a process ends, a child that it left behind may hold the pipe, and even go on writing.
 _SECONDS_AFTER_EXIT = 2.0
 _BYTES_AFTER_EXIT = 3 * LINE_LIMIT
@@ -51,14 +53,22 @@ async def read_messages(stream: asyncio.StreamReader, exited: asyncio.Future[int
         for position, piece in enumerate(text.split("\n")):
             if position:
                 message = None
-                with suppress(ValueError):
-                    message = json.loads("".join(pieces))
+                with suppress(ValueError, RecursionError):
+                    message = _decode("".join(pieces))
                 pieces, size = [], 0
                 if isinstance(message, dict):
                     yield message
             size += len(piece)
             if size <= LINE_LIMIT:
                 pieces.append(piece)
+
+
+def _decode(line: str) -> object:
+    """JavaScript cuts text in the middle of an emoji. The half is valid JSON, but no result can hold it."""
+    value = json.loads(line)
+    if _SURROGATE.search(line):
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
 
 
 def write_message(stream: asyncio.StreamWriter, message: Message) -> None:

@@ -53,7 +53,7 @@ CLIS = {
     "claude": KnownCli(
         vendor="anthropic",
         package="@anthropic-ai/claude-code",
-        instruction_files=("CLAUDE.md", "AGENTS.md", "GEMINI.md"),
+        instruction_files=("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", "GEMINI.md"),
         review_models=("opus", "sonnet"),
         folder=".claude",
         folder_variable="CLAUDE_CONFIG_DIR",

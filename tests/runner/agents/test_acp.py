@@ -25,6 +25,9 @@ async def main():
         if text == "crash":
             print("out of luck", file=sys.stderr, flush=True)
             os._exit(3)
+        if text == "half an emoji":
+            chunk = {"sessionUpdate": "agent_message_chunk", "content": {"text": "\\U0001f389 \\ud83c "}}
+            print(json.dumps({"method": "session/update", "params": {"update": chunk}}), flush=True)
         if text == "wait":
             open("waiting", "w").close()
             await steered.wait()
@@ -91,6 +94,10 @@ async def test_steering_goes_in_mid_run_where_the_agent_takes_it(agent, bench):
 
     assert json.loads(outcome.ended.reply)["steering"] == "left"
     assert outcome.acknowledged == [3]
+
+
+async def test_half_an_emoji_does_not_get_into_the_reply(agent, bench):
+    assert (await bench.run(agent, prompt="half an emoji")).ended.reply.startswith("\U0001f389 ? {")
 
 
 async def test_a_crash_is_named_with_its_output(agent, bench):
