@@ -92,7 +92,7 @@ class Lanes:
             return max(outage.retry_after or 0, backoff)
         except ForgeRefused as refusal:
             log.warning("forge refused", lane=item.lane, cause=str(refusal))
-            await self._give_up(self._bot, item, str(refusal))
+            await self._abandon(item, str(refusal))
         except OperationalError:
             raise  # the database is away, which is no fault of this item
         except Exception:
@@ -100,12 +100,14 @@ class Lanes:
             if item.faults + 1 < MAX_FAULTS:
                 await self._bot.db.write(self._queue.count_fault, item)
                 return backoff
-            await self._abandon(item)
+            await self._abandon(item, OUR_FAULT)
         return 0
 
-    async def _abandon(self, item: Item) -> None:
+    async def _abandon(self, item: Item, cause: str) -> None:
         try:
-            await self._give_up(self._bot, item, OUR_FAULT)
+            await self._give_up(self._bot, item, cause)
+        except OperationalError:
+            raise
         except Exception:
             log.exception("item dropped, so that its lane can go on", lane=item.lane, item=item.id)
             await self._bot.db.write(self._queue.finish, item)

@@ -1,6 +1,8 @@
 """The things that happen because time passes: wake-ups, expired leases, and saying why a job waits."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import structlog
@@ -21,10 +23,22 @@ QUIET_WAIT_SECONDS = 2  # a shorter wait needs no explanation
 ALIVE, GRACE = "bot alive", "leases safe until"
 
 
+@contextmanager
+def _contained(mission_id: int) -> Iterator[None]:
+    """A mission that cannot move must not keep the later ones waiting. The next tick tries it again."""
+    try:
+        yield
+    except ForgeUnavailable as outage:
+        log.warning("cannot tell yet whether a push landed", mission=mission_id, cause=str(outage))
+    except Exception:
+        log.exception("a timer failed", mission=mission_id)
+
+
 async def wake_missions(bot: Bot) -> None:
     while True:
         for mission_id in await bot.db.read(lambda tx: missions.ids(tx, mission_table.c.wake_at <= tx.now)):
-            await bot.db.write(bot.engine.apply, mission_id, events.Woke())
+            with _contained(mission_id):
+                await bot.db.write(bot.engine.apply, mission_id, events.Woke())
         await asyncio.sleep(TICK_SECONDS)
 
 
@@ -32,10 +46,8 @@ async def expire_leases(bot: Bot) -> None:
     lease = bot.settings.limits.lease
     while True:
         for attempt in await bot.db.write(_expired, lease):
-            try:
+            with _contained(attempt.job.mission):
                 await leases.expire(bot, attempt)
-            except ForgeUnavailable as outage:
-                log.warning("cannot tell yet whether a push landed", job=attempt.job.id, cause=str(outage))
         await asyncio.sleep(lease / 6)
 
 
@@ -50,7 +62,8 @@ def _expired(tx: Transaction, lease: float) -> list[jobs.Attempt]:
 async def explain_waits(bot: Bot) -> None:
     while True:
         for mission_id, event in await bot.db.read(_new_reasons, bot.settings.limits.lease):
-            await bot.db.write(_explain, bot, mission_id, event)
+            with _contained(mission_id):
+                await bot.db.write(_explain, bot, mission_id, event)
         await asyncio.sleep(TICK_SECONDS)
 
 

@@ -11,7 +11,7 @@ from launchrail_bot.missions.commands import Command, Options, Verb
 from launchrail_bot.missions.markdown import code
 from launchrail_protocol.validation import InputError
 
-__all__ = ["MAX_COMMENT_CHARACTERS", "Mistake", "help_text", "parse_comment"]
+__all__ = ["MAX_COMMENT_CHARACTERS", "Mistake", "help_text", "may_hold_command", "parse_comment"]
 
 MAX_COMMENT_CHARACTERS = 65_536  # GitHub's own limit
 MAX_RACERS = 8
@@ -67,8 +67,14 @@ def parse_comment(body: str | None) -> Command | Mistake | None:
     return command
 
 
+def may_hold_command(body: str) -> bool:
+    """A cheap sieve, which passes all that `parse_comment` would answer."""
+    words = re.finditer(_SLASH_WORD, body.replace("\r", "\n").replace("\0", ""))
+    return any(_resembles_prefix(word[1].lower()) for word in words)
+
+
 def _command_starts(text: str) -> list[re.Match[str]]:
-    if not any(_resembles_prefix(match[1].lower()) for match in re.finditer(_SLASH_WORD, text)):
+    if not may_hold_command(text):
         return []
     said = spoken(text)
     return [

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import structlog
 from sqlalchemy import false, select, update
+from sqlalchemy.exc import OperationalError
 
 from launchrail_bot import notices
 from launchrail_bot.bot import Bot
@@ -34,7 +35,22 @@ async def sort_deliveries(bot: Bot) -> None:
             for owner in owners - allowed:
                 log.warning("ignoring an account that github.allowed_accounts does not list", account=owner)
             kept = {key: [each for each in found if _owner(each) in allowed] for key, found in batch.items()}
-            await bot.db.write(_file_deliveries, kept)
+            await _file(bot, kept)
+
+
+async def _file(bot: Bot, batch: dict[int, list[Notice]]) -> None:
+    """A delivery that cannot be filed is passed over, or it would block every later one for good."""
+    try:
+        await bot.db.write(_file_deliveries, batch)
+    except OperationalError:
+        raise  # the database is away, which is no fault of a delivery
+    except Exception:
+        if len(batch) > 1:
+            for key, found in batch.items():
+                await _file(bot, {key: found})
+        else:
+            log.exception("a delivery was passed over", delivery=min(batch))
+            await bot.db.write(_file_deliveries, {key: [] for key in batch})
 
 
 def _owner(notice: Notice) -> str:

@@ -1,5 +1,6 @@
 import hashlib
 import hmac
+import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -7,6 +8,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 from sqlalchemy import select
+from structlog.testing import capture_logs
 
 from launchrail_bot.store.tables import deliveries
 from tests.support.tools import shared
@@ -75,11 +77,20 @@ def test_nonsense_does_no_harm(rail, deliver):
     rail.status(rail.ask())
 
 
+def test_a_delivery_that_cannot_be_filed_blocks_no_later_one(rail, deliver):
+    repository = {"id": 7, "full_name": "acme/other"}
+    too_large_to_store = {"action": "edited", "installation": {"id": 2**70}, "repository": repository}
+    assert deliver("repository", json.dumps(too_large_to_store).encode()) == 202
+    rail.status(rail.ask())
+
+
 def test_githubs_own_examples_do_no_harm(rail, deliver):
     examples = sorted(shared("webhook-examples").glob("*/*.json"))
-    for example in examples:
-        assert deliver(example.parent.name, example.read_bytes()) == 202
-    rail.settle()
+    with capture_logs() as logged:
+        for example in examples:
+            assert deliver(example.parent.name, example.read_bytes()) == 202
+        rail.settle()
 
+    assert [each for each in logged if each["log_level"] == "error"] == []
     assert len(stored(rail)) == len(examples) > 90 and rail.mission() is None
     rail.status(rail.ask())
