@@ -3,6 +3,7 @@
 import re
 from html import unescape
 
+import pytest
 from typer.testing import CliRunner
 
 from launchrail.main import app
@@ -70,6 +71,7 @@ def test_text_stays_text_and_a_button_works_only_for_the_commit_that_it_showed(r
     assert rail.draft().draft
 
 
+@pytest.mark.long
 def test_a_race_shows_its_candidates_with_their_evidence_and_takes_a_pick(rail):
     dashboard.start(rail, "policy: {open_pr: ask}")
     operator = Visitor(rail).as_operator()
@@ -89,6 +91,7 @@ def test_a_race_shows_its_candidates_with_their_evidence_and_takes_a_pick(rail):
     assert rail.mission().winner == pick["argument"] != winner
 
 
+@pytest.mark.long
 def test_a_plan_is_drawn_and_an_approval_counts_only_for_the_plan_that_was_shown(rail):
     dashboard.start(rail)
     operator = Visitor(rail).as_operator()
