@@ -98,6 +98,10 @@ def router(bot: Bot) -> APIRouter:
     async def heartbeat(request: Request, own: Own) -> fleet.HeartbeatReply:
         return await leases.heartbeat(bot, own, await _message(request, fleet.Heartbeat))
 
+    @leased.post("/decline")
+    async def decline(own: Own) -> None:
+        await bot.db.write(leases.decline, bot, own)
+
     @leased.post("/acknowledge")
     async def acknowledge(request: Request, own: Own) -> None:
         await bot.db.write(

@@ -51,11 +51,24 @@ def _take_back(tx: Transaction, bot: Bot, attempt: Attempt) -> Attempt:
     """A runner that slept past its lease goes on with the job, unless another has claimed it."""
     attempt = _locked(tx, attempt)
     if attempt.current and attempt.state == jobs.QUEUED:
-        until = tx.now + bot.settings.limits.lease
-        jobs.change(tx, attempt.job.id, state=jobs.LEASED, lease_until=until, waiting=None)
+        held = {"runner_id": attempt.runner_id, "lease_until": tx.now + bot.settings.limits.lease}
+        jobs.change(tx, attempt.job.id, state=jobs.LEASED, waiting=None, **held)
         name = runners.get(tx, attempt.runner_id).name
         bot.engine.apply(tx, attempt.job.mission, events.JobStarted(attempt.job.id, name))
     return attempt
+
+
+def decline(tx: Transaction, bot: Bot, attempt: Attempt) -> None:
+    """Another runner on its machine took the last slot first. Nothing was started, so it is no attempt."""
+    attempt = _locked(tx, attempt)
+    job = attempt.job
+    if attempt.stopping:
+        stopped = Failure(kind=FailureKind.STOPPED, message="The job was stopped.")
+        _finish(tx, bot, attempt, JobResult(failure=stopped))
+    elif attempt.current and attempt.state == jobs.LEASED:
+        jobs.forget_attempt(tx, attempt)
+        why = f"The {job.weight} budget of {runners.get(tx, attempt.runner_id).name} is in use."
+        bot.engine.apply(tx, job.mission, events.JobWaits(job.id, why))
 
 
 def acknowledge(tx: Transaction, bot: Bot, attempt: Attempt, number: int) -> None:
@@ -97,7 +110,8 @@ def admits(attempt: Attempt, ref: str, old: str, new: str) -> bool:
 
 
 async def finish(bot: Bot, attempt: Attempt, result: JobResult) -> None:
-    if result.failure and result.failure.kind is FailureKind.RUNNER_LOST and not attempt.reported:
+    cut_off = result.failure and result.failure.kind in (FailureKind.RUNNER_LOST, FailureKind.CRASH)
+    if cut_off and not attempt.reported:
         result = await _landed(bot, attempt, attempt.branch_push) or result
     await bot.db.write(_finish, bot, attempt, result)
 

@@ -144,6 +144,13 @@ def lease(tx: Transaction, job_id: str, runner_id: int, claim: str, seconds: flo
     return attempt(tx, job_id, row.attempt)
 
 
+def forget_attempt(tx: Transaction, which: Attempt) -> None:
+    """Puts the job back in the queue as if it had never been leased to this attempt."""
+    change(tx, which.job.id, state=QUEUED, attempt=which.number - 1, lease_until=None, waiting=None)
+    tx.execute(delete(attempts).where(attempts.c.job_id == which.job.id, attempts.c.number == which.number))
+    tx.signal(JOBS)
+
+
 def renew(tx: Transaction, job_id: str, number: int, seconds: float) -> bool:
     ours = (jobs.c.id == job_id, jobs.c.attempt == number, jobs.c.state == LEASED)
     return bool(tx.execute(update(jobs).where(*ours).values(lease_until=tx.now + seconds)).rowcount)

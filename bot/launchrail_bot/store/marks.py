@@ -10,6 +10,12 @@ def get(tx: Transaction, name: str) -> float | None:
     return tx.execute(select(marks.c.at).where(marks.c.name == name)).scalar()
 
 
+def first(tx: Transaction, name: str) -> float:
+    """The moment at which this was first asked for."""
+    tx.insert_new(marks, name=name, at=tx.now)
+    return get(tx, name) or tx.now
+
+
 def put(tx: Transaction, name: str, at: float) -> None:
     if not tx.insert_new(marks, name=name, at=at):
         tx.execute(update(marks).where(marks.c.name == name).values(at=at))

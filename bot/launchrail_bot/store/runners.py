@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Row, delete, func, insert, select, update
 
 from launchrail_bot.scheduling import Runner, serves
+from launchrail_bot.store import marks
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.signals import JOBS
 from launchrail_bot.store.tables import enrolments, runners
@@ -18,6 +19,7 @@ from launchrail_protocol.agents import AgentOffer
 from launchrail_protocol.fleet import Credential, RunnerStatus
 
 OFFERS = TypeAdapter(list[AgentOffer])
+FIRST_ENROLMENT = "first enrolment"  # its time tells this database from any other
 
 
 def new_secret() -> str:
@@ -43,9 +45,9 @@ def enrol(tx: Transaction, token: str, name: str) -> Credential | None:
         return None
     secret = new_secret()
     row = {"name": name, "secret_hash": hashed(secret), "repositories": repositories}
-    return Credential(
-        runner=tx.execute(insert(runners).returning(runners.c.id), row).scalar_one(), secret=secret
-    )
+    runner_id = tx.execute(insert(runners).returning(runners.c.id), row).scalar_one()
+    since = marks.first(tx, FIRST_ENROLMENT)
+    return Credential(runner=runner_id, secret=secret, bot=f"{since:.3f}")
 
 
 def identify(tx: Transaction, secret: str) -> int | None:

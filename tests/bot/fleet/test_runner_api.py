@@ -128,6 +128,28 @@ def test_a_push_that_landed_is_adopted_when_its_runner_vanishes(rail, runner):
     assert (mission.work.head, mission.stage, len(mission.costs)) == (commit, "verifying", 1)
 
 
+def test_a_push_that_landed_is_adopted_when_its_worker_dies(rail, runner):
+    rail.ask()
+    lease = runner.claim()
+    commit = runner.commit(lease, b"work")
+    runner.announce(lease, BRANCH, commit)
+    runner.push(lease, f"{commit}:refs/heads/{BRANCH}")
+
+    runner.post(f"{lease}/result", {"failure": {"kind": "crash", "message": "The worker ended."}})
+
+    assert (rail.mission().work.head, rail.mission().hold) == (commit, None)
+
+
+def test_a_lease_that_is_handed_back_is_no_attempt(rail, runner):
+    rail.ask()
+    lease = runner.claim()
+    runner.post(f"{lease}/decline").raise_for_status()
+
+    assert rail.mission().code_job.runner is None
+    assert BareRunner(rail, "other").claim() == lease
+    assert runner.post(f"{lease}/decline").status_code == 404
+
+
 def test_a_replaced_attempt_can_only_salvage_and_its_cost_counts(rail, runner):
     rail.ask()
     old = runner.claim()
