@@ -68,7 +68,7 @@ class FaultRun:
         limits = {"lease": f"{LEASE}s", "commands_per_hour": 10**6}
         rail.write_config(rail.home, {"server": {"port": port}, "limits": limits})
         self.bot = self._held.enter_context(closing(Service(rail.home, ["bot"], sabotage=sabotage)))
-        until(lambda: _answers(f"http://127.0.0.1:{port}/healthz"), "the bot")
+        until(lambda: answers(f"http://127.0.0.1:{port}/healthz"), "the bot")
         rail.github.webhooks.send_to(f"http://127.0.0.1:{port}/webhook")
         self.cables = [self._held.enter_context(closing(Cable(port))) for _ in range(2)]
         self.runners = [self._start_runner(0, "sandbox"), self._start_runner(1, "process")]
@@ -180,7 +180,7 @@ class FaultRun:
                 fault()
 
 
-def _answers(url):
+def answers(url):
     try:
         return httpx.get(url, trust_env=False, verify=False).is_success
     except httpx.TransportError:
