@@ -1,5 +1,6 @@
 """Backs up, restores and moves an installation's database. A backup is a SQLite file, whatever the engine."""
 
+import math
 import os
 import sqlite3
 import tempfile
@@ -9,17 +10,18 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, insert
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, func, insert, select
 from sqlalchemy.exc import DBAPIError
 
 from launchrail_bot.settings import BotSettings
-from launchrail_bot.store import transfer
-from launchrail_bot.store.database import connect
-from launchrail_bot.store.tables import history
+from launchrail_bot.store import listening, marks, tables, transfer
+from launchrail_bot.store.database import Transaction, connect
 from launchrail_protocol.config_file import load_settings, update_settings
 from launchrail_protocol.validation import InputError
 
 IN_USE = "A bot is using {}. Stop every bot first; runners can stay, and will wait."
+BACKED_UP = "backed up"
+MISSIONS_PER_HOUR = 500  # each posts a comment, and GitHub lets an installation post no more
 
 
 def backup(home: Path, file: Path, *, replace: bool = False) -> int:
@@ -32,6 +34,7 @@ def backup(home: Path, file: Path, *, replace: bool = False) -> int:
         with _snapshot(engine) as source, _new_file(file) as partial:
             with _engine(_url_of(partial)) as copy, copy.begin() as target:
                 missions = transfer.copy(source, target, replace=False)
+                marks.put(Transaction(target), BACKED_UP, time.time())
             with closing(sqlite3.connect(partial)) as finished:
                 finished.execute("PRAGMA journal_mode=DELETE")  # one file, which read-only media can hold
     return missions
@@ -52,7 +55,9 @@ def restore(home: Path, file: Path, *, replace: bool = False) -> int:
                 f"{file} is damaged, or was not made by `launchrail db backup`. Nothing was changed."
             )
         with _engine(_configured(home)) as engine, _unused(home, engine), _writing(engine) as target:
+            used = transfer.last_ids(target)
             missions = transfer.copy(source, target, replace=replace)
+            _allow_for_the_gap(Transaction(target), used)
             _record(target, f"Restored the database from {file.name}")
     return missions
 
@@ -76,6 +81,14 @@ def move(home: Path, url: str, *, replace: bool = False) -> int:
     return missions
 
 
+def _allow_for_the_gap(tx: Transaction, used: dict[str, int]) -> None:
+    """What happened after the backup is still on GitHub and on runners, and must not be taken for new."""
+    saved_at = tx.execute(select(func.max(tables.marks.c.at))).scalar() or tx.now
+    hours = max(1, math.ceil((tx.now - saved_at) / 3600))
+    transfer.skip_ids(tx.connection, hours * MISSIONS_PER_HOUR, used)
+    marks.put(tx, listening.RESTORED, tx.now)
+
+
 def _configured(home: Path) -> str:
     return load_settings(BotSettings, home).database(home)
 
@@ -89,7 +102,7 @@ def _file_of(engine: Engine) -> Path | None:
 
 
 def _record(target: Connection, text: str) -> None:
-    target.execute(insert(history), {"at": time.time(), "text": text, "actor": "operator"})
+    target.execute(insert(tables.history), {"at": time.time(), "text": text, "actor": "operator"})
 
 
 @contextmanager

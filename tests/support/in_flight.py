@@ -47,7 +47,7 @@ def leave_missions_in_flight(rail):
     return held, leased, unread
 
 
-def finish_missions(rail, issues):
+def finish_missions(rail, issues, numbers=(1, 2, 3)):
     """With the bot started again, each gets its one draft and keeps its one status comment."""
     rail.agents.script = lambda call: (
         Turn({f"{call.mission}.txt": "Done.\n"}) if call.role == "code" else None
@@ -59,6 +59,6 @@ def finish_missions(rail, issues):
     rail.draft(3)
 
     assert len(rail.repo.pulls) == 3
-    assert [rail.mission(number).thread for number in (1, 2, 3)] == [issue.number for issue in issues]
+    assert [rail.mission(number).thread for number in numbers] == [issue.number for issue in issues]
     assert [len(issue.app_comments) for issue in issues] == [3, 1, 1]
     assert rail.read(logs.read, 2, 0, 1)[0] == b"so far \0\xff"

@@ -13,6 +13,7 @@ from launchrail_bot.store.tables import projects
 FIRST_START = "first start with an App"
 # When the bot last looked for installations to poll, or for deliveries that failed.
 LOOKED = "looked at the App"
+RESTORED = "restored from a backup"
 
 
 def begin(tx: Transaction) -> None:
@@ -23,6 +24,11 @@ def begin(tx: Transaction) -> None:
 
 def has_begun(tx: Transaction) -> bool:
     return marks.get(tx, FIRST_START) is not None
+
+
+def is_before_restore(tx: Transaction, at: float) -> bool:
+    """Polling finds again what was done after a backup, and the database cannot say if it was acted on."""
+    return at < (marks.get(tx, RESTORED) or 0)
 
 
 def moment(tx: Transaction, name: str) -> float:

@@ -25,6 +25,7 @@ from launchrail_protocol.validation import InputError
 
 VERSION_TABLE = "alembic_version"
 BOOKKEEPING = {VERSION_TABLE, "marks"}  # a bot fills these merely by starting
+NAMED_OUTSIDE = ("missions", "projects")  # their ids are in branches, markers and runners' folders
 BATCH_ROWS = 200
 BATCH_BYTES = 8 * 1024 * 1024
 
@@ -53,6 +54,17 @@ def copy(source: Connection, target: Connection, *, replace: bool) -> int:
     # These may have been sent since. As repeats, they look on GitHub before they post.
     target.execute(text("UPDATE outbox SET attempts = 1 WHERE attempts = 0"))
     return int(target.execute(text("SELECT count(*) FROM missions")).scalar_one())
+
+
+def last_ids(connection: Connection) -> dict[str, int]:
+    known = inspect(connection).get_table_names()
+    return {name: (name in known and _last_id(connection, name)) or 0 for name in NAMED_OUTSIDE}
+
+
+def skip_ids(connection: Connection, count: int, used: dict[str, int]) -> None:
+    """Leaves out the next `count` ids, and any more that are known to be `used`."""
+    for name, last in last_ids(connection).items():
+        _set_last_id(connection, name, max(last + count, used[name]))
 
 
 def has_replicas(connection: Connection) -> bool:

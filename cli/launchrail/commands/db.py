@@ -14,15 +14,15 @@ Replace = Annotated[bool, typer.Option("--replace", help="Overwrite what is ther
 
 @app.command()
 def backup(
-    file: Annotated[Path, typer.Argument(help="A new file, or a folder to put one in.")],
+    place: Annotated[str, typer.Argument(metavar="FILE", help="A new file, or a folder to put one in.")],
     replace: Replace = False,
 ) -> None:
     """Copy the database to a file. The bot can keep running."""
     from launchrail_bot import backups
     from launchrail_protocol.home import launchrail_home
 
-    file = file.expanduser()
-    if file.is_dir():
+    file = Path(place).expanduser()
+    if file.is_dir() or place.endswith(("/", os.sep)):
         file /= time.strftime("launchrail-%Y%m%d-%H%M%S.db", time.gmtime())
     missions = backups.backup(launchrail_home(), file, replace=replace)
     typer.echo(f"Backed up to {file}. Missions: {missions}. Keep config.yml and the App's key too.")
@@ -36,6 +36,10 @@ def restore(file: Path, replace: Replace = False) -> None:
 
     missions = backups.restore(launchrail_home(), file.expanduser(), replace=replace)
     typer.echo(f"Restored. Missions: {missions}. Start the bot, and those in flight go on.")
+    typer.echo(
+        "Runners and pool keys revoked since the backup are valid again. Check `launchrail runners`.",
+        err=True,
+    )
 
 
 @app.command()

@@ -50,7 +50,7 @@ def test_missions_in_flight_go_on_from_a_backup_and_nothing_is_posted_twice(rail
         launchrail(rail, "db", "restore", file)
     assert "Missions: 2." in launchrail(rail, "db", "restore", file, "--replace")
 
-    finish_missions(rail, issues)
+    finish_missions(rail, issues, numbers=(1, 2, 3 + backups.MISSIONS_PER_HOUR))
     assert "Restored the database" in launchrail(rail, "audit", "--actor", "operator")
 
 
@@ -70,10 +70,11 @@ def test_a_running_bot_can_be_backed_up_but_not_overwritten(rail, tmp_path):
     if rail.bot.db.shared:
         until(lambda: rail.write(lambda tx: transfer.has_replicas(tx.connection)), "the bot to listen")
 
-    launchrail(rail, "db", "backup", tmp_path / "new folder/copy.db")
+    launchrail(rail, "db", "backup", f"{tmp_path}/new folder/")
+    [copy] = (tmp_path / "new folder").iterdir()
 
     with pytest.raises(InputError, match="A bot is using"):
-        launchrail(rail, "db", "restore", tmp_path / "new folder/copy.db", "--replace")
+        launchrail(rail, "db", "restore", copy, "--replace")
 
 
 def test_a_backup_is_of_one_moment(store, home, monkeypatch):
@@ -108,7 +109,22 @@ def test_a_copy_streams_and_keeps_nulls_and_the_ids_of_deleted_rows(store, home,
     assert store(projects.artifact, PROJECT, "23") == bytes([23]) * 2**20
     assert store.column(tables.missions.c.paths) == [[["src"], []]]
     assert store.column(tables.projects.c.overrides.is_(None)) == [True]
-    assert store.mission() == 3
+    assert store.mission() == 3 + backups.MISSIONS_PER_HOUR
+
+
+def test_numbers_given_out_since_the_backup_are_not_used_again(store, home):
+    store.mission()
+    backups.backup(home, home / "copy.db")
+    with closing(sqlite3.connect(home / "copy.db")) as file:
+        file.executescript("UPDATE marks SET at = at - 9.5 * 3600")
+    skipped = 10 * backups.MISSIONS_PER_HOUR
+
+    backups.restore(home, home / "copy.db", replace=True)
+    assert store.mission() == 2 + skipped
+    assert store.add(tables.projects, forge="local", key="/new", name="new") == 2 + skipped
+
+    backups.restore(home, home / "copy.db", replace=True)
+    assert store.mission() == 3 + skipped
 
 
 def test_a_bad_restore_or_backup_says_why_and_changes_nothing(store, home):
