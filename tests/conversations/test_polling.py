@@ -2,7 +2,9 @@
 
 import pytest
 
+from launchrail_bot.intake import polling
 from launchrail_bot.store import listening, projects
+from launchrail_bot.store.queues import INBOX
 from tests.support.puppets import Turn
 from tests.support.rail import until
 from tests.support.shop import DISCOUNT, GOOD, shop_files
@@ -174,9 +176,6 @@ def test_a_hundred_quiet_repositories_cost_no_quota(rail):
 
 
 def test_one_replica_polls_at_a_time(rail):
-    from launchrail_bot.intake import polling
-    from launchrail_bot.store.queues import INBOX
-
     repo = start_polling(rail)
     rounds(rail, repo, 1)
     assert not rail.write(INBOX.hold, polling.LANE, "another replica", 60)
@@ -204,3 +203,16 @@ def test_deliveries_that_failed_while_the_bot_was_down_are_recovered_once(rail):
     assert [
         each.payload["comment"]["body"] for each in rail.github.webhooks.deliveries if each.redelivery
     ] == ["/agent add a discount"]
+
+
+def test_a_command_outlasts_a_long_outage_of_the_proxy_in_front_of_the_bot(rail, monkeypatch):
+    monkeypatch.setattr(polling, "RECOVERY_SECONDS", 0.1)
+    monkeypatch.setattr(polling, "RECOVERY_OVERLAP", 1)
+    rail.start(runner=False)
+    rail.github.webhooks.send_to(f"{rail.url}/nowhere")
+    issue, attempts = rail.ask("/agent help"), rail.github.webhooks.deliveries
+    rail.wait_for(lambda: len(attempts) > 20 and attempts[-1].at > attempts[0].at + 3)
+
+    rail.github.webhooks.send_to(f"{rail.url}/webhook")
+
+    assert "/agent stop" in rail.reply(issue)

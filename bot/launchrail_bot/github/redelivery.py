@@ -1,5 +1,8 @@
 """GitHub never repeats a failed delivery by itself, so the bot asks."""
 
+from collections import Counter
+from dataclasses import dataclass
+
 from launchrail_bot.github import models
 from launchrail_bot.github.app import GitHubApp
 from launchrail_bot.github.client import Params, many
@@ -7,7 +10,7 @@ from launchrail_bot.github.errors import Rejected
 from launchrail_bot.github.pacing import Pacer
 from launchrail_bot.github.session import MAX_PAGES, PAGE_SIZE, next_page
 
-MAX_ATTEMPTS = 5  # one that keeps failing, such as an oversized one, is given up
+MAX_ATTEMPTS = 5  # one that keeps failing while others arrive, such as an oversized one, is given up
 
 
 class _Attempt(models.Model):
@@ -15,6 +18,17 @@ class _Attempt(models.Model):
     guid: str  # the same for every attempt at one delivery
     delivered_at: models.Time
     status_code: int = 0
+    redelivery: bool = False
+
+    @property
+    def arrived(self) -> bool:
+        return 200 <= self.status_code < 300
+
+
+@dataclass(frozen=True)
+class Recovery:
+    asked: int
+    missing_since: float | None  # the oldest delivery that is still wanted
 
 
 async def _attempts(app: GitHubApp, since: float) -> list[_Attempt]:
@@ -35,21 +49,39 @@ async def latest_status(app: GitHubApp, since: float) -> int | None:
     return next((each.status_code for each in many(_Attempt, response) if each.delivered_at >= since), None)
 
 
-async def recover(app: GitHubApp, since: float) -> int:
-    """Asks again, oldest first, for each delivery that never succeeded. Returns how many it asked for."""
+def _missing(attempts: list[_Attempt]) -> list[list[_Attempt]]:
+    """The attempts at each delivery that is still wanted. All lists are oldest first."""
     deliveries: dict[str, list[_Attempt]] = {}
-    for attempt in reversed(await _attempts(app, int(since))):
+    failures: Counter[str] = Counter()
+    arrivals, arrivals_before = 0, dict[str, int]()
+    for attempt in attempts:
         deliveries.setdefault(attempt.guid, []).append(attempt)
+        arrivals += attempt.arrived
+        # Until something else has got through, a failure says nothing about this delivery.
+        failures[attempt.guid] += arrivals > arrivals_before.setdefault(attempt.guid, arrivals)
+    return [
+        tried
+        for guid, tried in deliveries.items()
+        if not (tried[0].redelivery or any(each.arrived for each in tried) or failures[guid] >= MAX_ATTEMPTS)
+    ]
+
+
+async def recover(app: GitHubApp, since: float) -> Recovery:
+    """Asks again, oldest first, for each delivery that never succeeded."""
+    attempts = (await _attempts(app, int(since)))[::-1]
+    wanted = missing = _missing(attempts)
+    if not any(each.arrived for each in attempts[-MAX_ATTEMPTS:]):
+        # The way here may still be closed. Of those that were tried often, one is enough to find out.
+        fresh = [tried for tried in missing if len(tried) < MAX_ATTEMPTS]
+        wanted = fresh or sorted(missing, key=len)[:1]
     pacer = Pacer(app.settings.write_interval)
     asked = 0
-    for attempts in deliveries.values():
-        if len(attempts) >= MAX_ATTEMPTS or any(200 <= attempt.status_code < 300 for attempt in attempts):
-            continue
+    for tried in wanted:
         try:
             async with pacer.write(creates=False):
-                await app.credentials.as_app("POST", f"/app/hook/deliveries/{attempts[0].id}/attempts")
+                await app.credentials.as_app("POST", f"/app/hook/deliveries/{tried[0].id}/attempts")
             asked += 1
         except Rejected as refusal:
             if refusal.status not in (400, 404, 422):  # older than GitHub keeps them
                 raise
-    return asked
+    return Recovery(asked, missing[0][0].delivered_at if missing else None)

@@ -61,15 +61,15 @@ async def _recover_deliveries(bot: Bot) -> None:
     while True:
         since, now = await bot.db.read(window)
         try:
-            asked = await redelivery.recover(bot.github, since)
+            recovery = await redelivery.recover(bot.github, since)
         except (ForgeRefused, ForgeUnavailable) as error:
             trouble.met(subject, error)
             await asyncio.sleep(max(RECOVERY_RETRY_SECONDS, _wait_for(error)))
             continue
         trouble.passed(subject)
-        if asked:
-            log.info("asked GitHub again for deliveries that had failed", deliveries=asked)
-        await bot.db.write(marks.put, listening.LOOKED, now)
+        if recovery.asked:
+            log.info("asked GitHub again for deliveries that had failed", deliveries=recovery.asked)
+        await bot.db.write(marks.put, listening.LOOKED, recovery.missing_since or now)
         await asyncio.sleep(RECOVERY_SECONDS)
 
 
