@@ -16,20 +16,26 @@ if TYPE_CHECKING:
 
 async def welcome(bot: Bot, machine: "Machine | None") -> None:
     facts = {"GitHub": _github(bot), **(_runner(machine) if machine else {}), "State": str(bot.home)}
-    invitation = "Open the dashboard" if bot.app else "Connect it to GitHub"
     lines = [
         f"Launchrail is running at {bot.settings.server.local_url}",
         "",
         *(f"  {name:<12} {text}" for name, text in facts.items()),
         "",
-        f"{invitation} with this link, which works once:",
-        f"  {await operator_link(bot, '/' if bot.app else PAGE)}",
+        await _invitation(bot),
         "",
     ]
     print("\n".join(lines), flush=True)
     if machine and not bot.app and _has_desktop():
         link = await operator_link(bot, PAGE)  # another, so that the printed one still works
         threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
+
+
+async def _invitation(bot: Bot) -> str:
+    """A link makes its reader the operator, and a service's output goes to logs that many can read."""
+    if bot.app and not sys.stdout.isatty():
+        return "`launchrail open` gives a link to the dashboard."
+    purpose, page = ("Open the dashboard", "/") if bot.app else ("Connect it to GitHub", PAGE)
+    return f"{purpose} with this link, which works once:\n  {await operator_link(bot, page)}"
 
 
 def _github(bot: Bot) -> str:

@@ -170,3 +170,14 @@ def test_an_operator_who_configured_polling_keeps_it():
 def test_a_mistyped_choice_is_explained(form):
     with pytest.raises(InputError, match=r"such as|look like"):
         Choices.from_form(form, GitHubSettings())
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_once_set_up_the_operators_link_stays_out_of_a_services_log(rail, monkeypatch, capsys, terminal):
+    rail.start_bot()
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
+
+    rail.call(welcome(rail.bot, None))
+
+    said = capsys.readouterr().out
+    assert ("/auth/link" in said, "launchrail open" in said) == (terminal, not terminal)
