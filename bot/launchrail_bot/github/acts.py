@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 from launchrail_bot import notices
 from launchrail_bot.github import models
+from launchrail_bot.inputs.comments import may_hold_command
 from launchrail_bot.missions.facts import Person
 from launchrail_bot.notices import Notice, Repository, Thread
 
@@ -19,7 +20,7 @@ def _person(user: models.User, repository: Repository) -> Person:
 
 def may_be_command(comment: models.Comment) -> bool:
     """A cheap sieve; the command parser has the last word."""
-    return not comment.user.is_bot and "/agent" in comment.body.lower()
+    return not comment.user.is_bot and may_hold_command(comment.body)
 
 
 def commented(
@@ -65,7 +66,7 @@ def closed(repository: Repository, number: int, at: float) -> list[Notice]:
 
 
 def asks_for_work(review: models.Review) -> bool:
-    return not review.user.is_bot and (review.requests_changes or "/agent" in review.body.lower())
+    return not review.user.is_bot and (review.requests_changes or may_hold_command(review.body))
 
 
 def reviewed(repository: Repository, thread: Thread, review: models.Review) -> list[Notice]:
