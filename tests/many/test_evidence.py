@@ -93,6 +93,16 @@ def test_a_failure_on_the_base_is_proof_only_if_the_change_is_its_cause(
     assert conclusions(world)["agent/proof"] == conclusion
 
 
+@pytest.mark.parametrize(("exit_code", "conclusion"), [(1, "success"), (127, "neutral"), (137, "neutral")])
+def test_a_command_that_is_missing_or_killed_on_the_base_is_no_proof(exit_code, conclusion):
+    world = coded()
+    report(world, "change", *PASSES)
+    report(world, "proof", step("failed").model_copy(update={"exit_code": exit_code}))
+    report(world, "baseline", *PASSES)
+
+    assert conclusions(world)["agent/proof"] == conclusion
+
+
 def test_the_base_is_run_on_the_platform_that_verified_the_change():
     world = coded()
     report(world, "change", *PASSES, platform="windows")

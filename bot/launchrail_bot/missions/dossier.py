@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from launchrail_bot.missions.comparison import failed_steps as failed_steps
 from launchrail_bot.missions.comparison import fails_alike, newly_failing
-from launchrail_bot.missions.model import CheckStep, Evidence, Mission, Rulebook, Work
+from launchrail_bot.missions.model import CheckStep, Child, Evidence, Mission, Rulebook, Work
 from launchrail_protocol.results import Change, FailureKind, ReviewReport, VerifyReport
 from launchrail_protocol.wire import Platform
 
@@ -38,6 +38,7 @@ class Unclear(StrEnum):
     NOT_RUN = "No verify command ran, so neither did the tests."
     SETUP = "Set-up failed on the base, so the tests did not run there."
     LACKING = "On the base the tests lack a dependency or a helper, which says nothing about the change."
+    NO_COMMAND = "On the base a command was not found or was killed, so no test is known to have failed."
     BASE_FAILS = "The base fails without these tests too, and they add no failure that has a name."
     FLAKY = "The step that fails on the base also failed once with the change."
     ALTERED = "The change skips tests or alters how they are run, so their passing shows nothing."
@@ -45,6 +46,8 @@ class Unclear(StrEnum):
 
 UNFINISHED = (Outcome.ABSENT, Outcome.RUNNING, Outcome.CANCELLED)
 NOT_FAILING = (Outcome.PASSED, Outcome.FLAKY, Outcome.SKIPPED)
+# Not executable, not found (sh, then cmd.exe) and killed. The base may run on another machine than the change.
+DID_NOT_RUN = (126, 127, 9009, 137, -9)
 
 
 def verify_report(evidence: Evidence | None) -> VerifyReport | None:
@@ -76,13 +79,14 @@ def outcome_of(evidence: Evidence | None) -> Outcome:
 def _flaw_in_proof(before: VerifyReport, base: VerifyReport, after: VerifyReport) -> Unclear | None:
     """`before` is the base with the change's tests, and it failed."""
     change = after.change
-    witnesses = {step.name for step in newly_failing(before, base)}
+    failing = newly_failing(before, base)
+    witnesses = {step.name for step in failing if step.problems or step.exit_code not in DID_NOT_RUN}
     if any(run.setup and run.setup.outcome == "failed" for run in (before, base)):
         return Unclear.SETUP
     if before.lacking:
         return Unclear.LACKING
     if not witnesses:
-        return Unclear.BASE_FAILS
+        return Unclear.NO_COMMAND if failing else Unclear.BASE_FAILS
     if not any(step.name in witnesses and step.outcome == "passed" for step in after.steps):
         return Unclear.FLAKY
     # Configuration among the test files was in force in both runs; any other only in the one that passed.
@@ -93,6 +97,14 @@ def _flaw_in_proof(before: VerifyReport, base: VerifyReport, after: VerifyReport
     return Unclear.ALTERED if altered else None
 
 
+def rulebook_of(parent: Mission, child: Child) -> Rulebook:
+    """The parent's, with the commands that the child works under."""
+    if not child.config_commit:
+        return parent.rulebook
+    config = parent.config.model_copy(update={"recipe": child.recipe})
+    return parent.rulebook.model_copy(update={"config": config, "commit": child.config_commit})
+
+
 @dataclass(frozen=True)
 class Dossier:
     work: Work
@@ -101,10 +113,11 @@ class Dossier:
     config_commit: str
 
     @classmethod
-    def of(cls, mission: Mission, work: Work | None = None) -> "Dossier":
-        """On the head commit, under the configuration that is in force."""
-        work = work or mission.work
-        return cls(work, mission.rulebook, work.head or "", mission.rulebook.commit)
+    def of(cls, mission: Mission, candidate: Child | None = None) -> "Dossier":
+        """On the head commit of the mission or of its candidate, under the configuration in force there."""
+        work = (candidate or mission).work
+        rulebook = rulebook_of(mission, candidate) if candidate else mission.rulebook
+        return cls(work, rulebook, work.head or "", rulebook.commit)
 
     def find(self, step: CheckStep, platform: Platform | None = None) -> Evidence | None:
         commit = self.change.merge_base if step == "baseline" else self.commit

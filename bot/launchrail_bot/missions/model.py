@@ -9,6 +9,7 @@ from launchrail_bot.missions.commands import Options
 from launchrail_bot.missions.config import RepoConfig
 from launchrail_bot.missions.facts import Person, Project, Pull, ReviewComment
 from launchrail_protocol.agents import AgentIdentity, Profile, Signal, Usage
+from launchrail_protocol.recipe import Recipe
 from launchrail_protocol.results import Checkpoint, FailureKind, JobResult, Problem, Subtask
 from launchrail_protocol.wire import Platform, Wire
 
@@ -204,6 +205,11 @@ class Child(BaseModel):
     costs: list[Cost] = []
     waiting: str | None = None  # why no runner has taken its job
     gave_out: Hold | None = None  # the hold that it was in when it was stopped
+    base: str | None = None  # newer than its parent's where it had to merge the base in
+    config_commit: str = ""  # newer than its parent's once a person has had it go on
+    recipe: Recipe = Recipe()
+    extended_budget: float | None = None
+    heard: dict[str, float] = {}  # people's messages that its agent has dealt with, and when it took them in
 
     @property
     def busy(self) -> bool:

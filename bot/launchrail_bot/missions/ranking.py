@@ -8,14 +8,14 @@ VERIFY_ORDER = (Outcome.PASSED, Outcome.FLAKY, Outcome.SKIPPED)
 
 
 def passed(race: Mission, candidate: Child) -> bool:
-    return candidate.stage is Stage.FINISHED and Dossier.of(race, candidate.work).green
+    return candidate.stage is Stage.FINISHED and Dossier.of(race, candidate).green
 
 
 def ranked(race: Mission) -> list[Child]:
     """Best first. A tie goes to the agent that was named first."""
 
     def key(candidate: Child) -> tuple[float, ...]:
-        dossier = Dossier.of(race, candidate.work)
+        dossier = Dossier.of(race, candidate)
         severities = [each.severity for each in candidate.work.findings if each.open]
         prices = [cost.usd for cost in candidate.costs]
         return (

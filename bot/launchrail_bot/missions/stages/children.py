@@ -6,6 +6,7 @@ from typing import Literal
 
 from launchrail_bot.missions.commands import Options, Verb
 from launchrail_bot.missions.decision import Decision
+from launchrail_bot.missions.dossier import rulebook_of
 from launchrail_bot.missions.effects import Spawn, Tell
 from launchrail_bot.missions.events import Commanded
 from launchrail_bot.missions.model import Child, Mission, Reason, Request, Stage
@@ -43,6 +44,7 @@ def spawn(
                     if note.source == "person"
                 ],
                 counter=parent.counter,
+                extended_budget=parent.extended_budget,
             )
         )
     )
@@ -50,7 +52,10 @@ def spawn(
 
 def forward(decision: Decision, event: Commanded, children: Iterable[Child]) -> bool:
     """False if there was no one to pass the command to."""
-    order = replace(event, commit=None, pull=None, rulebook=None)
+    command = event.command
+    if decision.mission.kind == "race":  # each candidate stays the agent that the table calls it
+        command = command.model_copy(update={"options": command.options.model_copy(update={"agent": None})})
+    order = replace(event, command=command, commit=None, pull=None)
     told = False
     for child in children:
         if child.id is None:
@@ -75,6 +80,15 @@ def report_of(mission: Mission) -> Child:
         work=mission.work,
         costs=mission.costs,
         waiting=next((job.waiting for job in mission.jobs if job.waiting), None),
+        base=mission.base,
+        config_commit=mission.rulebook.commit,
+        recipe=mission.config.recipe,
+        extended_budget=mission.extended_budget,
+        heard={
+            note.text: note.taken_at or mission.created_at
+            for note in mission.notes
+            if note.source == "person" and note.handled
+        },
     )
 
 
@@ -82,6 +96,8 @@ def reported(decision: Decision, report: Child) -> None:
     mission = decision.mission
     for index, child in enumerate(mission.children):
         if child.name == report.name:
+            if mission.delegates:
+                _keep_up(mission, child, report)
             stopped = report.stage in (Stage.STOPPING, Stage.STOPPED)
             gave_out = (child.hold or child.gave_out) if stopped else None
             mission.children[index] = report.model_copy(
@@ -89,3 +105,18 @@ def reported(decision: Decision, report: Child) -> None:
             )
     if report.busy and mission.hold and mission.hold.reason is Reason.NO_WINNER:
         decision.release()
+
+
+def _keep_up(parent: Mission, earlier: Child, report: Child) -> None:
+    """What one child was granted or has learnt holds for those that start later, and for the whole."""
+    if (report.extended_budget or 0) > (parent.extended_budget or 0):
+        parent.extended_budget = report.extended_budget
+    for note in parent.notes:
+        if note.source == "person":
+            note.taken_at = note.taken_at or report.heard.get(note.text)
+    if parent.kind == "race" or earlier.id is None:
+        return  # a race follows only its winner
+    if report.config_commit != earlier.config_commit:
+        parent.rulebook = rulebook_of(parent, report)
+    if report.base and report.base != earlier.base:
+        parent.base = report.base

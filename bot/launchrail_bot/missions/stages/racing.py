@@ -1,6 +1,7 @@
 """The same task, several agents; evidence picks the winner."""
 
 from launchrail_bot.missions.decision import Decision
+from launchrail_bot.missions.dossier import rulebook_of
 from launchrail_bot.missions.model import Child, Reason, Stage
 from launchrail_bot.missions.ranking import passed, ranked
 from launchrail_bot.missions.stages import children, ending
@@ -29,8 +30,11 @@ def _setback(candidate: Child) -> str:
     """A candidate posts no comment of its own, so this is where its question or failure is heard."""
     if hold := candidate.hold:
         return f"{candidate.name}: {holds.headline(hold)}. {' '.join(hold.detail.split())}".strip()
-    unchanged = candidate.stage is Stage.FINISHED and candidate.work.head is None
-    return f"{candidate.name}: {'it changed nothing' if unchanged else candidate.stage}."
+    if candidate.stage is not Stage.FINISHED:
+        return f"{candidate.name}: {candidate.stage}."
+    if candidate.work.head is None:
+        return f"{candidate.name}: it changed nothing. {' '.join(candidate.work.summary.split())}".strip()
+    return f"{candidate.name}: {holds.HEADLINES[Reason.CHECK_REQUIRED]}."
 
 
 def choose(decision: Decision, candidate: Child) -> None:
@@ -45,10 +49,17 @@ def choose(decision: Decision, candidate: Child) -> None:
     mission.work = candidate.work.model_copy(
         deep=True, update={"head": mission.work.head, "evidence": evidence}
     )
+    if not mission.assembled:
+        mission.rulebook = rulebook_of(mission, candidate)
+    # Measured from an older base, what the candidate merged in would count as its own change and tests.
+    mission.base = candidate.base or mission.base
     mission.to_adopt, mission.winner, mission.assembled = candidate.work.head, candidate.name, True
     mission.options = mission.options.model_copy(update={"agent": candidate.name})
     mission.session = mission.runner = None
     for note in mission.notes:
-        note.handled = True
+        # What came after the candidate had finished becomes a follow-up.
+        note.handled = note.source != "person" or note.text in candidate.heard
+        if not note.handled:
+            note.taken_at = None
     decision.record(f"Chose the candidate {candidate.name}")
     ending.stop_children(decision)

@@ -5,9 +5,10 @@ import re
 from launchrail_bot.missions.dossier import Dossier, Outcome, Proof
 from launchrail_bot.missions.markdown import code, line
 from launchrail_bot.missions.model import Child, Mission, Reason, Stage
-from launchrail_bot.missions.ranking import RULE, ranked
+from launchrail_bot.missions.ranking import RULE, passed, ranked
 from launchrail_bot.missions.wording import phrases
 from launchrail_bot.missions.wording.phrases import command, paragraphs
+from launchrail_protocol.results import FailureKind
 
 STYLES = {
     "done": "fill:#2da44e,color:#fff",
@@ -32,21 +33,61 @@ def child_state(child: Child) -> str:
         return f"{'held' if child.hold else 'stopped'}: {hold.reason.replace('_', ' ')}"
     if child.waiting:
         return "queued"
-    return "done" if child.stage is Stage.FINISHED else str(child.stage)
+    if child.stage is not Stage.FINISHED:
+        return str(child.stage)
+    return "done" if child.work.head else "done, no change"
+
+
+def standstill(mission: Mission) -> str | None:
+    """The headline of a race or plan in which no agent is at work."""
+    if mission.stage is not Stage.DELEGATING:
+        return None
+    busy = [each for each in mission.children if each.busy]
+    if not busy:
+        return "waiting for a subtask that is held or stopped"
+    return "queued" if all(each.waiting for each in busy) else None
 
 
 def _obstacles(mission: Mission) -> list[str]:
     """A child has no status comment, so its parent's says what it waits for."""
-    if mission.ended or not mission.delegates:
+    if mission.ended or mission.stage is Stage.STOPPING or not mission.delegates:
         return []
     children = mission.children
     said = [f"{code(each.name)} is queued. {line(each.waiting, 400)}" for each in children if each.waiting]
-    if any(each.hold and each.hold.reason is Reason.BUDGET for each in children):
+    if _held_for(mission, Reason.BUDGET):
         said.append(f"The shared budget is used up; {command(mission, 'approve')} extends it.")
-    stuck = [code(each.name) for each in children if _is_stuck(each)]
-    if stuck and mission.kind == "plan" and mission.stage is not Stage.STOPPING:
-        said.append(f"{command(mission, 'retry')} takes up {', '.join(stuck)} again, and keeps what is done.")
+    for child in _held_for(mission, FailureKind.PROTECTED_PATH):
+        approve = command(mission.model_copy(update={"id": child.id, "parent": mission.id}), "approve")
+        said.append(
+            f"{code(child.name)} touches a protected path. `launchrail diff {child.id}` shows its change, "
+            f"and {approve} allows it."
+        )
+    return said + (_ways_on_for_race(mission) if mission.kind == "race" else _ways_on_for_plan(mission))
+
+
+def _ways_on_for_race(race: Mission) -> list[str]:
+    best = ranked(race)[0]
+    if not passed(race, best):
+        return []
+    return [f"The race waits for the others. {command(race, 'pick', best.name)} ends it now."]
+
+
+def _ways_on_for_plan(plan: Mission) -> list[str]:
+    said = []
+    if asking := _held_for(plan, Reason.QUESTION, Reason.NEED_HELP):
+        said.append(f"{command(plan, '', 'TEXT')} answers {_names(asking)}.")
+    spoken_for = asking + _held_for(plan, Reason.BUDGET)
+    if stuck := [each for each in plan.children if _is_stuck(each) and each not in spoken_for]:
+        said.append(f"{command(plan, 'retry')} takes up {_names(stuck)} again, and keeps what is done.")
     return said
+
+
+def _held_for(mission: Mission, *reasons: Reason | FailureKind) -> list[Child]:
+    return [each for each in mission.children if each.hold and each.hold.reason in reasons]
+
+
+def _names(children: list[Child]) -> str:
+    return ", ".join(code(each.name) for each in children)
 
 
 def _is_stuck(child: Child) -> bool:
@@ -61,7 +102,7 @@ def race_table(race: Mission) -> str:
 
 
 def _candidate(race: Mission, child: Child) -> list[str]:
-    dossier, name = Dossier.of(race, child.work), line(child.name)
+    dossier, name = Dossier.of(race, child), line(child.name)
     severities = [each.severity for each in child.work.findings if each.open]
     findings = f"{severities.count('blocking')} blocking, {severities.count('advisory')} advisory"
     caveat = ", alters its tests" if dossier.change.concerns else ""
@@ -80,24 +121,29 @@ def _candidate(race: Mission, child: Child) -> list[str]:
 def plan_graph(plan: Mission) -> str:
     nodes = {child.name: f"n{index}" for index, child in enumerate(plan.children)}
     rows = ["graph TD", *(f"  classDef {name} {style}" for name, style in STYLES.items())]
-    listing = []
     for child in plan.children:
         subtask, node = child.subtask, nodes[child.name]
         assert subtask
         label = re.sub(r"[^\w .-]", " ", child.name)[:40]  # nothing in it can mean anything to Mermaid
         rows.append(f'  {node}["{label} ({child_state(child)})"]{_style(child)}')
         rows += [f"  {nodes[earlier]} --> {node}" for earlier in dict.fromkeys(subtask.after)]
-        listing.append(
-            [
-                code(child.name),
-                str(child.id or NOTHING),
-                line(subtask.instruction, SHOWN_INSTRUCTIONS // len(plan.children)),
-                phrases.some_paths(subtask.paths) or NOTHING,
-                code(child.work.head[:7]) if child.work.head else NOTHING,
-            ]
-        )
-    header = ("Subtask", "Mission", "Instruction", "Paths", "Result")
-    return paragraphs("\n".join(["```mermaid", *rows, "```"]), phrases.table(header, listing))
+    return paragraphs("\n".join(["```mermaid", *rows, "```"]), _subtasks(plan))
+
+
+def _subtasks(plan: Mission) -> str:
+    begun = any(child.spawned for child in plan.children)
+    rows = []
+    for child in plan.children:
+        subtask, result = child.subtask, child.work.head if child.stage is Stage.FINISHED else None
+        assert subtask
+        instruction = line(subtask.instruction, SHOWN_INSTRUCTIONS // len(plan.children))
+        progress = [
+            str(child.id or NOTHING),
+            phrases.changes(plan, result, result[:7]) if result else NOTHING,
+        ]
+        rows.append([code(child.name), instruction, phrases.some_paths(subtask.paths) or NOTHING])
+        rows[-1] += progress if begun else []
+    return phrases.table(["Subtask", "Instruction", "Paths", *(["Mission", "Result"] if begun else [])], rows)
 
 
 def _style(child: Child) -> str:
