@@ -84,7 +84,8 @@ class Forge(Source, Protocol):
     what it creates; `again` says that an earlier attempt may have succeeded, and to look for that first.
     """
 
-    async def permission(self, login: str) -> Permission: ...
+    async def permission(self, login: str, user_id: int | None = None) -> Permission:
+        """With `user_id`, "none" where the login now belongs to another account."""
 
     async def discussion(self, thread: Thread, until: float) -> Discussion: ...
 

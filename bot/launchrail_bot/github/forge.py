@@ -26,6 +26,7 @@ LEVELS: dict[str, Permission] = {"admin": "admin", "write": "write", "read": "re
 
 class _Access(models.Model):
     permission: str
+    user: models.User | None = None
 
 
 class GitHubForge:
@@ -99,10 +100,12 @@ class GitHubForge:
 
     # People and threads
 
-    async def permission(self, login: str) -> Permission:
+    async def permission(self, login: str, user_id: int | None = None) -> Permission:
         """Always asked afresh: it decides who may command."""
         try:
             access = await self._session.get(_Access, f"collaborators/{quote(login, safe='')}/permission")
+            if user_id is not None and (access.user is None or access.user.id != user_id):
+                return "none"
             level = LEVELS.get(access.permission, "none")
         except Rejected as refusal:
             if refusal.status != 404:
