@@ -86,7 +86,7 @@ class Session:
         env: Mapping[str, str] | None = None,
         merge_stderr: bool = False,
     ) -> SessionProcess:
-        arguments = ["/bin/sh", "-c", command] if isinstance(command, str) else list(map(os.fspath, command))
+        arguments = _in_shell(command) if isinstance(command, str) else list(map(os.fspath, command))
         full_env = layered(self.env, {"PWD": str(self.workdir)}, env)
         _check(arguments, full_env)
         request = next(self._requests)
@@ -236,6 +236,11 @@ def memory_file(content: bytes) -> int:
         writer.write(content)
     os.lseek(file, 0, os.SEEK_SET)
     return file
+
+
+def _in_shell(command: str) -> list[str]:
+    """Without -e, sh reports only the last line's result, and a failed test would pass."""
+    return ["/bin/sh", "-ec" if "\n" in command.strip() else "-c", command]
 
 
 def _check(arguments: Sequence[str], env: Mapping[str, str]) -> None:

@@ -107,6 +107,12 @@ async def test_a_string_runs_in_the_shell(sandbox):
     assert (await output(sandbox, "echo one&& echo two")).split() == ["one", "two"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="test_windows.py has its own")
+async def test_a_failing_line_fails_a_string_of_several(sandbox):
+    process = await sandbox.start("(exit 3)\necho later\n")
+    assert (await process.stdout.read(), await process.wait()) == (b"", 3)
+
+
 async def test_a_missing_program_is_named_and_the_sandbox_goes_on(sandbox):
     with pytest.raises(FileNotFoundError, match="no-such-program"):
         await sandbox.start(["no-such-program"])
