@@ -5,13 +5,14 @@ import os
 import platform
 import uuid
 from collections import defaultdict
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
+import httpx
 import structlog
 
 from launchrail_protocol.config_file import load_settings
-from launchrail_protocol.fleet import Claim, ClaimReply, RunnerStatus
+from launchrail_protocol.fleet import Claim, ClaimReply, Lease, RunnerStatus
 from launchrail_protocol.jobs import CodeJob
 from launchrail_protocol.results import Failure, FailureKind, JobResult
 from launchrail_protocol.validation import InputError
@@ -119,11 +120,11 @@ class Supervisor:
         claim_id = uuid.uuid4().hex
         while not self._signals:
             reply = await self._claim(claim_id)
-            if reply is not None and self._take(reply):
+            if reply is not None and await self._take(reply):
                 claim_id = uuid.uuid4().hex
         if self._runs:
             # Tells the bot that we are draining, and picks up a lease that crossed the signal.
-            self._take(await self._client.ask("/claim", self._describe(claim_id, wait=0), ClaimReply))
+            await self._take(await self._client.ask("/claim", self._describe(claim_id, wait=0), ClaimReply))
 
     async def _claim(self, claim_id: str) -> ClaimReply | None:
         """None where this runner's state changed first. The same id then gets any lease that was missed."""
@@ -166,21 +167,30 @@ class Supervisor:
             wait=wait,
         )
 
-    def _take(self, reply: ClaimReply) -> bool:
+    async def _take(self, reply: ClaimReply) -> bool:
         self._limits = {**self._machine.settings.budget.limits(), **(reply.budget or {})}
         self._budget.resize(self._limits)
         for mission in reply.finished_missions:
             self._worktrees.clean_up(mission)
             self._turns.pop(mission, None)
-        if reply.lease is None:
-            return False
+        if reply.lease:
+            await self._accept(reply.lease)
+        return reply.lease is not None
+
+    async def _accept(self, lease: Lease) -> None:
+        slot = self._budget.try_take(lease.job.weight)
+        if slot is None:
+            # Another runner on this machine was quicker. If the bot misses this, the lease runs out.
+            with suppress(BotRefused, httpx.TransportError):
+                await self._client.once("POST", f"/jobs/{lease.job.id}/{lease.attempt}/decline")
+            return
         try:
-            journal = Journal.begin(self._machine.folders, reply.lease)
+            journal = Journal.begin(self._machine.folders, lease)
         except OSError as error:
+            slot.release()
             log.error("a job cannot be recorded, so its lease is left to run out", cause=str(error))
         else:
-            self._begin(journal, self._budget.try_take(reply.lease.job.weight), after_restart=False)
-        return True
+            self._begin(journal, slot, after_restart=False)
 
     def _begin(self, journal: Journal, slot: Slot | None, *, after_restart: bool) -> None:
         run = JobRun(journal, self._machine, self._client, self.pool)
@@ -206,9 +216,8 @@ class Supervisor:
         job = run.job
         try:
             async with AsyncExitStack() as held:
-                if not after_restart:  # salvage does not wait for room
-                    # Another runner process on this machine may have been quicker to the last slot.
-                    held.callback((slot or await self._budget.take(job.weight)).release)
+                if slot:  # salvage after a restart does not wait for room
+                    held.callback(slot.release)
                 if isinstance(job, CodeJob):
                     await held.enter_async_context(self._turns[job.mission])
                     await self._worktrees.reserve(job.mission, job.project.id)

@@ -3,6 +3,7 @@
 import pytest
 
 from launchrail_bot.store import runners
+from launchrail_runner.load.budget import HostBudget
 from tests.support.machines import linux_only, runner_log, worktree
 from tests.support.puppets import Turn
 from tests.support.rail import until
@@ -28,6 +29,26 @@ def test_two_runner_processes_share_one_budget(rail):
     assert not any(worktree(rail, name, 2).exists() for name in "ab")
     first.finish()
     rail.draft(2)
+
+
+def test_the_runner_that_loses_the_last_slot_hands_its_job_back(rail, monkeypatch):
+    rail.start(settings={"runner": {"budget": {"coding": 1}}})
+    rival, slots = HostBudget({"coding": 1}, rail.home / "budget"), []
+    try_take = HostBudget.try_take
+
+    def just_too_late(budget, weight):
+        if not slots:
+            slots.append(try_take(rival, weight))
+        return try_take(budget, weight)
+
+    monkeypatch.setattr(HostBudget, "try_take", just_too_late)
+    issue = rail.ask("/agent add a discount", GOOD)
+    until(lambda: slots and not rail.mission().jobs[0].runner, "the job to be handed back")
+
+    rail.status(issue, "coding budget")
+    assert not worktree(rail, "home").exists()
+    slots[0].release()
+    rail.draft()
 
 
 def test_the_guardian_takes_no_job_while_the_disk_is_low(rail):

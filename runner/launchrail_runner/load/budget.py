@@ -60,11 +60,6 @@ class HostBudget:
             locks = (try_lock(self._directory / f"{weight}-{number}.lock") for number in itertools.count())
             return Slot(weight, next(lock for lock in locks if lock is not None), self._wake)
 
-    async def take(self, weight: Weight) -> Slot:
-        while (slot := self.try_take(weight)) is None:
-            await self._pause(self._nudge)
-        return slot
-
     def resize(self, limits: Mapping[Weight, int]) -> None:
         """Running jobs keep their slots, and count against the new limits."""
         if limits != self._limits:

@@ -89,11 +89,12 @@ async def test_a_killed_runner_gives_its_slot_back(runners, tmp_path, monkeypatc
 async def test_a_release_here_is_noticed_without_the_slow_check(tmp_path, monkeypatch):
     monkeypatch.setattr(budget_module, "CHECK_SECONDS", 3600)
     budget = HostBudget({"verify": 1}, tmp_path)
-    held = await budget.take("verify")
-    waiting = asyncio.gather(budget.take("verify"), budget.changed())
+    held = budget.try_take("verify")
+    waiting = asyncio.create_task(budget.changed())
     await asyncio.sleep(0)
     held.release()
-    slot, _ = await asyncio.wait_for(waiting, 60)
+    await asyncio.wait_for(waiting, 60)
+    slot = budget.try_take("verify")
     assert budget.free() == {"verify": 0}
     slot.release()
     await asyncio.wait_for(budget.changed(), 60)  # though the release came before the call
