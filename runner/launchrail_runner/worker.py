@@ -1,5 +1,10 @@
 """A worker process: it runs one job and exits. Started as `python -m launchrail_runner.worker`."""
 
+import gc
+
+if __name__ == "__main__":
+    gc.disable()  # imports make little garbage, and looking for it is a tenth of their time
+
 import asyncio
 import traceback
 
@@ -12,6 +17,8 @@ from launchrail_runner.steps.context import JobContext
 
 
 async def main() -> None:
+    gc.freeze()
+    gc.enable()
     await serve(await connect_to_supervisor())
 
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-import structlog
 
 assert sys.platform == "linux"  # before these imports, which mypy cannot see into on Windows
 
@@ -81,6 +80,8 @@ class Limits:
                 other_bytes=other_bytes,
             )
             session.killed_for_memory |= breach == "memory"
+            import structlog  # slow to import, and every worker loads this module
+
             structlog.get_logger().warning("ending a job's processes: over the limit", limit=breach)
             await session.kill_all()
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -128,20 +128,23 @@ class Git:
         return found
 
     def _start(self, args: tuple[str, ...]) -> "subprocess.Popen[bytes]":
-        # Importing GitPython runs git. Its Git.execute always passes on the operator's environment, so
-        # this uses the launcher beneath it, which on Windows never takes a git.exe from the worktree.
-        from git import cmd
+        launch: Callable[..., subprocess.Popen[bytes]] = subprocess.Popen
+        program = "git"
+        if sys.platform == "win32":
+            # GitPython's launcher never takes a git.exe from the worktree. Elsewhere it is plain Popen, and
+            # not worth its slow import. Git.execute would pass on the operator's environment.
+            from git import cmd
 
+            launch, program = cmd.safer_popen, cmd.Git.GIT_PYTHON_GIT_EXECUTABLE or program
         pipe = subprocess.PIPE
-        process: subprocess.Popen[bytes] = cmd.safer_popen(
-            [cmd.Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *args],
+        return launch(
+            [program, *args],
             cwd=self.work_tree or self.directory,
             env=self._environment(),
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
         )
-        return process
 
     def _environment(self) -> dict[str, str]:
         env = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}
