@@ -80,6 +80,8 @@ class BotClient:
             detail = str(response.json()["detail"])
         except (ValueError, KeyError, TypeError):
             detail = None  # not the bot's own answer: a proxy's, while the bot is away
+        if detail is None and response.status_code == 413:
+            detail = f"A proxy in front of the bot refuses a request of {len(body):,} bytes. Raise its limit."
         if detail is None or response.is_server_error or response.status_code in (400, 408, 429):
             raise httpx.TransportError(detail or f"HTTP {response.status_code}")
         raise BotRefused(response.status_code, detail)

@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from launchrail_bot.store import runners
 from launchrail_runner.agents.proxy import model_proxy
-from launchrail_runner.client import BotClient
+from launchrail_runner.client import BotClient, BotRefused
 from launchrail_runner.outbound import proxy_for
 from launchrail_runner.supervisor import inspect_machine
 from tests.support.machines import BRANCH, Site, linux_only, serving
@@ -147,6 +147,19 @@ async def test_a_sign_in_page_is_not_taken_for_the_bots_answer():
         client = BotClient(f"http://127.0.0.1:{portal.server_port}")
         with pytest.raises(httpx.TransportError):
             await client.once("GET", "/claim")
+        await client.aclose()
+
+
+async def test_an_upload_that_a_proxy_finds_too_large_is_not_repeated_for_ever():
+    class Strict(Site):
+        def do_PUT(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_error(413)
+
+    with serving(Strict) as proxy:
+        client = BotClient(f"http://127.0.0.1:{proxy.server_port}")
+        with pytest.raises(BotRefused, match="a request of 2,000 bytes"):
+            await client.once("PUT", "/bundle", bytes(2000))
         await client.aclose()
 
 

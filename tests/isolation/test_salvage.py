@@ -1,6 +1,8 @@
 """However a turn ends, its work is on a salvage branch and nothing that it started is left."""
 
+import asyncio
 import os
+import random
 import sys
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import psutil
 import pytest
 
 from launchrail_bot.store import runners
+from launchrail_runner.steps import context, conversation
 from tests.support.machines import (
     BRANCH,
     FINISH,
@@ -21,7 +24,7 @@ from tests.support.machines import (
 )
 from tests.support.puppets import Turn
 from tests.support.rail import until
-from tests.support.shop import DISCOUNT, GOOD
+from tests.support.shop import DISCOUNT, GOOD, shop_files
 
 pytestmark = linux_only
 long = pytest.mark.long
@@ -29,13 +32,10 @@ DISK_BYTES = 16 * 2**20
 
 
 @pytest.mark.parametrize(
-    ("config", "settings", "turn", "headline"),
+    ("settings", "turn", "headline"),
     [
-        pytest.param("", {}, {"exit": 3}, "crashed", id="crash", marks=long),
-        pytest.param("timeout: 30s", {}, {"pause": True}, "ran out of time", id="time-out", marks=long),
-        pytest.param("", {"silence": "20s"}, {"pause": True}, "went silent", id="silence", marks=long),
+        pytest.param({}, {"exit": 3}, "crashed", id="crash", marks=long),
         pytest.param(
-            "",
             {"containment": {"memory_mb": 200}},
             {"then": "hog = b'x' * 2**28", "pause": True},
             "ran out of memory",
@@ -44,8 +44,8 @@ DISK_BYTES = 16 * 2**20
         ),
     ],
 )
-def test_a_turn_that_goes_wrong_is_salvaged_and_held(rail, config, settings, turn, headline):
-    repo = rail.start(config, runner=False)
+def test_a_turn_that_goes_wrong_is_salvaged_and_held(rail, settings, turn, headline):
+    repo = rail.start(runner=False)
     rail.start_runner("a", settings)
     agent = Untidy(**turn)
     issue = rail.ask("/agent add a discount", agent.turn)
@@ -56,6 +56,44 @@ def test_a_turn_that_goes_wrong_is_salvaged_and_held(rail, config, settings, tur
     assert_salvaged(repo)
     assert agent.survivors() == []
     assert (worktree(rail, "a") / "node_modules/left/pad.js").exists()
+
+
+class WoundClock:
+    """Stands still until the test moves it, so that no limit passes early on a busy machine."""
+
+    def __init__(self, monkeypatch):
+        self.now = 0
+        monkeypatch.setattr(context, "sleep_awake", self.sleep)
+        monkeypatch.setattr(conversation, "sleep_awake", self.sleep)
+        monkeypatch.setattr(conversation, "awake_time", lambda: self.now)
+
+    async def sleep(self, seconds):
+        deadline = self.now + seconds
+        while self.now < deadline:
+            await asyncio.sleep(0.02)
+
+
+@pytest.mark.parametrize(
+    ("settings", "minutes", "headline"),
+    [({"silence": "1h"}, 30, "ran out of time"), ({}, 15, "went silent")],
+    ids=["time-out", "silence"],
+)
+def test_a_turn_that_passes_a_default_limit_is_salvaged_and_held(
+    rail, monkeypatch, settings, minutes, headline
+):
+    clock = WoundClock(monkeypatch)
+    repo = rail.start(settings={"runner": settings})
+    agent = Untidy("print('My last words.')", pause=True)
+    issue = rail.ask("/agent add a discount", agent.turn)
+    rail.agents.wait_for("code")
+    until(lambda: "My last words." in rail.log(), "the agent's output")
+
+    clock.now = minutes * 60
+
+    said = rail.reply(issue)
+    assert headline in said and f"{minutes} min" in said and "agent/salvage/1-1" in said
+    assert_salvaged(repo)
+    assert agent.survivors() == []
 
 
 @pytest.mark.parametrize("mode", ["auto", pytest.param("process", marks=long)])
@@ -203,12 +241,22 @@ def test_a_full_disk_loses_no_work_and_does_not_end_the_runner(rail):
     assert repo.read(BRANCH, "shop.py") == DISCOUNT
 
 
-def small_disk_runner(rail, name):
+@long
+def test_a_repository_that_does_not_fit_on_the_disk_is_not_said_to_be_gone(rail):
+    need_sandbox(rail)
+    noise = random.Random(0).randbytes(2 * 2**20).hex()
+    rail.start(files=shop_files() | {"noise.txt": noise}, runner=False)
+    small_disk_runner(rail, "a", 2**20)
+
+    assert "disk is full" in rail.reply(rail.ask("/agent add a discount"))
+
+
+def small_disk_runner(rail, name, size=DISK_BYTES):
     """A runner whose folder is a small file system of its own, and the way into that from outside."""
     home = rail.folder / name
     rail.write_config(home)
     (home / "runner").mkdir()
-    mount = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/", "--size", str(DISK_BYTES), "--tmpfs"]
+    mount = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/", "--size", str(size), "--tmpfs"]
     joining = ["runner", "--url", rail.url, "--token", rail.write(runners.invite, ())]
     outer = psutil.Popen(
         [*mount, home / "runner", sys.executable, "-m", "launchrail", *joining],

@@ -189,9 +189,9 @@ class JobContext:
         while True:
             try:
                 return await in_thread(work, *args, **kwargs)
-            except RemoteUnreachable:
+            except RemoteUnreachable as error:
                 if pause == 1:
-                    await self.log("The repository cannot be reached. Trying again until it can.\n")
+                    await self.log(f"{error}\nThe repository cannot be reached. Trying again until it can.\n")
                 await asyncio.sleep(pause)
                 pause = min(pause * 2, MAX_REMOTE_PAUSE)
 

@@ -17,6 +17,7 @@ _BROKEN = re.compile(
     r"unable to access|RPC failed|hung up unexpectedly|early EOF|unexpected disconnect|"
     r"expected (flush|response end)|bytes of .* (expected|received)|remote failed to report status"
 )
+_DISK_FULL = re.compile(r"(?m)^(?!remote:).*(No space left on device|Out of diskspace|Disk quota exceeded)")
 _ANSWERED = re.compile(r"not our ref|unadvertised object|couldn't find remote ref|\[(remote )?rejected\]")
 
 PushStatus = Literal["ok", "moved", "workflows", "unsigned", "refused"]
@@ -66,6 +67,11 @@ class Remote:
         outcome = replace(git, settings=settings).attempt(*args, stdin=stdin)
         output, errors = self._masked(decode(outcome.output)), self._masked(outcome.errors)
         said = errors + output
+        if outcome.code and (full := _DISK_FULL.search(errors)):
+            # Git then hangs up, which would otherwise read as an outage or a refusal.
+            raise JobFailed(
+                FailureKind.SETUP, f"The runner's disk is full ({full[1]}). Make room on it.", errors
+            )
         if outcome.code and _BROKEN.search(said) and not (_DENIED.search(said) or _ANSWERED.search(said)):
             raise RemoteUnreachable(errors.strip())
         return Outcome(outcome.code, output.encode(errors="replace"), errors)
