@@ -1,6 +1,10 @@
 """A single-use token becomes this runner's own credential."""
 
+import tempfile
+from pathlib import Path
+
 import httpx
+import structlog
 from pydantic import ValidationError
 
 from launchrail_protocol.fleet import Credential, Enrolment
@@ -10,6 +14,8 @@ from launchrail_protocol.validation import InputError
 from launchrail_runner.client import BotClient, BotRefused
 from launchrail_runner.folders import Folders
 from launchrail_runner.messages import Machine
+
+log = structlog.get_logger()
 
 
 class Membership(Credential):
@@ -35,6 +41,7 @@ async def join(machine: Machine, url: str | None, token: str | None) -> Membersh
         membership = known.model_copy(update={"url": url})
     elif url and token:
         credential = await _enrol(machine, url, token.strip())
+        _make_way(machine.folders, credential.bot)
         membership = Membership(**credential.model_dump(), url=url, token_hash=token_hash)
     else:
         raise InputError(
@@ -43,6 +50,17 @@ async def join(machine: Machine, url: str | None, token: str | None) -> Membersh
     if membership != known:
         write_private(machine.folders.credential, membership.model_dump_json().encode())
     return membership
+
+
+def _make_way(folders: Folders, bot: str) -> None:
+    """Another bot has missions and projects of the same numbers. What is here may be work, so it is kept."""
+    used = [folder for folder in (folders.jobs, folders.missions, folders.projects) if folder.exists()]
+    if used and folders.bot.exists() and folders.bot.read_bytes() != bot.encode():
+        aside = Path(tempfile.mkdtemp(prefix="earlier-bot-", dir=folders.root))
+        for folder in used:
+            folder.rename(aside / folder.name)
+        log.warning("another bot's worktrees were set aside; delete them when you like", folder=str(aside))
+    write_private(folders.bot, bot.encode())
 
 
 async def _enrol(machine: Machine, url: str, token: str) -> Credential:

@@ -18,6 +18,11 @@ class Folders:
         return self.root / "credential.json"
 
     @property
+    def bot(self) -> Path:
+        """Names the bot by whose numbers the folders below are named."""
+        return self.root / "bot"
+
+    @property
     def jobs(self) -> Path:
         """A folder for each job until the bot has its result: the journal, and throw-away checkouts."""
         return self.root / "j"
@@ -34,8 +39,12 @@ class Folders:
         """This file exists while the worktree may hold work that the bot does not have."""
         return self.mission(mission) / "undelivered"
 
+    @property
+    def projects(self) -> Path:
+        return self.root / "p"
+
     def mirror(self, project: int) -> Path:
-        return self.root / "p" / str(project) / "mirror.git"
+        return self.projects / str(project) / "mirror.git"
 
     def cache(self, project: int) -> Path:
-        return self.root / "p" / str(project) / "cache"
+        return self.projects / str(project) / "cache"

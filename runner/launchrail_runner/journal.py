@@ -4,6 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
+import structlog
+from pydantic import ValidationError
+
 from launchrail_protocol.fleet import MAX_LOG_CHUNK, Lease
 from launchrail_protocol.home import write_private
 from launchrail_protocol.results import JobResult
@@ -12,6 +15,7 @@ from launchrail_runner.folders import Folders
 from launchrail_runner.messages import Progress
 from launchrail_runner.workspace.files import remove_tree
 
+log = structlog.get_logger()
 M = TypeVar("M", bound=Wire)
 
 
@@ -71,4 +75,10 @@ def _read(folder: Path, model: type[M]) -> M | None:
     try:
         return model.model_validate_json((folder / f"{model.__name__}.json").read_bytes())
     except (FileNotFoundError, NotADirectoryError):
+        return None
+    except ValidationError:
+        # Damaged, or another release's. The worktree is still marked as undelivered, so its work is safe.
+        log.warning(
+            "a job's record cannot be read, and is ignored", folder=str(folder), record=model.__name__
+        )
         return None

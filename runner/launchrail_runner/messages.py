@@ -24,6 +24,7 @@ class Progress(Wire):
     agent: AgentIdentity | None = None
     usage: Usage | None = None
     session: str | None = None
+    before_newer_base: str | None = None  # the turn's own commit, once a newer base is being merged into it
 
 
 @dataclass(frozen=True)

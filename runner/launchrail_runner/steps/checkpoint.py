@@ -1,6 +1,7 @@
 """No work is lost: it ends on the mission's branch, else on a salvage branch, else in a bundle."""
 
 import re
+from contextlib import suppress
 
 from launchrail_protocol import fleet
 from launchrail_protocol.jobs import CodeJob, Identity
@@ -36,33 +37,45 @@ class Checkpointer:
             if objection := await self._inspect(commit):
                 return await self._bundle(commit, objection)
             if commit == (job.branch_head or job.base):
-                return self._delivered(self._result(None))
+                return self._delivered(commit, self._result(None))
             return await self._push_result(commit)
         except JobFailed as error:
-            return await self.salvage(error.failure)
+            return await self._salvage(error.failure)
+        except OSError as error:
+            return await self._salvage(Failure(kind=FailureKind.CRASH, message=f"The runner failed: {error}"))
 
     async def salvage(self, failure: Failure | None) -> JobResult:
+        """The turn failed, was cut short or ended in a question."""
+        job, worktree = self._job, self._worktree
+        with suppress(JobFailed):  # the snapshot meets the same trouble, and reports it
+            if commit := self._context.progress.before_newer_base:
+                # The bot never heard of that merge, and would take the base's changes for the agent's.
+                await in_thread(worktree.prepare, commit, job.parent, [], job.branch)
+            elif worktree.standing_at() == job.start != job.parent and not await in_thread(worktree.dirty):
+                return self._delivered(job.start, self._result(None, failure))  # that checkpoint stands
+        return await self._salvage(failure)
+
+    async def _salvage(self, failure: Failure | None) -> JobResult:
         context, job = self._context, self._job
         try:
             commit = await self._snapshot(f"Salvage: {job.subject} [skip ci]", salvage=True)
             if commit == job.parent:
-                return self._delivered(self._result(None, failure))
+                return self._delivered(commit, self._result(None, failure))
             objection = await self._inspect(commit)
             try:
                 if objection is None:
                     branch = await context.ask(AskSalvageBranch())
                     result = self._result(Checkpoint(kind="salvage", commit=commit, location=branch), failure)
                     if (await self._push(branch, None, commit, result)).status == "ok":
-                        return self._delivered(result)
+                        return self._delivered(commit, result)
             except (NotGranted, RemoteRefused) as refusal:
                 await context.log(f"The salvage branch was refused: {refusal}\n")
             return await self._bundle(commit, failure)
-        except JobFailed as error:
+        except (JobFailed, OSError) as error:
             cause = f"{failure.message} " if failure else ""
             kept = f"{cause}The work could not be delivered, and stays in the runner's worktree. {error}"
-            return self._result(
-                None, Failure(kind=FailureKind.SNAPSHOT, message=kept, output=error.failure.output)
-            )
+            output = error.failure.output if isinstance(error, JobFailed) else ""
+            return self._result(None, Failure(kind=FailureKind.SNAPSHOT, message=kept, output=output))
 
     async def _push_result(self, commit: str) -> JobResult:
         context, job = self._context, self._job
@@ -71,7 +84,7 @@ class Checkpointer:
         result = self._result(Checkpoint(kind="result", commit=commit, location=job.branch))
         outcome = await self._push(job.branch, job.branch_head, commit, result)
         if outcome.status == "ok":
-            return self._delivered(result)
+            return self._delivered(commit, result)
         if outcome.status == "moved":
             self._note(
                 remote_head=await context.through_gateway(
@@ -93,6 +106,7 @@ class Checkpointer:
         if base is None or base in (job.base, *self._parents):
             return None
         await context.fetch(base)
+        await context.note(before_newer_base=context.progress.before_newer_base or commit)
         if await in_thread(worktree.prepare, commit, job.parent, [base], job.branch):
             await in_thread(worktree.prepare, commit, job.parent, [], job.branch)  # it conflicts: undo
             return None
@@ -133,7 +147,8 @@ class Checkpointer:
             patch.write_bytes(mask(patch.read_bytes().decode("latin-1"), context.secrets).encode("latin-1"))
             await context.ask(Upload(fleet.kept_work(job.id, commit, "patch"), patch))
         await context.log(f"\nThe bot keeps {commit[:7]} as a bundle.\n")
-        return self._delivered(self._result(Checkpoint(kind="bundle", commit=commit, location=name), failure))
+        checkpoint = Checkpoint(kind="bundle", commit=commit, location=name)
+        return self._delivered(commit, self._result(checkpoint, failure))
 
     async def _snapshot(self, message: str, *, salvage: bool = False) -> str:
         signing = self._context.machine.settings.signing
@@ -169,6 +184,8 @@ class Checkpointer:
     def _result(self, checkpoint: Checkpoint | None, failure: Failure | None = None) -> JobResult:
         return self._context.result(self._report.model_copy(update={"checkpoint": checkpoint}), failure)
 
-    def _delivered(self, result: JobResult) -> JobResult:
-        self._context.machine.folders.undelivered(self._job.mission).unlink(missing_ok=True)
+    def _delivered(self, commit: str, result: JobResult) -> JobResult:
+        """The worktree can hold more than the commit, such as edits that came after its approval."""
+        if self._worktree.standing_at() == commit:
+            self._context.machine.folders.undelivered(self._job.mission).unlink(missing_ok=True)
         return result

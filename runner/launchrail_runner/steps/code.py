@@ -89,6 +89,7 @@ class CodeStep:
                 return worktree.prepare(job.start, job.parent, job.merge, job.branch)
             except UnsavedWork:
                 # Work that never reached the bot, or a person's edits: it is carried into this turn.
+                undelivered.touch()  # first, as nothing else tells a snapshot of it from one that was pushed
                 held = worktree.standing_at() or job.parent
                 carried = (
                     worktree.snapshot([held], "Carried over", context.lease.committer, salvage=True) or held

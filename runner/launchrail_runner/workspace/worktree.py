@@ -192,7 +192,8 @@ class Worktree:
             return PushOutcome("moved", f"{branch} holds commits that {new[:12]} does not build on.")
         outcome = remote.push(self.git, branch, old, checked(new))
         if outcome.status == "ok":
-            self._mirror.adopt(self._trusted / "objects", new)
+            with contextlib.suppress(GitFailed, OSError):  # it only saves a fetch, and the push has happened
+                self._mirror.adopt(self._trusted / "objects", new)
         return outcome
 
     def bundle(self, commit: str, excluding: Sequence[str], file: Path) -> None:
@@ -209,7 +210,7 @@ class Worktree:
     def remove(self) -> None:
         """Removes the whole mission folder."""
         if state := self._load():
-            if state.snapshot_failed:
+            if state.snapshot_failed or (files.is_folder(self.path) and self.edited_submodule_files()):
                 raise UnsavedWork
             (self._trusted / "state.json").unlink()  # first, so that half-removed files never pass for work
         files.remove_tree(self._folder)

@@ -7,6 +7,7 @@ import pytest
 from launchrail_protocol.results import FailureKind
 from launchrail_runner.workspace import guard, submodules
 from launchrail_runner.workspace.checkout import checkout
+from launchrail_runner.workspace.worktree import UnsavedWork
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="git submodule and filters need a shell")
 
@@ -58,6 +59,18 @@ def test_a_change_inside_a_submodule_holds_the_mission(project, committed):
         project.git(project.work / "lib", "commit", "-qam", "Change")
     failure = guard.inspect(project.worktree, project.snapshot() or base, [base], [])
     assert failure.kind == FailureKind.UNSUPPORTED and "lib" in failure.message
+
+
+def test_an_edit_inside_a_submodule_forbids_clean_up(project):
+    update(project, project.work, start(project, "../public-library"))
+    project.worktree.record_setup()
+    project.write(project.work, {"lib/lib.py": "2"})
+    assert project.snapshot(salvage=True) is None
+    with pytest.raises(UnsavedWork):
+        project.worktree.remove()
+    project.write(project.work, {"lib/lib.py": "1"})
+    project.worktree.remove()
+    assert not project.work.exists()
 
 
 def test_a_submodule_follows_its_parent_commit(project):
