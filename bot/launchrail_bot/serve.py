@@ -4,7 +4,7 @@ import errno
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import uvicorn
@@ -38,6 +38,8 @@ def open_bot(home: Path) -> Iterator[Bot]:
         try:
             if not bot.db.shared:
                 held.enter_context(FileLock(home / "bot.lock", timeout=0))
+                with suppress(OSError):  # it exists, or opening it says what is wrong
+                    Path(bot.db.engine.url.database or "").touch(mode=0o600, exist_ok=False)
             migrate(bot.db.engine)
         except Timeout:
             raise InputError(f"A bot is already running from {home}. Replicas need PostgreSQL.") from None

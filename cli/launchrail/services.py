@@ -74,6 +74,7 @@ async def serving(home: Path) -> AsyncIterator["Bot"]:
 def open_machine(home: Path) -> Iterator["Machine"]:
     from launchrail_runner.supervisor import inspect_machine
 
+    home.mkdir(parents=True, exist_ok=True, mode=0o700)
     machine = inspect_machine(home)
     try:
         lock = FileLock(machine.folders.root / "runner.lock").acquire(timeout=0)

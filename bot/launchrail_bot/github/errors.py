@@ -116,4 +116,7 @@ def failure(response: httpx.Response, subject: str) -> ForgeUnavailable | Reject
 
 
 def unreachable(error: Exception) -> ForgeUnavailable:
-    return ForgeUnavailable(f"GitHub could not be reached: {str(error) or type(error).__name__}.")
+    cause = str(error) or type(error).__name__
+    untrusted = "CERTIFICATE_VERIFY_FAILED" in cause
+    fix = " For a company's certificate authority, start the bot with SSL_CERT_FILE." if untrusted else ""
+    return ForgeUnavailable(f"GitHub could not be reached: {cause}.{fix}")

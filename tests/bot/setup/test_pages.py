@@ -9,8 +9,11 @@ import sys
 import httpx
 import pytest
 
+from launchrail.services import open_machine
 from launchrail.welcome import welcome
+from launchrail_bot.github.errors import unreachable
 from launchrail_bot.github.settings import GitHubSettings
+from launchrail_bot.serve import open_bot
 from launchrail_bot.settings import BotSettings
 from launchrail_bot.setup.manifest import Choices
 from launchrail_bot.store import sign_ins
@@ -18,6 +21,7 @@ from launchrail_bot.web import sessions
 from launchrail_demo.github import StandInGitHub
 from launchrail_protocol.config_file import load_settings
 from launchrail_protocol.validation import InputError
+from launchrail_runner.settings import RunnerConfig
 from launchrail_runner.supervisor import inspect_machine
 
 NO_APP = {"github": {"app_id": None, "webhook_secret": None, "allowed_accounts": [], "poll_interval": 0.25}}
@@ -181,3 +185,22 @@ def test_once_set_up_the_operators_link_stays_out_of_a_services_log(rail, monkey
 
     said = capsys.readouterr().out
     assert ("/auth/link" in said, "launchrail open" in said) == (terminal, not terminal)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has access lists, not modes")
+def test_a_new_home_and_its_database_are_closed_to_other_users(tmp_path, monkeypatch):
+    """The database holds private code and logs. `launchrail up` opens the runner first."""
+    home = tmp_path / "new"
+    monkeypatch.setenv("LAUNCHRAIL_RUNNER__AGENTS", "{}")
+    assert load_settings(RunnerConfig, home).runner.agents == {}  # so none is looked for on PATH
+
+    with open_machine(home), open_bot(home):
+        files = [home, home / "launchrail.db", home / "launchrail.db-wal"]
+        assert [file.stat().st_mode & 0o077 for file in files] == [0, 0, 0]
+
+
+def test_an_untrusted_certificate_comes_with_its_fix():
+    failure = httpx.ConnectError("[SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed")
+
+    assert "SSL_CERT_FILE" in str(unreachable(failure))
+    assert "SSL_CERT_FILE" not in str(unreachable(httpx.ConnectError("Connection refused")))
