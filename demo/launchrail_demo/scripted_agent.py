@@ -60,10 +60,11 @@ def write(module: str, source: str, *, tested: bool = True) -> None:
 def learner(prompt: str) -> str:
     if FINDING in prompt:
         write("discount", CORRECT)
-    elif "test_discounted" in prompt:
+        return "Title: Refuse a discount outside 0 to 100 percent\n\nIt now raises `ValueError`."
+    if "test_discounted" in prompt:
         write("discount", UNGUARDED)
-    else:
-        write("discount", MISCALCULATED)
+        return "Title: Take off a percentage, not cents\n\nCorrected the formula."
+    write("discount", MISCALCULATED)
     return "Title: Add percentage discounts\n\nAdded `discounted(cents, percent)`, with a test."
 
 
@@ -98,4 +99,5 @@ def reply(name: str, role: str, prompt: str) -> str:
 
 
 if __name__ == "__main__":
+    print('[USAGE] {"usd": 0}')
     print(reply(sys.argv[1], os.environ["LAUNCHRAIL_ROLE"], sys.stdin.buffer.read().decode()))
