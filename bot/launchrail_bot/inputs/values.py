@@ -1,6 +1,7 @@
 """Values that both a comment's options and `agent.yml` take. Each reader raises ValueError with the fix."""
 
 import re
+import unicodedata
 
 from launchrail_protocol.durations import parse_duration
 
@@ -16,7 +17,8 @@ def name(text: str) -> str:
 
 
 def lower_name(text: str) -> str:
-    return name(text).lower()
+    """Full-width letters and a closing full stop are ways of typing, not part of the name."""
+    return name(unicodedata.normalize("NFKC", text)).lower().rstrip(".")
 
 
 def profile(text: str) -> str:

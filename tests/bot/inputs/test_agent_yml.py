@@ -46,6 +46,11 @@ def test_verify_takes_every_form(text, steps):
     assert read(f"verify: {text}").recipe.verify == steps
 
 
+@pytest.mark.parametrize("typed", ["Claude", "claude.", "ｃｌａｕｄｅ"])
+def test_an_agents_name_is_read_however_it_was_typed(typed):
+    assert read(f"agent: {typed}").agent == "claude"
+
+
 def test_values_are_read_as_people_write_them():
     config = read(
         "setup: [a, b]\nformat: none\nservices: [db, {run: a, ready: b}]\nenv: {A: 1.10, B: no, C: }\n"
