@@ -56,6 +56,7 @@ def test_a_mistake_gets_one_reply_with_its_cause_and_fix(rail):
 
     assert "Did you mean `--model`?" in answer_to("/agent --modle opus add a discount")
     assert "/agent approve" in answer_to("/agent aprove")
+    assert "Did you mean `/agent add a discount`?" in answer_to("/agnet add a discount")
     assert (
         answer_to("/agent --agent cluade go")
         == "There is no agent named `cluade`. Choose from `author`, `critic`."

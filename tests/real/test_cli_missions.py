@@ -86,6 +86,7 @@ def test_a_lone_cli_gets_the_whole_brief_is_steered_and_is_reviewed_by_another_m
         "skills": [{"name": "Cents", "content": "Round last."}],
     }
     files = shop_files() | {name: f"House rule of {name}." for name in INSTRUCTION_FILES.values()}
+    files[".claude/CLAUDE.md"] = "A rule in Claude's own folder."
     files[".github/agents/till.json"] = json.dumps(profile)
     repo = rail.start(files=files, settings=only(cli, model))
     thinking = Blocked(Shell("true"))  # Codex drops an answer that it is steered away from
@@ -102,6 +103,7 @@ def test_a_lone_cli_gets_the_whole_brief_is_steered_and_is_reviewed_by_another_m
     first = model.coding[0]
     for text in (f"House rule of {INSTRUCTION_FILES[cli]}.", "You are the till expert.", "Round last."):
         assert text in first.system
+    assert (files[".claude/CLAUDE.md"] in first.system) == (cli == "claude")
     assert first.images == 1
     assert model.coding[-1].mentions("make it ten percent")
     assert "taken in at" in rail.status(issue, "delivered")

@@ -41,7 +41,8 @@ def test_a_good_change_ends_in_a_draft_and_one_that_breaks_a_test_in_a_hold(rail
     repo = rail.start(files=files, settings={"runner": {"containment": containment}})
 
     rail.ask("/agent cactus becomes cacti", Turn({MODULE: module + IRREGULAR, TESTS: tests + TEST}))
-    wait_while_it_works(rail, 1, lambda: repo.pulls)
+    wait_while_it_works(rail, 1, lambda: repo.pulls or rail.mission().hold)
+    assert rail.mission().hold is None
     pull = rail.draft()
 
     assert set(rail.conclusions(pull.head_sha).values()) == {"success"}
@@ -53,7 +54,7 @@ def test_a_good_change_ends_in_a_draft_and_one_that_breaks_a_test_in_a_hold(rail
     assert broken != module
     issue = rail.ask("/agent simplify dasherize", Turn({MODULE: broken}))
 
-    wait_while_it_works(rail, 2, lambda: rail.mission(2).hold)
+    wait_while_it_works(rail, 2, lambda: rail.mission(2).hold or rail.mission(2).pull)
     assert "test_dasherize" in rail.reply(issue).replace("\\", "")
     rail.settle()
     mission = rail.mission(2)
