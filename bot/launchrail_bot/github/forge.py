@@ -84,10 +84,17 @@ class GitHubForge:
             return Sighting(head=await self._tip(branch), base=await self._tip(base_branch))
         seen = await self.pull(pull)
         if seen.state != "open":
-            return Sighting(head=seen.head, base=seen.base, state=seen.state, merge_commit=seen.merge_commit)
+            return Sighting(
+                head=seen.head,
+                base=seen.base,
+                state=seen.state,
+                base_branch=seen.base_branch,
+                merge_commit=seen.merge_commit,
+            )
         head = seen.head if seen.fork else await self._tip(branch)
         conflicts = seen.conflicts if head == seen.head else None
-        return Sighting(head=head, base=await self._tip(seen.base_branch), conflicts=conflicts)
+        base = await self._tip(seen.base_branch)
+        return Sighting(head=head, base=base, base_branch=seen.base_branch, conflicts=conflicts)
 
     async def _tip(self, name: str) -> str | None:
         branch = await self.branch(name)

@@ -49,7 +49,7 @@ async def gather(bot: Bot, ask: Ask, default: DefaultBranch | None = None) -> Fa
     base = await default.source.branch(command.options.base) if command.options.base else default.branch
     if base is None:
         raise Declined(replies.unknown_branch(command.options.base or ""))
-    pull = await _pull(bot, ask)
+    pull = await _pull(bot, ask, default)
     may_start = command.verb in STARTING or (pull is not None and command.verb in (Verb.VERIFY, Verb.REVIEW))
     if thread and thread.edited and may_start:
         raise Declined(replies.EDITED_THREAD)
@@ -80,18 +80,24 @@ async def _check_agents(bot: Bot, ask: Ask, default: DefaultBranch) -> None:
             raise Declined(replies.unknown_name("agent", name, known) + default.place_of(name))
 
 
-async def _pull(bot: Bot, ask: Ask) -> Pull | None:
+async def _pull(bot: Bot, ask: Ask, default: DefaultBranch) -> Pull | None:
     number = ask.thread.number if ask.thread and ask.thread.is_pull else None
     if number is None and ask.command.mission is not None:
         mission = await bot.db.read(missions.find, ask.command.mission)
         number = (
             mission.pull.number if mission and mission.pull and mission.project.id == ask.project.id else None
         )
-    return await bot.forge(ask.project).pull(number) if number else None
+    if number is None:
+        return None
+    pull = await bot.forge(ask.project).pull(number)
+    # A pull request's own idea of its base lags for days, and a conflict is with the base as it is now.
+    may_merge_base = ask.command.verb is Verb.WORK and pull.conflicts is not False
+    base = await default.source.branch(pull.base_branch) if may_merge_base else None
+    return pull.model_copy(update={"base": base.commit}) if base else pull
 
 
 async def _is_off_limits(default: DefaultBranch, pull: Pull, verb: Verb) -> bool:
-    if pull.fork or verb not in (Verb.WORK, Verb.FIX):
+    if pull.fork or verb not in (Verb.WORK, Verb.FIX, Verb.RETRY):
         return False
     branch = await default.source.branch(pull.branch)
     return pull.branch == default.branch.name or (branch is not None and branch.protected)

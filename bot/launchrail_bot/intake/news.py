@@ -21,12 +21,9 @@ async def spread(bot: Bot, project: Project, news: News) -> Told:
             concerned = await bot.db.read(_on_branch, project.id, news)
             return [(each, events.Nudged(news.dequeued)) for each in concerned]
         case notices.CiFinished():
-            found = [
-                each
-                for each in await bot.db.read(missions.at_commit, project.id, news.commit)
-                if not each.ended
-            ]
-            excerpt = await bot.forge(project).ci_excerpt(news) if found and news.failed else ""
+            found = await bot.db.read(missions.at_commit, project.id, news.commit)
+            wanted = news.failed and any(not each.ended for each in found)
+            excerpt = await bot.forge(project).ci_excerpt(news) if wanted else ""
             return [
                 (each.id, events.CiReported(news.commit, news.name, news.failed, excerpt)) for each in found
             ]

@@ -9,12 +9,12 @@ from launchrail_bot.bot import Bot
 from launchrail_bot.inputs.comments import Mistake, parse_comment
 from launchrail_bot.intake.asks import Ask, Declined
 from launchrail_bot.intake.rulebook import DefaultBranch
-from launchrail_bot.missions.commands import Command, Options, Verb
+from launchrail_bot.missions.commands import ONLY_THE_CHECKS, Command, Options, Verb
 from launchrail_bot.missions.effects import React
 from launchrail_bot.missions.facts import Project, ReviewComment
 from launchrail_bot.missions.wording import replies
 from launchrail_bot.missions.wording.checks import REVIEW
-from launchrail_bot.store import missions, runners
+from launchrail_bot.store import listening, missions, runners
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.tables import requests
 
@@ -134,7 +134,8 @@ async def _button(bot: Bot, project: Project, act: notices.ButtonPressed) -> Hea
     else:
         verbs = [Verb.REVIEW if act.check == REVIEW else Verb.VERIFY]
     now = await bot.db.read(lambda tx: tx.now)
-    commands = [Command(verb=verb, mission=mission_id) for verb in verbs]
+    argument = ONLY_THE_CHECKS if act.action == "approve" else None
+    commands = [Command(verb=verb, mission=mission_id, argument=argument) for verb in verbs]
     return Heard(
         [Ask(project, command, act.sender, now, "comment", commit=act.commit) for command in commands]
     )
@@ -164,6 +165,9 @@ async def _admit(bot: Bot, project: Project, act: Act, command: Command | Mistak
         raise Declined(replies.needs_write_access(act.sender.login))
     if given > limit and not stops:
         raise Declined(replies.too_many_commands(limit))
+    polled = bot.settings.github.intake == "poll" and not isinstance(act, notices.ButtonPressed)
+    if polled and not stops and await bot.db.read(listening.is_before_restore, act.at):
+        raise Declined(replies.RESTORED_SINCE)
     return True
 
 

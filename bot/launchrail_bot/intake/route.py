@@ -42,7 +42,7 @@ def route(tx: Transaction, engine: Engine, ask: Ask, facts: Facts) -> Routed:
             overtaking.note_stop(tx, ask)
         target = _target(tx, ask, on_thread)
         overtaking.check(tx, ask, target.id if target else None)
-        _check_pull(ask, facts, target)
+        _check_pull(ask, facts, target, live)
         for name, data in facts.images.items():
             projects.put_artifact(tx, ask.project.id, name, data)
         if target is None:
@@ -93,7 +93,7 @@ def _target(tx: Transaction, ask: Ask, on_thread: list[Mission]) -> Mission | No
     raise Declined(replies.no_mission(command.verb))
 
 
-def _check_pull(ask: Ask, facts: Facts, target: Mission | None) -> None:
+def _check_pull(ask: Ask, facts: Facts, target: Mission | None, live: list[Mission]) -> None:
     pull, verb = facts.pull, ask.command.verb
     if pull is None:
         return
@@ -103,7 +103,11 @@ def _check_pull(ask: Ask, facts: Facts, target: Mission | None) -> None:
         raise Declined(replies.ONLY_REVIEW_ON_FORKS)
     if pull.state != "open" and verb is not Verb.DEPLOY:
         raise Declined(replies.PULL_IS_CLOSED)
-    if facts.pull_is_off_limits and not (target and target.own_branch):
+    if target is None and live:
+        # Each would take the other's commits for a person's, and might have their author review them.
+        raise Declined(replies.branch_is_taken(live[0]))
+    pushes_nothing_there = target and (target.own_branch or (target.only and verb is Verb.RETRY))
+    if facts.pull_is_off_limits and not pushes_nothing_there:
         raise Declined(replies.branch_is_off_limits(pull.branch))
 
 

@@ -1,11 +1,12 @@
 """A person grants authority. Each approval is recorded, and bound to the commit that they saw."""
 
 from launchrail_bot.missions import authority, resuming
+from launchrail_bot.missions.commands import ONLY_THE_CHECKS
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.dossier import Dossier
 from launchrail_bot.missions.effects import Merge, Publish
 from launchrail_bot.missions.events import Commanded
-from launchrail_bot.missions.model import Approval, Grant, Reason, Stage
+from launchrail_bot.missions.model import UNMERGED, Approval, Grant, Reason, Stage
 from launchrail_bot.missions.stages import admission, budget, children, shipping
 from launchrail_bot.missions.wording import holds, replies
 from launchrail_protocol.results import FailureKind
@@ -16,6 +17,8 @@ CLOCK_TOLERANCE = 2
 
 def approve(decision: Decision, event: Commanded) -> bool:
     mission, hold, head = decision.mission, decision.mission.hold, decision.mission.work.head
+    if event.command.argument == ONLY_THE_CHECKS and not holds.accepts_red_checks(mission):
+        return False
     if mission.stage is Stage.WAITING:
         admission.stop_waiting(decision)
         return True
@@ -24,7 +27,7 @@ def approve(decision: Decision, event: Commanded) -> bool:
         return children.forward(
             decision, event, [c for c in mission.children if c.hold and c.hold.reason in wanted]
         )
-    if hold is None or (mission.local and hold.reason is Reason.FORGE_REFUSED):
+    if hold is None or hold.reason is Reason.PUBLISH_REFUSED:
         return _publish(decision, event)
     if hold.reason is Reason.BUDGET:
         if _grant(decision, event, ["budget"], head, hold.since):
@@ -36,7 +39,7 @@ def approve(decision: Decision, event: Commanded) -> bool:
     elif hold.reason is Reason.APPROVE_PULL:
         _grant(decision, event, ["open_pr"], head, mission.head_since)
     elif holds.accepts_red_checks(mission):
-        _grant(decision, event, ["red_checks", "open_pr"], head, mission.head_since)
+        _grant(decision, event, ["red_checks", "open_pr"], head, hold.since)
     else:
         return False
     return True
@@ -59,16 +62,13 @@ def _publish(decision: Decision, event: Commanded) -> bool:
 def merge(decision: Decision, event: Commanded) -> bool:
     mission, head = decision.mission, decision.mission.work.head
     at_rest = mission.stage in (Stage.DELIVERED, Stage.MERGING, Stage.FINISHED)
-    refused_before = mission.hold is not None and mission.hold.reason in (
-        Reason.FORGE_REFUSED,
-        Reason.DEQUEUED,
-    )
+    refused_before = mission.hold is not None and mission.hold.reason in (*UNMERGED, Reason.FORGE_REFUSED)
     if mission.pull is None or head is None or not at_rest or (mission.hold and not refused_before):
         return False
     if mission.config.policy.merge == "never":
         decision.refuse(replies.policy_forbids("merge"))
-    elif event.pull and event.pull.head != head:
-        decision.refuse(replies.newer_commit(mission, event.pull.head))
+    elif event.pull and (event.pull.head, event.pull.base_branch) != (head, mission.base_branch):
+        decision.refuse(replies.not_checked_yet(mission, event.pull))
         decision.look()
     elif not Dossier.of(mission).green:
         decision.refuse(replies.not_green(mission, "merge"))

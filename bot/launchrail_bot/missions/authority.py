@@ -26,12 +26,7 @@ def wants_pull(mission: Mission) -> bool:
 
 def doubts(mission: Mission) -> list[str]:
     """Why policy alone does not ship the head commit, green as it may be."""
-    dossier = Dossier.of(mission)
-    causes = {
-        "the change alters the tests that judge it": any(each.change.concerns for each in dossier.reports),
-        "the repository's CI failed": bool(mission.red_ci),
-    }
-    return list(dict.fromkeys([*dossier.doubts, *(cause for cause, applies in causes.items() if applies)]))
+    return Dossier.of(mission).doubts + (["the repository's CI failed"] if mission.red_ci else [])
 
 
 def may_merge(mission: Mission, commit: str) -> bool:
@@ -46,6 +41,13 @@ def wants_merge(mission: Mission, commit: str) -> bool:
     """Asked again when the merge is sent."""
     ready = mission.stage is Stage.MERGING and not (mission.hold or mission.refusal)
     return ready and may_merge(mission, commit)
+
+
+def deploys_unasked(mission: Mission) -> bool:
+    """Only what has reached the default branch: a merge into any other is not a release."""
+    released = mission.own_branch and mission.base_branch == mission.rulebook.default_branch
+    sure = Dossier.of(mission).green and not doubts(mission)
+    return mission.config.policy.deploy == "auto" and released and sure and not mission.local
 
 
 def may_deploy(mission: Mission, deployment: Deployment) -> bool:

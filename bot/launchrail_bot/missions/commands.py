@@ -27,6 +27,8 @@ class Verb(StrEnum):
 
 # A fork's mission can only ever review, so these run none of its code.
 ON_FORKS = (Verb.REVIEW, Verb.RETRY, Verb.APPROVE, Verb.STOP)
+# The argument with which a check's button approves: it must not grant what the check did not show.
+ONLY_THE_CHECKS = "checks"
 
 
 class Options(Wire):

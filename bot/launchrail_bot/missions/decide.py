@@ -42,6 +42,7 @@ def _record(decision: Decision, event: events.Event) -> None:
     match event:
         case events.Opened():
             admission.opened(decision)
+            branch.bring_in_base_if_asked(decision, decision.mission.request.text)
         case events.BlockerEnded():
             admission.blocker_ended(decision, event)
         case events.Commanded():

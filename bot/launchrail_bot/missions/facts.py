@@ -53,6 +53,7 @@ class Sighting(Wire):
     head: Commit | None  # None: no such branch
     base: Commit | None
     state: Literal["open", "closed", "merged"] = "open"
+    base_branch: str | None = None  # its pull request's, which people can change
     conflicts: bool | None = False
     merge_commit: Commit | None = None
 

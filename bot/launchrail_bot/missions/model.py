@@ -53,9 +53,14 @@ class Reason(StrEnum):
     APPROVE_PLAN = "approve_plan"
     NO_WINNER = "no_winner"
     FORGE_REFUSED = "forge_refused"
+    MERGE_REFUSED = "merge_refused"
+    PUBLISH_REFUSED = "publish_refused"
     DEQUEUED = "dequeued"
     TAKEN = "taken"
 
+
+# The evidence is green, but the merge did not happen.
+UNMERGED = (Reason.MERGE_REFUSED, Reason.DEQUEUED)
 
 Step = Literal["code", "integrate", "verify", "baseline", "proof", "review", "plan"]
 CheckStep = Literal["verify", "baseline", "proof", "review"]
@@ -205,6 +210,7 @@ class Child(BaseModel):
     costs: list[Cost] = []
     waiting: str | None = None  # why no runner has taken its job
     gave_out: Hold | None = None  # the hold that it was in when it was stopped
+    checkpoint: Checkpoint | None = None  # work that is not on its branch
     base: str | None = None  # newer than its parent's where it had to merge the base in
     config_commit: str = ""  # newer than its parent's once a person has had it go on
     recipe: Recipe = Recipe()
@@ -324,6 +330,10 @@ class Mission(BaseModel):
     @property
     def open_notes(self) -> list[Note]:
         return [note for note in self.notes if not note.handled]
+
+    @property
+    def has_work_due(self) -> bool:
+        return bool(self.round_due or self.open_notes or self.checkpoint or self.to_merge or self.to_adopt)
 
     @property
     def all_costs(self) -> list[Cost]:

@@ -122,7 +122,10 @@ def _check_again(decision: Decision, event: Commanded) -> bool:
     ):
         return False
     wants_verify = event.command.verb is Verb.VERIFY
-    if mission.only:
+    if mission.ended and not mission.only and (mission.has_work_due or mission.pull is None):
+        return False
+    # Asking for a check must not set a stopped mission going again, which could end in a merge.
+    if mission.only or mission.ended:
         mission.only = [*([] if mission.ended else mission.only), "verify" if wants_verify else "review"]
     elif not wants_verify and not _may_review(mission):
         return False

@@ -52,7 +52,9 @@ def resume(decision: Decision, event: Commanded) -> None:
         lift_hold(decision)
     if event.pull and event.pull.state == "open" and not mission.own_branch and not mission.code_job:
         mission.pull, mission.base = event.pull, event.pull.base
+        branch.retarget(decision, event.pull.base_branch, event.pull.base)
         branch.move_head(decision, event.pull.head, by_person=True)
+        branch.bring_in_base_if_asked(decision, event.command.text)
     elif mission.work.head and not mission.code_job and (unwatched or was is Reason.TAKEN):
         decision.look(first=True)
 

@@ -111,7 +111,10 @@ async def _merge(bot: Bot, mission: Mission, commit: str) -> events.Event | None
         return None
     approval = mission.approval("merge", commit)
     await _still_allowed(bot, mission, "merge", approval.by if approval else None)
-    outcome = await bot.forge(mission.project).merge(mission.pull.number, commit)
+    forge = bot.forge(mission.project)
+    if (await forge.pull(mission.pull.number)).base_branch != mission.base_branch:
+        return events.MergeTried(commit, "moved")
+    outcome = await forge.merge(mission.pull.number, commit)
     return events.MergeTried(commit, outcome.state, outcome.commit, outcome.detail)
 
 

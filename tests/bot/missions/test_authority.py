@@ -3,6 +3,7 @@
 import pytest
 
 from launchrail_bot.missions import events
+from launchrail_bot.missions.commands import ONLY_THE_CHECKS
 from launchrail_bot.missions.config import Policy
 from launchrail_bot.missions.wording.status import status_comment
 from tests.support.simulator import Simulator
@@ -67,3 +68,97 @@ def test_an_approval_that_is_overtaken_before_it_is_sent_does_nothing(order, the
         world.run()
         world.outbox += waiting
     assert (world.run().pull_state, world.deployed) == ("open", [])
+
+
+def queued(**config):
+    world = Simulator(**config).run()
+    world.command("merge")
+    while not world.mission.merge_queued:
+        world.send("queued")
+    return world
+
+
+def test_a_merge_into_another_branch_than_the_default_is_not_deployed_unasked():
+    world = Simulator(policy=AUTO)
+    world.mission.base_branch = "feature"
+    assert (world.run().pull_state, world.deployed) == ("merged", [])
+
+
+def test_a_stopped_mission_deploys_nothing_unasked():
+    world = queued(policy=Policy(deploy="auto"))
+    world.command("stop")
+    world.close_pull(merge=True)
+    assert (world.run().mission.stage, world.deployed) == ("merged", [])
+
+
+@pytest.mark.parametrize("order", [["stop"], ["work", "Rename it."]], ids=["stop", "text"])
+def test_nothing_claims_to_take_a_pull_request_out_of_the_merge_queue(order):
+    world = queued()
+    assert status_comment(world.mission).count("/agent stop") == 0
+    world.command(*order)
+    assert "#2 is still in the merge queue" in "".join(world.run().said)
+
+
+def test_a_stop_that_crosses_the_request_to_queue_says_that_it_is_queued():
+    world = Simulator().run()
+    world.command("merge")
+    while world.outbox:
+        world.send("queued", meanwhile=lambda: world.outbox or world.command("stop"))
+    assert "still in the merge queue" in world.said[-1]
+
+
+def test_asking_a_stopped_mission_for_a_check_neither_opens_nor_merges():
+    world = Simulator(policy=AUTO)
+    world.finish()
+    world.command("stop")
+    assert "`/agent retry` picks it up" in world.command("verify")
+
+    world.command("retry")
+    while world.mission.pull is None:
+        world.run(1)
+    world.command("stop")
+    assert world.command("verify") is None
+    assert (world.run().mission.stage, world.pull_state) == ("finished", "open")
+
+
+def test_ci_that_fails_while_a_mission_is_stopped_still_counts():
+    world = Simulator().run()
+    world.command("stop")
+    world.apply(1, events.CiReported(world.tip, "build", failed=True))
+    world.move_base(policy=AUTO)
+    world.command("retry")
+    assert world.run().pull_state == "open"
+
+
+def test_ci_that_passes_after_the_merge_lets_it_be_deployed():
+    world = Simulator().run()
+    world.close_pull(merge=True)
+    world.run().apply(1, events.CiReported(world.tip, "build", failed=True))
+    assert "CI failed" in world.command("deploy")
+    world.apply(1, events.CiReported(world.tip, "build", failed=False))
+    assert world.command("deploy") is None
+
+
+def test_a_checks_approve_button_does_not_allow_a_protected_path():
+    world = Simulator().run()
+    world.command("work", "Change the workflow.")
+    world.finish("protected")
+    assert "does not apply" in world.command("approve", argument=ONLY_THE_CHECKS)
+    assert world.mission.approvals == []
+
+
+def test_an_approval_from_before_the_checks_failed_opens_no_red_draft():
+    world = Simulator(fix_rounds=0)
+    world.finish()
+    world.wait(100)
+    world.finish("badly")
+    assert "has moved on" in world.run().command("approve", age=60)
+
+
+def test_merging_a_persons_newer_commit_says_which_checks_to_ask_for():
+    world = Simulator(pull="own", only=["verify", "review"]).run()
+    world.push()
+    assert "Run `/agent verify` and `/agent review`" in world.run().command("merge")
+    for verb in ("verify", "review", "merge"):
+        assert world.run().command(verb) is None
+    assert world.run().pull_state == "merged"

@@ -8,7 +8,7 @@ from launchrail_bot.missions.model import Reason
 from launchrail_bot.missions.wording import holds
 from launchrail_bot.missions.wording.status import status_comment
 from launchrail_protocol.results import FailureKind
-from tests.support.job_endings import QUOTA_SECONDS
+from tests.support.job_endings import QUOTA_SECONDS, result_of
 from tests.support.simulator import DAY, Simulator
 
 
@@ -130,3 +130,39 @@ def test_a_forks_review_that_met_a_quota_can_be_asked_for_again():
     world.finish("quota")
     assert world.command("review") is None
     assert steps(world) == ["review"]
+
+
+def test_retry_says_why_it_cannot_go_on_with_a_closed_pull_request():
+    world = Simulator().run()
+    world.close_pull()
+    world.run().command("retry")
+    assert world.run().said == ["Mission 1 cannot go on: #2 is closed. Reopen it, then `/agent retry`."]
+
+
+def test_a_refused_merge_offers_to_merge_again():
+    world = Simulator().run()
+    world.command("merge")
+    world.outbox = [each for each in world.outbox if each[1].kind == "merge"]
+    world.send("refused")
+    assert "- `/agent merge` to try again" in world.run().said[-1]
+    world.command("merge")
+    assert world.run().pull_state == "merged"
+
+
+def test_the_status_names_failed_ci_that_the_agent_left_as_it_is():
+    world = Simulator().run()
+    world.apply(1, events.CiReported(world.tip, "build", failed=True))
+    world.finish("unchanged")
+    assert "CI failed: `build`" in status_comment(world.run().mission)
+
+
+def test_an_agent_that_takes_over_mid_run_is_not_given_the_others_session():
+    world = Simulator()
+    job = world.jobs.pop("1-1")
+    world.start(job)
+    world.command("work", "Go on.", agent="critic")
+    result = result_of(world, job, "well", 1.0, stopping=False)
+    report = result.report.model_copy(update={"session": "the author's"})
+    world.apply(1, events.JobFinished(job.id, result.model_copy(update={"report": report})))
+    [job] = world.jobs.values()
+    assert (job.agent.name, job.session) == ("critic", None)

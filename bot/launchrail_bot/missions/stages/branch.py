@@ -3,16 +3,19 @@
 A webhook only prompts a look. What the look finds is believed, so late and repeated ones do no harm.
 """
 
+import re
+
 from launchrail_bot.missions import events
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import Merge
 from launchrail_bot.missions.facts import Sighting
-from launchrail_bot.missions.model import Reason, Stage
+from launchrail_bot.missions.model import UNMERGED, Stage
 from launchrail_bot.missions.stages import ending, shipping
 from launchrail_bot.missions.wording import notes, replies
 
 SECOND_LOOK_SECONDS = 3
 SECOND_LOOKS = 6
+ASKS_FOR_THE_BASE = re.compile(r"\b(conflict|rebas)", re.IGNORECASE)
 
 
 def move_head(decision: Decision, commit: str, *, by_person: bool) -> None:
@@ -23,20 +26,48 @@ def move_head(decision: Decision, commit: str, *, by_person: bool) -> None:
         mission.past_heads.append(mission.work.head)
     mission.work.head, mission.head_since, mission.head_by_person = commit, decision.world.now, by_person
     mission.ci_failures, mission.red_ci = [], []
+    if by_person and mission.checkpoint:
+        mission.to_merge.append(commit)
+    _change_differs(decision, by_person=by_person)
+    decision.record(
+        f"{'Someone else' if by_person else 'The runner'} pushed {commit[:7]} to {mission.branch}"
+    )
+
+
+def retarget(decision: Decision, base_branch: str, base: str) -> None:
+    """Against another base the same commit is another change, which nobody has checked or approved."""
+    mission, work = decision.mission, decision.mission.work
+    if base_branch == mission.base_branch:
+        return
+    mission.base_branch, mission.base = base_branch, base
+    work.evidence = [each for each in work.evidence if each.commit != work.head]
+    mission.shown_in_pull = None
+    _change_differs(decision, by_person=True)
+    decision.record(f"The pull request now goes into {base_branch}")
+
+
+def _change_differs(decision: Decision, *, by_person: bool) -> None:
+    """Lets go of what was approved, checked or held for the change as it was."""
+    mission, hold = decision.mission, decision.mission.hold
     lapse_merge_approval(decision)
     for approval in mission.approvals:
         approval.lapsed |= approval.grant in ("open_pr", "red_checks")
     for job in mission.jobs:
-        decision.stop_job(job)
-    if by_person and mission.checkpoint:
-        mission.to_merge.append(commit)
-    hold = mission.hold
-    outdated = hold is None or hold.judges_commit or hold.reason is Reason.DEQUEUED
-    if by_person and outdated and mission.stage is not Stage.STOPPING:
+        if job is not mission.code_job:
+            decision.stop_job(job)
+    outdated = hold is None or hold.judges_commit or hold.reason in UNMERGED
+    if by_person and outdated and not mission.ended and mission.stage is not Stage.STOPPING:
         decision.release()
-    decision.record(
-        f"{'Someone else' if by_person else 'The runner'} pushed {commit[:7]} to {mission.branch}"
-    )
+
+
+def bring_in_base_if_asked(decision: Decision, text: str) -> None:
+    """A person's branch gets a merge commit only at their wish. The agent cannot make one itself."""
+    mission, pull = decision.mission, decision.mission.pull
+    if mission.own_branch or mission.code_job or pull is None or pull.conflicts is False:
+        return
+    if ASKS_FOR_THE_BASE.search(text) and pull.base not in mission.to_merge:
+        mission.to_merge.append(pull.base)
+        mission.new_base = pull.base
 
 
 def lapse_merge_approval(decision: Decision) -> None:
@@ -61,6 +92,8 @@ def nudged(decision: Decision, event: events.Nudged) -> None:
 def looked(decision: Decision, event: events.Looked) -> None:
     mission, seen = decision.mission, event.sighting
     awaited, mission.looking = mission.looking, False
+    if seen.base_branch and seen.base and mission.pull and not mission.pull.fork:
+        retarget(decision, seen.base_branch, seen.base)
     if mission.work.head is None:
         begun = mission.checkpoint or mission.jobs or any(child.spawned for child in mission.children)
         if awaited and seen.base and not begun:
@@ -70,6 +103,9 @@ def looked(decision: Decision, event: events.Looked) -> None:
     elif mission.ended or mission.stage is Stage.STOPPING:
         return
     elif seen.state == "closed" or seen.head is None or mission.close_pending:
+        if awaited and not mission.close_pending:
+            decision.say(replies.nothing_to_go_on_with(mission))
+        mission.merge_queued &= seen.state == "open"
         ending.stop(decision, Stage.CLOSED)
     elif mission.pull and mission.pull.fork:
         return  # its review is of one commit: an outsider's push must not start paid work
@@ -113,15 +149,17 @@ def _follows_up(decision: Decision) -> bool:
 
 def ci_reported(decision: Decision, event: events.CiReported) -> None:
     mission = decision.mission
-    if event.commit != mission.work.head or mission.ended or mission.stage is Stage.STOPPING:
+    if event.commit != mission.work.head:
         return
+    # Even an ended mission must know: it can still be picked up, merged or deployed.
     mission.red_ci = [name for name in mission.red_ci if name != event.name] + [event.name] * event.failed
     if not event.failed:
         if mission.stage is Stage.MERGING and mission.hold is None and not mission.merge_queued:
             decision.emit(Merge(commit=event.commit))
         return
     ours = not (mission.head_by_person or mission.only or mission.parent)
-    if not ours or mission.code_job or event.name in mission.ci_failures:
+    busy_or_over = mission.code_job or mission.ended or mission.stage is Stage.STOPPING
+    if not ours or busy_or_over or event.name in mission.ci_failures:
         return
     if mission.approval("red_checks", event.commit):
         return  # a person accepted this commit as failing

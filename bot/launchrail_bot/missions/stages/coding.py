@@ -23,9 +23,9 @@ def advance(decision: Decision) -> bool:
         return True
     if mission.taking:
         return _hand_to_person(decision)
-    needs_agent = mission.round_due or bool(mission.open_notes)
-    if not (needs_agent or mission.checkpoint or mission.to_merge or mission.to_adopt):
+    if not mission.has_work_due:
         return False
+    needs_agent = mission.round_due or bool(mission.open_notes)
     # A check that is under way may have something to add to this turn, so it gets to finish.
     for job in mission.jobs:
         if job.runner is None:
@@ -52,6 +52,8 @@ def _start(decision: Decision, *, with_agent: bool) -> None:
         return
     if with_agent:
         checking.hand_over_failures(decision)
+    if mission.merge_queued:
+        decision.say(replies.still_queued(mission))
     branch.lapse_merge_approval(decision)
     checkpoint, requester = mission.checkpoint, mission.requester
     parent = mission.to_adopt or mission.work.head or mission.base
@@ -121,7 +123,8 @@ def _remember_author(mission: Mission, event: JobFinished, report: CodeReport | 
     if choice.name is None:
         mission.options = mission.options.model_copy(update={"agent": agent.name, "model": choice.model})
     mission.runner = event.runner or mission.runner
-    mission.session = (report.session if report else None) or mission.session
+    if report and report.session and choice.name in (None, agent.name):  # else a person has switched agents
+        mission.session = report.session
 
 
 def _remember_turn(decision: Decision, job: LiveJob, report: CodeReport, *, failed: bool) -> None:

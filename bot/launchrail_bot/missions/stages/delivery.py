@@ -68,17 +68,25 @@ def published(decision: Decision, event: events.Published) -> None:
 
 def refused(decision: Decision, event: events.Refused) -> None:
     mission = decision.mission
-    mission.publishing &= event.effect != "publish"
+    decision.record(f"Refused: {event.message}")
     if event.deployment is not None:
         shipping.deploy_refused(decision, event.deployment, event.message)
-        return
-    mission.looking &= event.effect != "look"
-    if mission.close_pending and event.effect == "look":
-        ending.stop(decision, Stage.CLOSED)
-    if event.effect == "merge":
-        for approval in mission.approvals:
-            approval.lapsed |= approval.grant == "merge"
-    decision.record(f"The forge refused: {event.message}")
+    elif event.effect == "merge":
+        shipping.merge_refused(decision, event.message)
+    elif event.effect == "publish":
+        mission.publishing = False
+        if mission.stage is Stage.DELIVERED and mission.hold is None:
+            decision.hold(Reason.PUBLISH_REFUSED, event.message)
+    else:
+        _note_refusal(decision, event)
+
+
+def _note_refusal(decision: Decision, event: events.Refused) -> None:
+    mission = decision.mission
+    if event.effect == "look":
+        mission.looking = False
+        if mission.close_pending:
+            ending.stop(decision, Stage.CLOSED)
     # A hold's own comment may be what was refused, and that must not replace the hold.
     if not (mission.ended or mission.stage is Stage.STOPPING or (mission.hold and event.effect == "say")):
         mission.refusal = mission.refusal or event.message

@@ -2,7 +2,6 @@
 
 from launchrail_bot.missions import authority, events
 from launchrail_bot.missions.decision import Decision
-from launchrail_bot.missions.dossier import Dossier
 from launchrail_bot.missions.effects import Deploy, Merge
 from launchrail_bot.missions.facts import Person
 from launchrail_bot.missions.model import Deployment, Reason, Stage
@@ -34,6 +33,16 @@ def merge_tried(decision: Decision, event: events.MergeTried) -> None:
         decision.wake_in(MERGE_RETRY_SECONDS)
         if event.state in ("moved", "conflict"):
             decision.look()
+    elif event.state == "queued" and not mission.merge_commit:
+        decision.say(replies.still_queued(mission))  # it was called off while the request was on its way
+
+
+def merge_refused(decision: Decision, message: str) -> None:
+    mission = decision.mission
+    for approval in mission.approvals:
+        approval.lapsed |= approval.grant == "merge"
+    if mission.stage is Stage.MERGING and mission.hold is None:
+        decision.hold(Reason.MERGE_REFUSED, message)
 
 
 def left_queue(decision: Decision) -> None:
@@ -51,11 +60,10 @@ def merged(decision: Decision, merge_commit: str, merged_head: str | None) -> No
     mission.merge_commit = merge_commit
     if merged_head and merged_head != mission.work.head:
         mission.work.head = merged_head  # someone pushed and merged at once; our evidence is not about it
+    called_off = mission.ended or mission.stage is Stage.STOPPING
     ending.stop(decision, Stage.MERGED)
     ending.finish_stopping(decision)
-    dossier = Dossier.of(mission)
-    by_policy = mission.config.policy.deploy == "auto" and dossier.green and not authority.doubts(mission)
-    if by_policy and mission.stage is Stage.MERGED and mission.own_branch and not mission.local:
+    if mission.stage is Stage.MERGED and not called_off and authority.deploys_unasked(mission):
         deploy(decision, mission.config.environment, merge_commit, approved_by=None)
 
 
@@ -90,5 +98,4 @@ def deploy_refused(decision: Decision, number: int, message: str) -> None:
     for deployment in decision.mission.deployments:
         if deployment.number == number and deployment.state == "requested":
             deployment.state = "failed"
-            decision.record(f"The deployment to {deployment.environment} was refused: {message}")
             decision.say(replies.deployed(decision.mission, deployment, message))

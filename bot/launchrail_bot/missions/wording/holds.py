@@ -22,6 +22,8 @@ HEADLINES: dict[Reason | FailureKind, str] = {
     Reason.APPROVE_PLAN: "the plan needs approval",
     Reason.NO_WINNER: "no candidate passed",
     Reason.FORGE_REFUSED: "GitHub refused a request",
+    Reason.MERGE_REFUSED: "the merge did not go ahead",
+    Reason.PUBLISH_REFUSED: "the change could not be taken to GitHub",
     Reason.DEQUEUED: "the merge queue dropped the pull request",
     Reason.TAKEN: "a person has taken over",
     FailureKind.AUTH: "the agent's key or login was refused",
@@ -118,6 +120,9 @@ def ways_out(mission: Mission) -> list[str]:
             ways = [f"{approve} to run it{who}", f"{say} to revise it"]
         case Reason.BUDGET:
             ways = [f"{approve} to extend it{who}"]
+        case Reason.MERGE_REFUSED | Reason.PUBLISH_REFUSED:
+            again = command(mission, "merge") if hold.reason is Reason.MERGE_REFUSED else approve
+            ways = [f"{again} to try again once that is dealt with{who}", f"{say} to ask for changes"]
         case Reason.NO_WINNER:
             ways = [f"{retry} to give them another try"]
             if any(child.work.head for child in mission.children):
@@ -131,7 +136,8 @@ def ways_out(mission: Mission) -> list[str]:
     if hold.reason is FailureKind.PROTECTED_PATH and mission.checkpoint:
         ways.insert(0, f"{approve} to allow {mission.checkpoint.commit[:7]}{who}")
     elif accepts_red_checks(mission):
-        outcome = "accept it" if mission.pull or mission.local else "open the draft"
+        opens = not (mission.pull or mission.local or mission.config.policy.open_pr == "never")
+        outcome = "open the draft" if opens else "accept it"
         ways.append(f"{approve} to {outcome} with its checks as they are{who}")
     if mission.wake_at is not None and hold.reason is FailureKind.QUOTA:
         ways.insert(0, f"Do nothing: it goes on by itself at {phrases.clock(mission.wake_at)}")

@@ -12,8 +12,11 @@ from launchrail_bot.missions.wording.phrases import paragraphs
 from launchrail_bot.missions.wording.status import evidence_table
 
 TITLE_LENGTH = 100
-SUMMARY_HEADING = re.compile(r"(?im)^#{1,6} .*\b(summary|description|what|changes?|overview)\b.*$")
+SUMMARY_HEADING = re.compile(
+    r"(?im)^#{1,6} (?!.*\btypes?\b).*\b(summary|description|what|changes?|overview)\b.*$"
+)
 TESTING_HEADING = re.compile(r"(?im)^#{1,6} .*\b(test(s|ed|ing)?|verif\w+|evidence)\b.*$")
+FENCED = re.compile(r"(?ms)^ {0,3}(`{3,}|~{3,}).*?(?:^ {0,3}\1|\Z)")
 COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
 
 
@@ -25,9 +28,10 @@ def pull_body(mission: Mission) -> str:
     """The repository's template with our parts under its own headings. Its tick boxes stay unticked."""
     template = COMMENT.sub("", mission.rulebook.pull_template.replace("\r\n", "\n")).strip()
     summary, evidence = _summary(mission), _evidence(mission)
-    testing = TESTING_HEADING.search(template)
+    prose = FENCED.sub(lambda code_block: " " * len(code_block[0]), template)  # keeps the offsets
+    testing = TESTING_HEADING.search(prose)
     described = next(
-        (each for each in SUMMARY_HEADING.finditer(template) if not TESTING_HEADING.match(each[0])), None
+        (each for each in SUMMARY_HEADING.finditer(prose) if not TESTING_HEADING.match(each[0])), None
     )
     # Later place first, so that the earlier offset stays true.
     places = [
@@ -36,6 +40,7 @@ def pull_body(mission: Mission) -> str:
     for offset, part in sorted(places, reverse=True):
         template = paragraphs(template[:offset], part, template[offset:].strip("\n"))
     requester = mission.requester
+    or_merge = "" if mission.config.policy.merge == "never" else ", or `/agent merge` to merge"
     return paragraphs(
         "" if described else summary,
         template,
@@ -44,7 +49,7 @@ def pull_body(mission: Mission) -> str:
         phrases.cost_details(mission.all_costs),
         f"Closes #{mission.thread}" if mission.thread else "",
         f"Mission {mission.id}, requested by {'the operator' if requester.operator else code(requester.login)}. "
-        "Comment `/agent TEXT` to ask for changes, or `/agent merge` to merge.",
+        f"Comment `/agent TEXT` to ask for changes{or_merge}.",
     )
 
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from launchrail_bot.missions.commands import Command, Verb
 from launchrail_bot.missions.dossier import Dossier
+from launchrail_bot.missions.facts import Pull
 from launchrail_bot.missions.markdown import block, code, line, quote
-from launchrail_bot.missions.model import Approval, Deployment, Mission
+from launchrail_bot.missions.model import Approval, Deployment, Mission, Stage
 from launchrail_bot.missions.wording import holds, phrases, status
 from launchrail_bot.missions.wording.phrases import bullets, command, paragraphs
 from launchrail_protocol.results import Checkpoint
@@ -32,12 +33,16 @@ CLOSED_SINCE = (
 STOPPED_SINCE = (
     "`/agent stop` was given after that command, so I did not act on it. Give it again to go ahead."
 )
+RESTORED_SINCE = (
+    "I was restored from a backup made before this request, so I cannot tell whether I acted on it. "
+    "I did nothing now. Ask again if it is still needed."
+)
 NO_PLANS = "Policy for plans is `never` here. `/agent TEXT` starts an ordinary mission."
 NOT_ON_A_PULL = "A race or a plan starts its own branch, so give this command on an issue."
 MERGE_WAITS = {
     "queued": "the merge queue",
     "waiting": "the repository's required checks",
-    "moved": "a look at the newer commit on the branch",
+    "moved": "a look at what has changed in the pull request",
     "conflict": "a conflict with the base to be resolved",
 }
 
@@ -47,6 +52,8 @@ def does_not_fit(mission: Mission, verb: Verb) -> str:
     opening = f"{what} does not apply to mission {mission.id} now ({status.headline(mission)})."
     if mission.hold:
         return paragraphs(opening, bullets(holds.ways_out(mission)))
+    if mission.stage is Stage.STOPPING:
+        return f"{opening} Give the command again once it shows as stopped."
     return f"{opening} {status.next_step(mission) or '`/agent --new TEXT` starts a new mission.'}"
 
 
@@ -114,6 +121,28 @@ def branch_is_off_limits(name: str) -> str:
     )
 
 
+def branch_is_taken(mission: Mission) -> str:
+    return (
+        f"Mission {mission.id} looks after this pull request, and a branch takes one mission at a time. "
+        "`/agent TEXT` talks to it; `/agent stop` ends it."
+    )
+
+
+def nothing_to_go_on_with(mission: Mission) -> str:
+    gone = (
+        f"#{mission.pull.number} is closed. Reopen it" if mission.pull else "its branch is gone. Restore it"
+    )
+    return f"Mission {mission.id} cannot go on: {gone}, then {command(mission, 'retry')}."
+
+
+def still_queued(mission: Mission) -> str:
+    assert mission.pull
+    return (
+        f"#{mission.pull.number} is still in the merge queue, so GitHub may merge it as it is. "
+        "To prevent that, remove it from the queue on its page."
+    )
+
+
 def answer(mission: Mission, text: str) -> str:
     said = quote(text) if text.strip() else "It left no answer. `/agent TEXT` asks again, in more detail."
     return paragraphs(f"{phrases.mention(mission)}The agent changed nothing. In its own words:", said)
@@ -138,10 +167,22 @@ def policy_forbids(action: str) -> str:
 def not_green(mission: Mission, action: str) -> str:
     dossier = Dossier.of(mission)
     unmet = f" This repository also requires {' and '.join(dossier.unmet)}." if dossier.unmet else ""
-    return (
-        f"To {action}, {dossier.commit[:7]} needs green evidence (verify: {dossier.verify}, review: {dossier.review}).{unmet} "
-        f"{command(mission, 'verify')} and {command(mission, 'review')} run the checks; {command(mission, '', 'TEXT')} asks for a fix."
+    way = (
+        f"It is merged already, so {action} it by hand if you trust it."
+        if mission.stage is Stage.MERGED
+        else f"{command(mission, 'verify')} and {command(mission, 'review')} run the checks; {command(mission, '', 'TEXT')} asks for a fix."
     )
+    return f"To {action}, {dossier.commit[:7]} needs green evidence (verify: {dossier.verify}, review: {dossier.review}).{unmet} {way}"
+
+
+def not_checked_yet(mission: Mission, pull: Pull) -> str:
+    way = (
+        f"Run {command(mission, 'verify')} and {command(mission, 'review')}"
+        if mission.ended
+        else "Wait for its checks"
+    )
+    now = f"{pull.head[:7]} into {code(pull.base_branch)}"
+    return f"The pull request has changed since it was checked, and would now merge {now}. {way}, then ask again."
 
 
 def ci_is_red(mission: Mission) -> str:

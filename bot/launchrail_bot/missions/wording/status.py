@@ -1,6 +1,7 @@
 """The one status comment of a mission."""
 
 from launchrail_bot.missions.authority import doubts
+from launchrail_bot.missions.dossier import Dossier
 from launchrail_bot.missions.markdown import code, line
 from launchrail_bot.missions.model import LiveJob, Mission, Stage
 from launchrail_bot.missions.wording import holds, phrases
@@ -78,6 +79,8 @@ def _whereabouts(mission: Mission) -> str:
     by_policy = mission.config.policy.merge == "auto" and mission.own_branch
     if mission.stage is Stage.DELIVERED and mission.pull and by_policy and (causes := doubts(mission)):
         places.append(f"It is not merged automatically, because {' and '.join(causes)}.")
+    elif mission.stage is Stage.DELIVERED and mission.red_ci:
+        places.append(f"The repository's CI failed: {phrases.some_paths(mission.red_ci)}.")
     if mission.checkpoint and mission.ended:
         places.append(phrases.kept(mission, mission.checkpoint))
     return " ".join(places)
@@ -128,10 +131,11 @@ def _warnings(mission: Mission) -> list[str]:
 
 def next_step(mission: Mission) -> str:
     say, stop = command(mission, "", "TEXT"), command(mission, "stop")
+    green, policy = Dossier.of(mission).green, mission.config.policy
     match mission.stage:
         case Stage.WAITING:
             return f"It starts from the new base once that has ended. {command(mission, 'approve')} starts it anyway."
-        case Stage.DELIVERED if mission.pull and mission.config.policy.merge != "never":
+        case Stage.DELIVERED if mission.pull and green and policy.merge != "never":
             return f"{say} asks for changes; {command(mission, 'merge')} merges it."
         case Stage.DELIVERED if mission.published_as:
             return f"It goes on in {mission.upstream}, as mission {mission.published_as}."
@@ -139,12 +143,17 @@ def next_step(mission: Mission) -> str:
             return f"{say} asks for changes; {command(mission, 'approve')} opens a draft pull request."
         case Stage.DELIVERED:
             return f"{say} asks for changes."
+        case Stage.MERGING if mission.merge_queued:
+            return "To call it off, remove the pull request from the queue on its page."
+        case Stage.MERGING:
+            return f"{say} asks for changes instead; {stop} calls it off."
         case Stage.STOPPED | Stage.CLOSED:
             return f"{command(mission, 'retry')} picks it up again."
-        case Stage.MERGED if not mission.local and mission.config.policy.deploy != "never":
+        case Stage.MERGED if green and not mission.local and policy.deploy != "never":
             return f"{command(mission, 'deploy', 'ENV')} deploys it."
         case Stage.FINISHED if mission.pull and not mission.pull.fork:
-            return f"{say} has an agent work on this pull request."
+            merge = f"; {command(mission, 'merge')} merges it" if green and policy.merge != "never" else ""
+            return f"{say} has an agent work on this pull request{merge}."
         case Stage.STOPPING:
             return "Waiting for the runner to save the work and confirm."
     return (
