@@ -130,7 +130,7 @@ def test_a_race_without_a_winner_passes_on_an_answer_and_offers_to_allow_a_prote
     (held,) = world.run().said
 
     assert "critic: it changed nothing. I did it." in held
-    assert "`launchrail diff 2` shows its change, and `/agent approve 2` allows it" in held
+    assert "| not pushed: `launchrail diff 2` | 2 |" in held and "`/agent approve 2` allows it" in held
     world.command("approve", to=2)
     assert world.run().mission.winner == "author"
 

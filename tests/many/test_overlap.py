@@ -1,9 +1,10 @@
 """Missions that name the same paths take turns."""
 
+import httpx
 import pytest
 
 from tests.support.crowd import agents, by_words, runner_of, writes
-from tests.support.puppets import Turn
+from tests.support.puppets import PATIENCE, Turn
 from tests.support.shop import DISCOUNT, GOOD
 
 READS_SHOP = Turn({"tax.py": "RATE = 2\n"}, run="found = open('shop.py').read()")
@@ -69,6 +70,22 @@ def test_waiting_ends_when_the_blocker_is_stopped_or_a_person_says_so(rail):
     assert "Mission 1 also" not in rail.status(third, "Mission 2 also names")
     third.comment("maintainer", "/agent approve")
     assert "Mission 2 also works on `shop.py`" in rail.status(third, "Mission 3: queued")
+
+
+@pytest.mark.long
+def test_a_mission_from_the_api_waits_but_one_spawned_over_mcp_does_not(rail):
+    rail.start(runner=False)
+    rail.status(rail.ask("/agent change shop.py"))
+
+    for origin in ("api", "mcp"):
+        httpx.post(
+            f"{rail.url}/api/v1/missions",
+            json={"project": "acme/shop", "text": "change shop.py", "origin": origin},
+            headers={"Authorization": "Bearer test-operator-token"},
+            timeout=PATIENCE,
+        ).raise_for_status()
+
+    assert [rail.mission(number).stage for number in (2, 3)] == ["waiting", "coding"]
 
 
 @pytest.mark.long

@@ -41,7 +41,7 @@ def test_a_plan_is_corrected_revised_and_approved_then_delivered_as_one_draft(ra
     rail.agents.will_plan(
         plan(("a", "Write A", ["b"]), ("b", "Write B", ["a"])),
         plan(("all", "Write it all", [])),
-        plan(("code", "Write the code", []), ("docs", "Write the docs", ["code"])),
+        plan(("code", "Write the code", []), ("docs", "Write the docs", ["code"]), writes={"x": "x"}),
     )
     by_words(rail, [("Write the code", GOOD_WITH_TEST), ("Write the docs", writes({"DOCS.md": "Docs\n"}))])
     issue = rail.ask("/agent plan build the shop")
@@ -67,6 +67,8 @@ def test_a_plan_is_corrected_revised_and_approved_then_delivered_as_one_draft(ra
     )
     (review,) = rail.agents.asked_to("review")
     assert "def discount" in review.prompt and "DOCS.md" in review.prompt
+    changed = repo.git("diff", "--name-only", "main", BRANCH).split()
+    assert changed == ["DOCS.md", "shop.py", "tests/test_shop.py"]  # and nothing that the planner wrote
 
 
 def test_a_failed_subtask_holds_only_its_dependants_and_retry_redoes_only_that(rail):

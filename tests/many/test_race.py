@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.crowd import agents, by_agent, runner_of, table_row
 from tests.support.puppets import Turn, verdict
-from tests.support.shop import BROKEN, DISCOUNT, GOOD, GOOD_WITH_TEST
+from tests.support.shop import BROKEN, DISCOUNT, GOOD, GOOD_WITH_TEST, shop_files
 
 BRANCH = "agent/1-add-a-discount"
 CRASH = Turn(reply="Out of luck.", exit=3)
@@ -111,6 +111,7 @@ def test_pick_before_the_draft_stops_the_others_and_keeps_their_work(rail):
     assert repo.commit_at(BRANCH) == repo.commit_at("agent/2-red")
     assert repo.read("agent/salvage/3-1", "half.py") == "half = 1\n"
     assert rail.mission(3).stage == "stopped"
+    assert "...agent/salvage/3-1) | 3 |" in rail.status(issue, "[unfinished work]")
 
 
 def test_if_none_passes_the_race_holds_and_says_why_and_retry_gives_each_another_try(rail):
@@ -143,6 +144,25 @@ def test_picking_a_failed_candidate_does_not_turn_its_check_green(rail):
 
     assert "verify failed" in rail.reply(issue)
     assert (rail.conclusions(BRANCH), repo.pulls) == ({"agent/verify": "failure"}, [])
+
+
+@pytest.mark.long
+def test_a_mended_set_up_and_a_late_message_both_reach_the_winner(rail):
+    repo = start(rail, "setup: exit 1\n")
+    by_agent(rail, red=[GOOD, Turn({"NOTES.md": "Ten percent.\n"})], blue=[replace(CRASH, pause=True), CRASH])
+    issue = rail.ask("/agent race red,blue add a discount")
+    assert "set-up failed" in rail.reply(issue)
+
+    repo.commit("maintainer", "main", shop_files())
+    issue.comment("maintainer", "/agent retry")
+    rail.agents.wait_for("code", 2)
+    rail.status(issue, "`/agent pick red` ends it now")
+    issue.comment("maintainer", "/agent write the rate down")
+    rail.settle(jobs=False)
+    next(call for call in rail.agents.calls if (call.agent, call.role) == ("blue", "code")).finish()
+
+    assert "**red** (chosen)" in rail.draft().body
+    assert (repo.read(BRANCH, "shop.py"), repo.read(BRANCH, "NOTES.md")) == (DISCOUNT, "Ten percent.\n")
 
 
 @pytest.mark.long

@@ -80,6 +80,7 @@ def report_of(mission: Mission) -> Child:
         work=mission.work,
         costs=mission.costs,
         waiting=next((job.waiting for job in mission.jobs if job.waiting), None),
+        checkpoint=mission.checkpoint,
         base=mission.base,
         config_commit=mission.rulebook.commit,
         recipe=mission.config.recipe,

@@ -58,10 +58,7 @@ def _obstacles(mission: Mission) -> list[str]:
         said.append(f"The shared budget is used up; {command(mission, 'approve')} extends it.")
     for child in _held_for(mission, FailureKind.PROTECTED_PATH):
         approve = command(mission.model_copy(update={"id": child.id, "parent": mission.id}), "approve")
-        said.append(
-            f"{code(child.name)} touches a protected path. `launchrail diff {child.id}` shows its change, "
-            f"and {approve} allows it."
-        )
+        said.append(f"{code(child.name)} touches a protected path; {approve} allows it.")
     return said + (_ways_on_for_race(mission) if mission.kind == "race" else _ways_on_for_plan(mission))
 
 
@@ -95,7 +92,7 @@ def _is_stuck(child: Child) -> bool:
 
 
 def race_table(race: Mission) -> str:
-    header = ("Candidate", "State", "Verify", "Proof", "Findings", "Size", "Cost", "Change")
+    header = ("Candidate", "State", "Verify", "Proof", "Findings", "Size", "Cost", "Change", "Mission")
     rows = [_candidate(race, each) for each in ranked(race)]
     switch = f" {command(race, 'pick', 'NAME')} switches." if race.winner and not race.ended else ""
     return paragraphs(phrases.table(header, rows), f"Ranked by {RULE}.{switch}")
@@ -114,8 +111,18 @@ def _candidate(race: Mission, child: Child) -> list[str]:
         findings if dossier.review in (Outcome.PASSED, Outcome.FAILED) else NOTHING,
         f"+{dossier.change.added_lines} −{dossier.change.removed_lines}" if dossier.reports else NOTHING,
         phrases.money(child.costs),
-        phrases.changes(race, child.branch, "diff") if child.work.head else NOTHING,
+        _changes(race, child),
+        str(child.id or NOTHING),
     ]
+
+
+def _changes(race: Mission, child: Child) -> str:
+    places = [phrases.changes(race, child.branch, "diff")] if child.work.head else []
+    if child.checkpoint and child.checkpoint.kind == "salvage":
+        places.append(phrases.changes(race, child.checkpoint.location, "unfinished work"))
+    elif child.checkpoint:
+        places.append(f"not pushed: `launchrail diff {child.id}`")
+    return ", ".join(places) or NOTHING
 
 
 def plan_graph(plan: Mission) -> str:
