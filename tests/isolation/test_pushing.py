@@ -62,8 +62,9 @@ def test_a_protected_path_holds_even_a_salvage_until_it_is_approved(rail):
     assert "was not pushed" in rail.reply(issue)
     issue.comment("maintainer", "/agent retry")
 
-    assert ".github/CODEOWNERS" in rail.reply(issue)
+    said = rail.reply(issue)
 
+    assert ".github/CODEOWNERS" in said and "+* @outsider" in said
     assert list(repo.branches()) == ["main"] and "CODEOWNERS" in kept_patch(rail)
     issue.comment("maintainer", "/agent approve")
     rail.draft()

@@ -17,6 +17,7 @@ FILE_LIMIT = 100 * MEGABYTE  # GitHub's
 PUSH_LIMIT = 2000 * MEGABYTE
 _SCAN_BATCH = 16 * MEGABYTE
 _LISTED = 10
+_SHOWN_CHARACTERS = 2800  # a comment shows 3,000
 
 
 def inspect(
@@ -66,8 +67,26 @@ def inspect(
         found = [path for path in found if path in differing]
     if found:
         problem = "The change touches protected paths"
-        return failure(FailureKind.PROTECTED_PATH, problem, found, "It was not pushed.")
+        held = failure(FailureKind.PROTECTED_PATH, problem, found, "It was not pushed.")
+        shown = mask(_diff(git, before, commit, found[:_LISTED]), known_secrets)
+        return held.model_copy(update={"output": _start_of(shown)})
     return None
+
+
+def _diff(git: Git, before: str, commit: str, paths: list[str]) -> str:
+    """Whoever is asked to approve these cannot see them on GitHub, as they were not pushed."""
+    git = replace(git, env={"GIT_LITERAL_PATHSPECS": "1"})
+    output = git.up_to(MEGABYTE, "diff-tree", "-r", "-p", "--text", before, commit, "--", *paths)
+    return (
+        "[too large to show]" if output is None else output.decode(errors="replace").replace("\0", "\ufffd")
+    )
+
+
+def _start_of(diff: str) -> str:
+    if len(diff) <= _SHOWN_CHARACTERS:
+        return diff
+    start = diff[: diff.rfind("\n", 0, _SHOWN_CHARACTERS) + 1]
+    return f"{start}[cut: {len(diff[len(start) :].splitlines())} more lines]"
 
 
 def _has_new_content(change: Difference) -> bool:

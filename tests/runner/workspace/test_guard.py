@@ -49,6 +49,14 @@ def test_protected_paths_are_held(project, files):
     assert inspect(project, files).kind == FailureKind.PROTECTED_PATH
 
 
+def test_a_protected_change_is_shown_to_whoever_must_approve_it(project):
+    base = project.start({"a": "1\n"})
+    project.write(project.work, {"a": "unprotected\n", ".github/[x]": b"\0hidden\n" + b"more\n" * 1000})
+    shown = guard.inspect(project.worktree, project.snapshot(), [base], [".github/**"]).output
+    assert "hidden" in shown and "unprotected" not in shown and len(shown) < 3000
+    assert shown.endswith(f"[cut: {1000 - shown.count('+more')} more lines]")
+
+
 def test_an_approval_covers_protected_files_only_as_they_were(project):
     project.start({WORKFLOW: "1"})
     inspect(project, {WORKFLOW: "2"})
