@@ -5,13 +5,17 @@ own: parallel test processes do not meet, and closing one ends only what it star
 share the loopback interface with the test.
 """
 
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.tools import ROOT, installed, missing
@@ -57,6 +61,7 @@ class Wine:
         for process in self._started:
             process.kill()
             process.wait()
+        self._end_stuck_loaders()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def spawn(self, *arguments, env=None, cwd=ROOT, log=None, **options):
@@ -78,9 +83,27 @@ class Wine:
         return process
 
     def run(self, *arguments, timeout=200, **options):
+        """Waits for the program, not for the end of its output: a stuck loader can hold the pipe open."""
         process = self.spawn(*arguments, **options)
-        output, errors = process.communicate(timeout=timeout)
-        return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+        output, deadline = b"", time.monotonic() + timeout
+        with process.stdout as pipe:
+            os.set_blocking(pipe.fileno(), False)
+            while True:
+                ended = process.poll() is not None
+                output += pipe.buffer.read() or b""
+                if ended or time.monotonic() > deadline:
+                    break
+                time.sleep(0.05)
+        text = output.decode(errors="replace").replace("\r\n", "\n")
+        assert ended, f"still running after {timeout} seconds:\n{text[-20_000:]}"
+        return subprocess.CompletedProcess(process.args, process.returncode, text)
+
+    def _end_stuck_loaders(self):
+        """A program whose parent died while starting it is not yet known to the wineserver."""
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("WINEPREFIX") == str(self._prefix):
+                    process.kill()
 
     def _quietly(self, program, *arguments):
         nowhere = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)

@@ -36,6 +36,16 @@ def test_paths_exit_codes_and_loopback_cross_over(wine, tmp_path):  # noqa: F811
             assert connection.recv(5) == b"hello"
 
 
+def test_a_program_has_ended_though_its_child_holds_the_output(wine):  # noqa: F811
+    script = (
+        "import subprocess, sys;"
+        "subprocess.Popen([sys.executable, '-S', '-c', 'import time; time.sleep(600)'], stdout=sys.stdout);"
+        "print('x' * 200_000)"
+    )
+    result = wine.run("-S", "-c", script)
+    assert (result.returncode, result.stdout) == (0, "x" * 200_000 + "\n")
+
+
 def test_closing_a_session_ends_its_programs_and_no_others(wine):  # noqa: F811
     script = "print('ready', flush=True); print(input())"
     ours = wine.spawn("-c", script, stdin=subprocess.PIPE)
