@@ -193,6 +193,18 @@ def test_a_reader_sees_a_mission_and_cannot_act(rail):
     assert not rail.mission().ended and rail.read(missions.find, 2) is None
 
 
+def test_a_session_gains_nothing_when_someone_else_takes_its_login(rail):
+    repo, _ = start_with_a_mission(rail)
+    rail.github.user("contractor")
+    earlier = Visitor(rail).as_member("contractor")
+    del repo.world.users["contractor"]
+    repo.grant("contractor", "write")
+
+    assert TITLE in Visitor(rail).as_member("contractor").get("/missions/1").text
+    assert TITLE not in earlier.get("/").text
+    assert earlier.submit("/missions/1/commands", action="stop").status_code == 404
+
+
 def test_a_member_learns_nothing_of_another_repository_and_changes_no_runner(rail):
     _, operator = start_with_a_mission(rail)
     rail.github.create_repository("acme/blog", files={"a.txt": "a"}, private=True).grant("blogger", "write")

@@ -18,7 +18,7 @@ MAX_CACHED_PERMISSIONS = 50_000
 CONCURRENT_QUESTIONS = 8
 SIGN_IN = "Sign in first: send `Authorization: Bearer` with server.api_token from the bot's config.yml."
 
-_permissions: WeakKeyDictionary[Bot, TTLCache[tuple[int, str], Permission]] = WeakKeyDictionary()
+_permissions: WeakKeyDictionary[Bot, TTLCache[tuple[int, str, int | None], Permission]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Viewer:
     bot: Bot
     login: str
     operator: bool = False
+    user_id: int | None = None  # a login can be given up, and taken by someone else
 
     @classmethod
     def the_operator(cls, bot: Bot) -> "Viewer":
@@ -62,11 +63,11 @@ class Viewer:
             return "none"
         if self.bot not in _permissions:
             _permissions[self.bot] = TTLCache(MAX_CACHED_PERMISSIONS, PERMISSION_SECONDS)
-        known, key = _permissions[self.bot], (project.id, self.login.casefold())
+        known, key = _permissions[self.bot], (project.id, self.login.casefold(), self.user_id)
         level = None if afresh else known.get(key)
         if level is None:
             try:
-                level = await self.bot.forge(project).permission(self.login)
+                level = await self.bot.forge(project).permission(self.login, self.user_id)
             except ForgeRefused:  # the App is no longer installed there
                 level = "none"
             known[key] = level

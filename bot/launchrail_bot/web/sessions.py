@@ -50,7 +50,9 @@ async def viewer_from_cookie(bot: Bot, request: Request) -> Viewer | None:
 
 
 def _viewer(bot: Bot, holder: Holder) -> Viewer:
-    return Viewer.the_operator(bot) if holder.login is None else Viewer(bot, holder.login)
+    if holder.login is None:
+        return Viewer.the_operator(bot)
+    return Viewer(bot, holder.login, user_id=holder.user_id)
 
 
 async def _refuse_forgery(request: Request) -> None:
