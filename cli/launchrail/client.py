@@ -33,6 +33,7 @@ class _Server(BaseModel):
 
 class _Settings(BaseModel):
     server: _Server = _Server()
+    database_url: str | None = None
 
 
 class Unreachable(Failure):
@@ -180,13 +181,23 @@ def connect() -> Client:
     home = launchrail_home()
     with closing(configured(home)) as client:
         if not client.remote and not embedded.is_listening(client.url):
-            # A service started here would enrol this machine's runner anew, away from its own bot.
-            enrolled = (home / "runner" / "credential.json").exists()
-            if enrolled and load_settings(_Settings, home).server.api_token is None:
-                message = "This machine is a runner of another bot. Set LAUNCHRAIL_URL and LAUNCHRAIL_TOKEN."
-                raise Failure(message, Exit.UNREACHABLE)
+            _refuse_a_home_in_other_use(home)
             embedded.start(home, client.url)
     return configured(home)  # only now, because a first start writes the token
+
+
+def _refuse_a_home_in_other_use(home: Path) -> None:
+    """`launchrail up` would take a runner away from its bot, or run agents beside a bot that had none."""
+    settings, runner = load_settings(_Settings, home), home / "runner"
+    if settings.server.api_token is None:
+        if (runner / "credential.json").exists():
+            raise Unreachable(
+                "This machine is a runner of another bot. Set LAUNCHRAIL_URL and LAUNCHRAIL_TOKEN."
+            )
+    elif not runner.exists() and (settings.database_url or (home / "launchrail.db").exists()):
+        raise Unreachable(
+            "The bot is not running. Start its service or `launchrail bot`; `launchrail up` also runs agents here."
+        )
 
 
 def project_reference(text: str) -> str:

@@ -79,5 +79,7 @@ def _explained(error: Exception) -> Failure | None:
         return Failure(f"The {first['loc'][-1]} is not valid: {first['msg']}.", Exit.USAGE)
     if hasattr(error, "format_message"):  # a usage error; Typer does not export their class
         command = getattr(getattr(error, "ctx", None), "command_path", "launchrail")
-        return Failure(f"{error.format_message()} See `{command} --help`.", Exit.USAGE)
+        cause = error.format_message()
+        stop = "" if cause.rstrip(")").endswith((".", "?")) else "."
+        return Failure(f"{cause}{stop} See `{command} --help`.", Exit.USAGE)
     return None

@@ -35,7 +35,9 @@ INSTRUCTIONS = (
     "the checks are the evidence. Approvals are for people: pass them on to the user."
 )
 # A line of an agent's text must not pass for the start of another result, or for a line of evidence.
-FRAMING = re.compile(r"(?m)^(?====|\[[A-Z_]+\]|agent/|Branch:)")
+FRAMING = re.compile(
+    r"\W{0,40}(===|\[[A-Z_]+\]|agent/|(Branch|Work so far|Not pushed|Pull request|A person can decide):)"
+)
 
 Name = Annotated[str, Field(min_length=1, max_length=api.MAX_NAME, description="Your name for the mission.")]
 Text = Annotated[str, Field(min_length=1, max_length=api.MAX_TEXT)]
@@ -236,7 +238,7 @@ def _result(name: str, mission: api.MissionDetail | None) -> Result:
 def _section(result: Result, mission: api.MissionDetail | None) -> str:
     lines = [
         f"=== {one_line(result.name)} ===",
-        f"[{result.signal}] {FRAMING.sub('> ', harmless(result.text).strip())}",
+        f"[{result.signal}] {_unframed(result.text)}",
     ]
     if mission:
         lines += [f"- {line}" for line in showing.details(mission)]
@@ -251,6 +253,11 @@ def _section(result: Result, mission: api.MissionDetail | None) -> str:
                 + " ".join(f"{way.rstrip('.')}." for way in showing.next_steps(mission))
             )
     return "\n".join(lines)
+
+
+def _unframed(text: str) -> str:
+    lines = harmless(text).strip().splitlines()
+    return "\n".join(f"> {line}" if FRAMING.match(line) else line for line in lines)
 
 
 def _listed(mission: api.MissionSummary) -> Listed:

@@ -1,6 +1,7 @@
 """`launchrail take`: a paused mission's branch and, on its runner's machine, the agent's session."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -25,9 +26,10 @@ def hand_over(client: Client, mission: api.MissionDetail, session: bool | None) 
     if mission.head is None:
         terminal.say("It has no branch yet, because nothing was changed.")
     else:
-        fetch = "" if mission.project.path else f"`git fetch origin {mission.branch}`, then "
+        branch = shlex.quote(mission.branch)  # a pull request's author chose it
+        fetch = "" if mission.project.path else f"`git fetch origin {branch}`, then "
         terminal.say(
-            f"Its branch is yours. In {mission.project.path or 'your clone'}: {fetch}`git switch {mission.branch}`"
+            f"Its branch is yours. In {mission.project.path or 'your clone'}: {fetch}`git switch {branch}`"
         )
         share = "switch to another branch" if mission.project.path else "push"
         terminal.say(f"To hand it back: commit, {share}, and run `launchrail retry {mission.id}`.")

@@ -36,13 +36,20 @@ def stream(client: Client, mission: int, position: int = 0, *, progress: bool = 
                 terminal.say()
             return item
         elif progress:
-            now = [f"Mission {item.id}: {item.headline}", *showing.activity(item)]
+            now = _news(item)
             for line in now:
                 if line not in told:
                     terminal.note(("\n" if mid_line else "") + terminal.one_line(line))
                     mid_line = False
             told = set(now)
     raise AssertionError("following never ends by itself")
+
+
+def _news(mission: api.MissionDetail) -> list[str]:
+    """Every job is queued for a moment. That is worth a line only once there is a reason."""
+    jobs = [job for job in mission.jobs if job.runner or job.waiting]
+    headline = [] if mission.jobs else [f"Mission {mission.id}: {mission.headline}"]
+    return [*headline, *showing.activity(mission.model_copy(update={"jobs": jobs}))]
 
 
 def to_the_end(client: Client, mission: api.MissionDetail, position: int = 0) -> typer.Exit:

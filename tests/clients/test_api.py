@@ -87,6 +87,7 @@ def test_team_members_see_what_they_can_read_and_act_where_they_can_write(queued
     )
     assert refusal(views.start(outsider, api.StartMission(**TASK))) == 404
     assert refusal(views.start(maintainer, api.StartMission(project=str(checkout.path), text="Go"))) == 403
+    assert refusal(views.start(maintainer, api.StartMission(**TASK, name="the-operators"))) == 403
     assert refusal(views.add_project(maintainer, api.AddProject(path=str(checkout.path)))) == 403
     assert rail.call(views.detail(maintainer, 1)).actions == ["follow-up", "take", "stop"]
     rail.repo.grant("maintainer", "read")

@@ -12,6 +12,10 @@ import pytest
 from launchrail import terminal
 from launchrail.client import project_reference
 from launchrail_bot.store import missions
+from launchrail_bot.web import views
+from launchrail_bot.web.access import Viewer
+from launchrail_bot.web.views.advice import as_command
+from tests.support.dashboard import Visitor
 from tests.support.desk import Checkout
 from tests.support.puppets import Turn, plan
 from tests.support.shop import BROKEN, DISCOUNT, GOOD
@@ -46,21 +50,58 @@ def test_exit_codes_tell_a_question_from_a_failed_verify_from_a_delivery(desk, r
     assert "runner-1\tonline\t" in desk.run("runners").out
 
 
-def test_work_that_was_not_pushed_prints_as_a_patch_that_applies(desk, rail):
+@pytest.mark.parametrize(("file", "source"), [(".github/ci.yml", "bundle"), ("draft.txt", "branch")])
+def test_work_prints_as_a_patch_that_applies_whether_or_not_it_was_pushed(desk, rail, file, source):
     desk.start()
     checkout = desk.add_project()
-    rail.agents.will_code(
-        Turn({".github/ci.yml": "on: push\n"}, run="open('old.txt', 'wb').write(b'caf\\xe9\\n')")
-    )
-    assert "`launchrail diff 1`" in desk.run("mission", "myapp", "Add CI").out
+    odd = {"old.txt": b"caf\xe9\n", "logo.bin": b"\0\xff"}
+    write = f"for name, data in {odd!r}.items(): open(name, 'wb').write(data)"
+    rail.agents.will_code(Turn({file: "on: push\n"}, run=write))
+    assert ("`launchrail diff 1`" in desk.run("mission", "myapp", "Add CI").out) == (source == "bundle")
 
     patch = subprocess.run([sys.executable, "-m", "launchrail", "diff", "1"], capture_output=True, check=True)
     subprocess.run(
         ["git", "-c", "core.autocrlf=false", "apply"], cwd=checkout.path, input=patch.stdout, check=True
     )
 
-    assert (checkout.path / "old.txt").read_bytes() == b"caf\xe9\n"
-    assert desk.api("GET", "/missions/1/diff").json()["source"] == "bundle"
+    assert {name: (checkout.path / name).read_bytes() for name in odd} == odd
+    assert Visitor(rail).as_operator().get("/missions/1/patch").content == patch.stdout
+    assert desk.api("GET", "/missions/1/diff").json()["source"] == source
+
+
+def test_a_mission_from_a_comment_is_checked_merged_and_deployed_from_the_terminal(desk, rail):
+    desk.start(github=True)
+    rail.ask("/agent add a discount", GOOD)
+    pull = rail.draft()
+    shown, misfit = desk.run("status", "1", "--watch"), desk.run("pick", "1", "author")
+    for advice in (shown.out, misfit.err):
+        assert "`launchrail follow-up 1 TEXT` asks for changes; `launchrail merge 1` merges it." in advice
+    member = Viewer(rail.bot, "maintainer")
+    assert "`/agent merge`" in rail.call(views.detail(member, 1)).next_step
+
+    assert "── Verify" in desk.run("verify", "1", "-f").out
+    assert desk.run("review", "1", "-f").code == 0 and len(rail.agents.asked_to("review")) == 2
+    head = rail.mission().work.head
+    merged = desk.run("merge", "1", "--commit", head[:7], "-f")
+    assert merged.code == 0 and pull.merged and "`launchrail deploy 1 ENV`" in merged.out, merged
+    assert desk.run("deploy", "1", "staging", "--commit", "0000000").code == 1
+    assert desk.run("deploy", "1", "staging", "--commit", head[:7]).code == 0
+    [deployment] = rail.wait_for(lambda: rail.repo.deployments)
+    assert (deployment.sha, deployment.environment) == (pull.merge_commit, "staging")
+
+
+@pytest.mark.parametrize(
+    ("comment", "command"),
+    [
+        ("/agent --mission 3 TEXT", "launchrail follow-up 3 TEXT"),
+        ("/agent retry 3", "launchrail retry 3"),
+        ("/agent pick NAME", "launchrail pick 1 NAME"),
+        ("/agent --new TEXT", "launchrail mission PROJECT TEXT"),
+        ("agent/verify", "agent/verify"),
+    ],
+)
+def test_advice_for_a_comment_becomes_a_command(comment, command):
+    assert as_command(comment, 1) == command
 
 
 def test_take_hands_over_the_branch_and_retry_takes_it_back(desk, rail):
@@ -113,6 +154,11 @@ def test_a_race_and_a_plan_run_from_the_terminal(desk, rail):
     raced = desk.run("mission", "acme/shop", "--race", "author,critic", "Add a discount")
     assert raced.code == 0 and "the winner" in raced.out, raced
     assert desk.run("pick", "1", "nobody").code == 1
+    race = json.loads(desk.run("status", "1", "--json").out)
+    [other] = [child["name"] for child in race["children"] if not child["winner"]]
+    picked = desk.run("pick", "1", other, "-f")
+    assert picked.code == 0 and rail.mission(1).winner == other, picked
+    assert "# Longer." in desk.run("diff", "1").out
 
     rail.agents.will_plan(plan(("a", "Write a", []), ("b", "Write b", ["a"])))
     rail.agents.will_code(Turn({"a.txt": "a\n"}), Turn(reply="Which b?\n[QUESTION]"), Turn({"b.txt": "b\n"}))
@@ -130,6 +176,7 @@ def test_every_mistake_is_one_line_with_the_fix(desk, rail, monkeypatch):
     desk.start(github=True, runner=False)
     cases = [
         (["logs", "seven"], 2, "`launchrail status` lists them"),
+        (["open", "seven"], 2, "`launchrail status` lists them"),
         (["logs", "7"], 1, "There is no mission 7"),
         (["mission", "acme/shop"], 2, "`launchrail mission --help`"),
         (["stauts"], 2, "`launchrail --help`"),

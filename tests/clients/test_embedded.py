@@ -60,6 +60,22 @@ def test_racing_commands_start_one_service_and_down_drains_it(launchrail, rail):
 
 
 @pytest.mark.long
+def test_down_now_saves_the_work_of_a_running_agent_and_says_how_to_go_on(launchrail, rail):
+    checkout = new_checkout(rail.folder / "myapp")
+    rail.agents.will_code(Turn({"shop.py": DISCOUNT}, pause=True), Turn(reply="All there.\n[COMPLETE]"))
+    assert finish(launchrail("mission", checkout.path, "-b", "Add a discount"))[0] == 0
+    rail.agents.wait_for("code")
+
+    code, output = finish(launchrail("down", "--now"))
+
+    assert code == 0 and "`launchrail retry ID`" in output
+    assert checkout.git("show", "agent/salvage/1-1:shop.py") == DISCOUNT.strip()
+    code, output = finish(launchrail("retry", "1", "-f"))
+    assert code == 0, output
+    assert checkout.git("show", "agent/1-add-a-discount:shop.py") == DISCOUNT.strip()
+
+
+@pytest.mark.long
 def test_a_service_that_cannot_start_says_why(launchrail, rail):
     config = json.loads((rail.home / "config.yml").read_text())
     (rail.home / "config.yml").write_text(json.dumps({**config, "database_url": "mysql://nowhere"}))
@@ -72,3 +88,12 @@ def test_the_machine_of_another_bots_runner_starts_no_service(launchrail, rail):
     (rail.home / "runner" / "credential.json").write_text("{}")
     code, output = finish(launchrail("status"))
     assert code == 6 and "Set LAUNCHRAIL_URL and LAUNCHRAIL_TOKEN" in output
+
+
+def test_the_machine_of_a_bot_without_a_runner_starts_no_agents(launchrail, rail):
+    config = json.loads((rail.home / "config.yml").read_text())
+    config["server"]["api_token"] = "test-operator-token"
+    (rail.home / "config.yml").write_text(json.dumps(config))
+    (rail.home / "launchrail.db").touch()
+    code, output = finish(launchrail("status"))
+    assert code == 6 and "`launchrail bot`" in output and not (rail.home / "runner").exists()

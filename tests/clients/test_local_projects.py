@@ -1,6 +1,7 @@
 """A repository on this machine, with and without the App on its remote."""
 
 import json
+import re
 
 import pytest
 
@@ -29,7 +30,7 @@ def test_a_local_mission_delivers_a_branch_and_leaves_the_checkout_alone(desk, r
         and "Mission 1: delivered" in ran.out
         and f"Branch: {BRANCH}" in ran.out
     )
-    assert "Mission 1: verifying" in ran.err or "Mission 1: queued" in ran.err
+    assert "\nRunning: " in ran.err
     assert checkout.git("show", f"{BRANCH}:shop.py") == DISCOUNT.strip()
     assert checkout.snapshot() == before
     shown = json.loads(desk.run("status", "1", "--json").out)
@@ -83,6 +84,26 @@ def test_projects_are_added_by_any_spelling_of_their_path_and_removed(desk, rail
     assert desk.run("project", "remove", "myapp").code == 0
     assert desk.run("project", "list").out == f"myapp-2\t{namesake.path.resolve()}\t\n"
     assert "There is no project 'myapp'" in desk.run("mission", "myapp", "Again").err
+    namesake.path.rename(rail.folder / "moved")
+    assert "Removed myapp-2" in desk.run("project", "remove", namesake.path).out
+
+
+def test_a_clone_without_its_whole_history_is_refused_with_commands_that_mend_it(desk, rail):
+    desk.start(runner=False)
+    origin = new_checkout(rail.folder / "origin")
+    origin.commit({"shop.py": DISCOUNT})
+    origin.git("config", "uploadpack.allowFilter", "true")
+    for kind, option in (("shallow", "--depth=1"), ("partial", "--filter=blob:none")):
+        copy = Checkout(rail.folder / kind)
+        origin.git("clone", "-q", option, origin.path.as_uri(), str(copy.path))
+
+        refused = desk.run("project", "add", copy.path)
+
+        assert refused.code == 1 and f"is a {kind} clone" in refused.err
+        for command in re.findall("`git (.+?)`", refused.err):
+            copy.git(*command.split())
+        assert desk.run("project", "add", copy.path).code == 0
+        assert "?" not in copy.git("rev-list", "--objects", "--all", "--missing=print")
 
 
 @pytest.mark.long

@@ -96,9 +96,16 @@ class LocalSource:
         return [(path, mode, sha) for path, mode, kind, sha in rows if kind == "blob"]
 
     async def diff(self, base: str, head: str) -> str:
+        return (await self._changes(base, head)).decode(errors="replace")
+
+    async def patch(self, base: str, head: str) -> bytes:
+        """With every byte and every binary file, for `git apply`."""
+        return await self._changes(base, head, "--binary")
+
+    async def _changes(self, base: str, head: str, *options: str) -> bytes:
         fork = await self._git.answer("merge-base", _commit(base), _commit(head)) or base
         # The plumbing command, which the user's diff settings and drivers do not change.
-        return (await self._git.run("diff-tree", "-p", "-M", fork, head)).output.decode(errors="replace")
+        return (await self._git.run("diff-tree", "-p", "-M", *options, fork, head)).output
 
     async def look(
         self, branch: str, base_branch: str, pull: int | None, known: str | None = None
@@ -125,8 +132,7 @@ class LocalSource:
             raise ForgeRefused(
                 f"{branch} moved after {commit[:7]} was approved. Retry, then approve the new commit."
             )
-        patch = await self._git.run("diff-tree", "-p", "-M", "--binary", fork, commit)
-        return Parcel(fork, bundle, patch.output)
+        return Parcel(fork, bundle, await self.patch(fork, commit))
 
     def git(
         self, service: GitService, headers: Mapping[str, str], body: AsyncIterator[bytes] | None
@@ -145,12 +151,16 @@ async def github_remote(path: Path | str, web_url: str) -> str | None:
     return None
 
 
-async def find_repository(text: str) -> Path:
-    """The top folder of the repository that a typed or pasted path is in."""
+def typed_path(text: str) -> Path:
     typed = text if os.path.exists(text) else text.strip().strip("\"'")
     if not typed or "\0" in typed:
         raise ForgeRefused("No path was given. Name the folder of a git repository.")
-    path = Path(os.path.expanduser(typed)).absolute()
+    return Path(os.path.expanduser(typed)).absolute()
+
+
+async def find_repository(text: str) -> Path:
+    """The top folder of the repository that a typed or pasted path is in."""
+    path = typed_path(text)
     if not os.path.exists(path):
         raise ForgeRefused(f"{path} does not exist. Name the folder of a git repository.")
     folder = (path if path.is_dir() else path.parent).resolve()
@@ -166,7 +176,22 @@ async def find_repository(text: str) -> Path:
         raise ForgeRefused(f"git cannot open {folder}: {top.complaint}")
     found = Path(top.text).resolve()
     found = found.parent if found.name == ".git" else found
-    if (await git.attempt("rev-parse", "--show-object-format")).text == "sha256":
-        raise ForgeRefused(f"{found} uses SHA-256 commit ids. Launchrail works with SHA-1 repositories only.")
-    await LocalSource(found).default_branch()  # an empty repository is refused now, not at its first mission
+    await _refuse_unusable(found)
     return found
+
+
+async def _refuse_unusable(folder: Path) -> None:
+    """Now, rather than at its first mission. A runner fetches the whole history."""
+    git = Git(folder)
+    if (await git.attempt("rev-parse", "--show-object-format")).text == "sha256":
+        raise ForgeRefused(
+            f"{folder} uses SHA-256 commit ids. Launchrail works with SHA-1 repositories only."
+        )
+    if (await git.attempt("rev-parse", "--is-shallow-repository")).text == "true":
+        raise ForgeRefused(f"{folder} is a shallow clone. Run `git fetch --unshallow` there first.")
+    if filters := await git.answer("config", "--name-only", "--get-regexp", r"\.partialclonefilter$"):
+        raise ForgeRefused(
+            f"{folder} is a partial clone. "
+            f"Run `git config --unset {filters.splitlines()[0]}` and `git fetch --refetch` there first."
+        )
+    await LocalSource(folder).default_branch()

@@ -131,7 +131,7 @@ def router(bot: Bot) -> APIRouter:
     @routes.get("/missions/{mission}/patch", response_class=PlainTextResponse)
     async def get_patch(viewer: Who, mission: int) -> Response:
         """The diff alone, for `git apply`."""
-        return PlainTextResponse(await views.patch(viewer, await views.readable_mission(viewer, mission)))
+        return PlainTextResponse(await views.patch(viewer, mission))
 
     @routes.get("/missions/{mission}/log")
     async def get_log(viewer: Who, mission: int, position: Position = 0) -> api.LogPage:

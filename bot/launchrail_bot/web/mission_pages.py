@@ -91,7 +91,7 @@ def router(bot: Bot) -> APIRouter:
 
     @routes.get("/missions/{number}/patch")
     async def download_patch(viewer: SignedIn, number: int) -> Response:
-        patch = (await views.diff(viewer, number)).patch
+        patch = await views.patch(viewer, number)
         return Response(patch, media_type="text/plain", headers=_attachment(f"mission-{number}.patch"))
 
     @routes.get("/missions/{number}/log")

@@ -2,18 +2,17 @@
 
 import os
 import sys
-from typing import Annotated
 
 import typer
+
+from launchrail.commands.arguments import MaybeMissionId
 
 app = typer.Typer()
 
 
 @app.command("open")
-def open_dashboard(
-    mission: Annotated[int | None, typer.Argument(min=1, help="Go straight to this mission.")] = None,
-) -> None:
-    """Open the dashboard by a new one-time sign-in link. In a pipe, only print the link."""
+def open_dashboard(mission: MaybeMissionId = None) -> None:
+    """Open the dashboard, or a mission's page, by a one-time link. In a pipe, only print the link."""
     import webbrowser
 
     from launchrail.client import connect

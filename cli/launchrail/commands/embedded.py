@@ -28,10 +28,14 @@ def down(
         return
     runners = client.call(list[api.RunnerView], "GET", "/runners")
     stopping = client.call(api.Stopping, "POST", "/shutdown", now=now)
-    if not now and any(any(runner.load.values()) for runner in runners):
+    busy = any(any(runner.load.values()) for runner in runners)
+    if busy and not now:
         terminal.note("Waiting for running jobs. `launchrail down --now` stops them and saves their work.")
     embedded.wait_until_down(client.url, stopping.pid)
-    terminal.say("Launchrail has stopped. Unfinished missions go on at its next start.")
+    if busy and now:
+        terminal.say("Launchrail has stopped. `launchrail retry ID` lets a mission that was cut short go on.")
+    else:
+        terminal.say("Launchrail has stopped. Unfinished missions go on at its next start.")
 
 
 @app.command()

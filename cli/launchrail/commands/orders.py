@@ -103,9 +103,11 @@ def merge(mission: MissionId, seen: Seen = None, follow: Follow = False) -> None
 
 
 @app.command()
-def deploy(mission: MissionId, environment: Annotated[str | None, typer.Argument()] = None) -> None:
+def deploy(
+    mission: MissionId, environment: Annotated[str | None, typer.Argument()] = None, seen: Seen = None
+) -> None:
     """Approve deploying a mission's commit."""
-    _give(mission, "deploy", False, argument=environment)
+    _give(mission, "deploy", False, seen, argument=environment)
 
 
 @app.command()

@@ -16,7 +16,7 @@ from launchrail_bot.missions.model import Stage
 from launchrail_bot.store import listings, projects
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.web.access import Viewer
-from launchrail_bot.web.views import describe, reading
+from launchrail_bot.web.views import advice, describe, reading
 from launchrail_bot.web.views.projects import project_to_work_in
 from launchrail_protocol import api
 
@@ -39,6 +39,8 @@ async def start(viewer: Viewer, request: api.StartMission) -> api.MissionDetail:
     text, name = _text(request.text), (request.name or "").strip() or None
     if not text:
         raise HTTPException(422, "The mission has no text. Say what the agent should do.")
+    if name:  # names span all repositories, so a member could probe them or take one over
+        viewer.must_be_operator("name a mission")
     if name and not name.isprintable():
         raise HTTPException(422, "A mission's name is one line of printable characters.")
     order = Command(
@@ -77,10 +79,10 @@ async def _carry_out(viewer: Viewer, ask: Ask) -> api.MissionDetail:
     try:
         facts = await gather(viewer.bot, ask)
     except Declined as declined:
-        raise HTTPException(422, describe.one_line(str(declined))) from None
+        raise HTTPException(422, advice.plain(str(declined), viewer, ask.command.mission)) from None
     mission_id, refusals = await viewer.bot.db.write(_route, viewer, ask, facts)
     if refusals or mission_id is None:
-        raise HTTPException(409, describe.one_line("\n\n".join(refusals)))
+        raise HTTPException(409, advice.plain("\n\n".join(refusals), viewer, ask.command.mission))
     return await reading.detail(viewer, mission_id)
 
 

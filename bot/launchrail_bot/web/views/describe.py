@@ -2,8 +2,6 @@
 
 import hashlib
 
-from markdown_it import MarkdownIt
-
 from launchrail_bot.missions import orders
 from launchrail_bot.missions.commands import Command, Verb
 from launchrail_bot.missions.decision import Decision, World
@@ -17,6 +15,7 @@ from launchrail_bot.missions.wording.checks import checks_on
 from launchrail_bot.store import listings, logs, missions
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.web.access import Viewer
+from launchrail_bot.web.views import advice
 from launchrail_protocol import api
 from launchrail_protocol.agents import Signal
 from launchrail_protocol.results import Problem, VerifyReport
@@ -36,19 +35,6 @@ VERBS: dict[api.Action, Verb] = {
     "take": Verb.TAKE,
     "stop": Verb.STOP,
 }
-
-
-def one_line(markdown: str) -> str:
-    """A reply that was worded for a comment, as plain text. What to type keeps its backticks."""
-    blocks = []
-    for block in MarkdownIt().parse(markdown):
-        parts = [
-            f"`{each.content}`" if each.type == "code_inline" else each.content
-            for each in block.children or []
-        ]
-        text = block.content if block.children is None else "".join(parts)
-        blocks.append(text + "." if block.level > 1 and text and text[-1] not in ".:" else text)
-    return " ".join(" ".join(blocks).split())
 
 
 def digest(text: str) -> str:
@@ -78,7 +64,7 @@ def summary(viewer: Viewer, mission: Mission) -> api.MissionSummary:
         headline=status.STAGES[Stage.STARTING] if waking else status.headline(mission),
         outcome=_outcome(mission, state),
         signal=mission.work.signal,
-        hold=_hold(mission),
+        hold=_hold(viewer, mission),
         agent=mission.options.agent,
         branch=mission.branch,
         head=mission.work.head,
@@ -99,7 +85,7 @@ def detail(tx: Transaction, viewer: Viewer, mission: Mission, may_act: bool) -> 
         request=mission.request.text,
         summary=work.summary,
         reply=next((note.text for note in reversed(mission.notes) if note.source == "agent"), work.summary),
-        next_step="" if mission.hold else one_line(status.next_step(_off_thread(mission))),
+        next_step="" if mission.hold else advice.plain(status.next_step(mission), viewer, mission.id),
         actions=_actions(mission, viewer.person, tx.now) if may_act else [],
         base_branch=mission.base_branch,
         base=mission.base,
@@ -173,12 +159,7 @@ def _outcome(mission: Mission, state: api.State) -> api.Outcome:
     return "DONE" if mission.work.signal is Signal.DONE else "COMPLETE"
 
 
-def _off_thread(mission: Mission) -> Mission:
-    """So that advice names `launchrail` commands rather than comments."""
-    return mission.model_copy(update={"thread": None, "talk_in": None})
-
-
-def _hold(mission: Mission) -> api.HoldView | None:
+def _hold(viewer: Viewer, mission: Mission) -> api.HoldView | None:
     hold = mission.hold
     if hold is None:
         return None
@@ -188,7 +169,7 @@ def _hold(mission: Mission) -> api.HoldView | None:
         detail=hold.detail,
         output=hold.output,
         since=hold.since,
-        ways_out=[one_line(way) for way in holds.ways_out(_off_thread(mission))],
+        ways_out=[advice.plain(way, viewer, mission.id) for way in holds.ways_out(mission)],
     )
 
 

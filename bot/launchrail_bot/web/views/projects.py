@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import HTTPException
 
 from launchrail_bot.forge import ForgeRefused
-from launchrail_bot.local.source import find_repository
+from launchrail_bot.local.source import find_repository, typed_path
 from launchrail_bot.missions import events
 from launchrail_bot.missions.commands import Command, Verb
 from launchrail_bot.missions.facts import Project
@@ -31,7 +31,7 @@ async def list_projects(viewer: Viewer) -> list[api.ProjectView]:
 async def known_project(viewer: Viewer, text: str) -> Project:
     """By its name or its path. One that the viewer may not read looks like one that does not exist."""
     everything = await viewer.bot.db.read(listings.all_projects)
-    key = str(await _repository(viewer, text)) if PATH.match(text.strip()) else None
+    key = await _key(viewer, text, everything) if PATH.match(text.strip()) else None
     name = _name(viewer, text)
     for project in everything:
         matches = project.key == key if key else project.name.casefold() == name.casefold()
@@ -82,6 +82,13 @@ def _name(viewer: Viewer, text: str) -> str:
     """A pasted address stands for its `owner/repo`."""
     name = text.strip().removeprefix(f"{viewer.bot.settings.github.web_url}/").rstrip("/")
     return name.removesuffix(".git") if "/" in name else name
+
+
+async def _key(viewer: Viewer, text: str, known: list[Project]) -> str:
+    """A project's own path still names it after its folder has gone."""
+    viewer.must_be_operator("name a local path")
+    exact = str(typed_path(text).resolve())
+    return exact if any(each.key == exact for each in known) else str(await _repository(viewer, text))
 
 
 async def _repository(viewer: Viewer, text: str) -> Path:

@@ -6,6 +6,7 @@ from typing import cast
 
 from fastapi import HTTPException
 
+from launchrail_bot.local.source import LocalSource
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.store import listings, logs, missions, projects
 from launchrail_bot.store.database import Transaction
@@ -13,6 +14,7 @@ from launchrail_bot.web.access import Viewer
 from launchrail_bot.web.views import describe
 from launchrail_bot.web.views.projects import known_project
 from launchrail_protocol import api, fleet
+from launchrail_protocol.results import Checkpoint
 
 LOG_PAGE_BYTES = 2 * fleet.MAX_LOG_CHUNK  # more than a chunk, so that a split character is always completed
 CURSOR = re.compile(r"(held|live|ended)-([0-9]{1,18})")
@@ -79,21 +81,28 @@ async def diff(viewer: Viewer, mission_id: int) -> api.DiffView:
     commit = checkpoint.commit if checkpoint else mission.work.head
     if commit is None:
         return api.DiffView(source="none")
-    return api.DiffView(
-        source="branch" if checkpoint is None else "bundle" if checkpoint.kind == "bundle" else "salvage",
-        commit=commit,
-        patch=(await patch(viewer, mission)).decode(errors="replace"),
-    )
+    if checkpoint and checkpoint.kind == "bundle":
+        kept = await _unpushed(viewer, mission, checkpoint)
+        return api.DiffView(source="bundle", commit=commit, patch=kept.decode(errors="replace"))
+    text = await viewer.bot.source(mission.project).diff(mission.base, commit)
+    return api.DiffView(source="salvage" if checkpoint else "branch", commit=commit, patch=text)
 
 
-async def patch(viewer: Viewer, mission: Mission) -> bytes:
-    """That of a bundle keeps every byte, as it is the only copy that a person can reach."""
-    checkpoint = mission.checkpoint
-    if checkpoint is None or checkpoint.kind != "bundle":
-        commit = checkpoint.commit if checkpoint else mission.work.head
-        return (
-            (await viewer.bot.source(mission.project).diff(mission.base, commit)).encode() if commit else b""
-        )
+async def patch(viewer: Viewer, mission_id: int) -> bytes:
+    """Every byte of it, except from GitHub, whose diffs leave binary files out."""
+    mission = await readable_mission(viewer, mission_id)
+    checkpoint, source = mission.checkpoint, viewer.bot.source(mission.project)
+    commit = checkpoint.commit if checkpoint else mission.work.head
+    if commit is None:
+        return b""
+    if checkpoint and checkpoint.kind == "bundle":
+        return await _unpushed(viewer, mission, checkpoint)
+    if isinstance(source, LocalSource):
+        return await source.patch(mission.base, commit)
+    return (await source.diff(mission.base, commit)).encode()
+
+
+async def _unpushed(viewer: Viewer, mission: Mission, checkpoint: Checkpoint) -> bytes:
     if not await viewer.can_write(mission.project):  # it was kept off the forge, perhaps for a secret
         raise HTTPException(
             403, "This work was not pushed, so reading it needs write access. Ask a maintainer."
