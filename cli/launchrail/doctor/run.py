@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from launchrail.doctor import bot_checks, repository, runner_checks
+from launchrail.doctor import runner_checks
 from launchrail.doctor.report import Report
 from launchrail_bot.settings import BotSettings
 from launchrail_protocol.config_file import load_settings
@@ -44,10 +44,14 @@ async def _check(report: Report, home: Path, repo: str | None, bot: bool, runner
     _check_git(report)
     _check_disk(report, home, config.runner.guardian.min_free_disk_gb if runner else BOT_FREE_GB)
     if bot:
+        from launchrail.doctor import bot_checks  # slow to load, and a runner has no use for it
+
         await bot_checks.check(report, settings, home)
     if runner or repo is not None:
         machine = await runner_checks.check(report, config.runner, home, with_agents=runner)
         if machine and repo is not None:
+            from launchrail.doctor import repository
+
             await repository.check(report, repo, machine, settings, home)
 
 
