@@ -2,9 +2,11 @@
 
 import pytest
 
+from launchrail_bot.backups import MISSIONS_PER_HOUR
 from launchrail_bot.intake import polling
 from launchrail_bot.store import listening, projects
 from launchrail_bot.store.queues import INBOX
+from tests.support.operating import launchrail
 from tests.support.puppets import Turn
 from tests.support.rail import until
 from tests.support.shop import DISCOUNT, GOOD, shop_files
@@ -87,6 +89,29 @@ def test_polling_catches_up_after_a_stop_but_never_replays_history(rail):
     assert old.app_comments == []
     assert rail.mission(1).request.text == "add a discount"
     assert rail.mission(2) is None
+
+
+def test_after_a_restore_polling_runs_no_command_a_second_time(rail, tmp_path):
+    repo = start_polling(rail)
+    running = rail.ask("/agent add a discount")
+    rail.status(running)
+    rail.settle(jobs=False)
+    launchrail(rail, "db", "backup", tmp_path / "copy.db")
+    forgotten = rail.ask("/agent add a tax")
+    running.comment("maintainer", "/agent stop")
+    rail.status(forgotten)
+    rail.status(running, "stopped")
+    rail.settle(jobs=False)
+    rail.stop_bot()
+
+    launchrail(rail, "db", "restore", tmp_path / "copy.db", "--replace")
+    start_polling(rail)
+
+    assert "restored from a backup" in rail.reply(forgotten)
+    until(lambda: rail.mission(1).ended, "the stop to count again")
+    in_the_past(rail, -1, lambda: forgotten.comment("maintainer", "/agent add a tax"))
+    rail.status(forgotten, mission=2 + MISSIONS_PER_HOUR)
+    assert (rail.mission(2), repo.pulls) == (None, [])
 
 
 @pytest.mark.parametrize("name", ["acme/blog", "beta/blog"], ids=["same installation", "new installation"])
