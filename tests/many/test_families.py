@@ -3,8 +3,8 @@
 import pytest
 
 from launchrail_bot.missions import events
-from launchrail_bot.missions.wording.families import family, standstill
-from launchrail_bot.missions.wording.status import status_comment
+from launchrail_bot.missions.wording.families import family
+from launchrail_bot.missions.wording.status import headline, status_comment
 from launchrail_protocol.recipe import Recipe, VerifyStep
 from tests.support import job_endings
 from tests.support.simulator import Simulator
@@ -112,11 +112,11 @@ def test_one_approval_extends_the_budget_for_the_rest_of_a_plan():
 
 def test_a_race_that_waits_for_a_queued_candidate_says_how_to_end_it():
     world = Simulator("race")
-    assert (standstill(world.mission), "pick" in family(world.mission)) == (None, False)
+    assert (headline(world.mission), "pick" in family(world.mission)) == ("agents are at work", False)
     complete(world, 2)
     world.apply(3, events.JobWaits(job_of(world, 3).id, "No online runner has the tag critic."))
 
-    assert standstill(world.mission) == "queued"
+    assert headline(world.mission) == "queued"
     assert "`/agent pick author` ends it now" in family(world.mission)
     world.command("pick", argument="author")
     assert world.run().mission.stage == "delivered"
@@ -139,7 +139,7 @@ def test_a_plan_that_waits_for_an_answer_says_so_and_shows_no_result_for_unfinis
     world = chain()
     world.finish("question")
 
-    assert standstill(world.mission) == "waiting for a subtask that is held or stopped"
+    assert headline(world.mission) == "waiting for a subtask that is held or stopped"
     assert "`/agent TEXT` answers `a`." in family(world.mission)
     world.command("work", "Ten percent.")
     world.finish("badly")

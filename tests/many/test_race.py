@@ -81,7 +81,7 @@ def test_one_draft_opens_for_the_winner_and_pick_switches_until_a_follow_up(rail
 
     assert repo.commit_at(BRANCH) == repo.commit_at("agent/2-red")
     assert rail.conclusions(BRANCH) == {**GREEN, "agent/proof": "neutral"}
-    assert "No test." in pull.body
+    assert (pull.title, "No test." in pull.body) == ("Small", True)
     assert (len(repo.pulls), len(rail.agents.calls)) == (1, 4)
 
     pull.comment("maintainer", "/agent write the rate down")
@@ -144,6 +144,20 @@ def test_picking_a_failed_candidate_does_not_turn_its_check_green(rail):
 
     assert "verify failed" in rail.reply(issue)
     assert (rail.conclusions(BRANCH), repo.pulls) == ({"agent/verify": "failure"}, [])
+
+
+@pytest.mark.long
+def test_a_draft_that_is_switched_to_a_failed_candidate_stops_describing_the_winner(rail):
+    start(rail, "fix_rounds: 0\n")
+    by_agent(rail, red=[BROKEN], blue=[GOOD])
+    rail.ask("/agent race red,blue add a discount")
+    pull = rail.draft()
+
+    pull.comment("maintainer", "/agent pick red")
+
+    assert "verify failed" in rail.reply(pull)
+    rail.settle()
+    assert "**red** (chosen)" in pull.body and "| `agent/verify` | Failed |" in pull.body
 
 
 @pytest.mark.long
