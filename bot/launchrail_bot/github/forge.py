@@ -210,8 +210,12 @@ class GitHubForge:
                 return request.pull()
         return None
 
-    async def edit_pull(self, pull: int, body: str) -> None:
-        await self._session.write("PATCH", f"pulls/{pull}", {"body": body})
+    async def pull_text(self, pull: int) -> str:
+        return (await self._session.get(models.PullRequest, f"pulls/{pull}")).body or ""
+
+    async def edit_pull(self, pull: int, body: str, title: str | None = None) -> None:
+        retitled = {"title": title} if title else {}
+        await self._session.write("PATCH", f"pulls/{pull}", {"body": body, **retitled})
 
     async def request_review(self, pull: int, login: str) -> None:
         try:
