@@ -5,7 +5,7 @@ from inline_snapshot import snapshot
 
 from tests.support.puppets import Turn, verdict
 from tests.support.rail import until
-from tests.support.shop import BROKEN, DISCOUNT, GOOD
+from tests.support.shop import BROKEN, DISCOUNT, GOOD, SHOP
 from tests.support.steady import steady
 
 
@@ -120,3 +120,38 @@ def test_re_run_runs_one_check_or_all_of_them_again(rail):
     rail.settle()
     assert repo.checks(pull.branch)["agent/verify"] is not before["agent/verify"]
     assert rail.conclusions(pull.branch)["agent/verify"] == "success"
+
+
+@pytest.mark.long
+def test_asking_to_resolve_a_conflict_on_a_persons_pull_request_brings_in_the_base(rail):
+    repo = rail.start()
+    theirs = repo.commit("maintainer", "feature", GOOD.writes)
+    pull = repo.open_pull("maintainer", "feature")
+    base = repo.commit("maintainer", "main", {"shop.py": SHOP + "# Theirs\n"})
+    rail.agents.will_code(Turn({"shop.py": DISCOUNT + "# Theirs\n"}, run="found = open('shop.py').read()"))
+
+    pull.comment("maintainer", "/agent resolve the conflicts")
+    rail.status(pull, "delivered")
+
+    assert [repo.git("merge-base", each, "feature") for each in (theirs, base)] == [theirs, base]
+    assert repo.read("feature", "shop.py") == DISCOUNT + "# Theirs\n"
+    assert len(rail.agents.asked_to("code")) == 1
+
+
+@pytest.mark.long
+def test_a_branch_takes_one_mission_and_no_command_pushes_to_a_protected_one(rail):
+    repo = rail.start()
+    repo.commit("maintainer", "release", GOOD.writes)
+    repo.protect("release")
+    repo.protect("main", required_checks=["build"])
+    pull = repo.open_pull("maintainer", "release")
+    for verb in ("verify", "review", "merge"):
+        pull.comment("maintainer", f"/agent {verb}")
+        rail.settle()
+
+    pull.comment("maintainer", "/agent --new add a tax")
+    assert "a branch takes one mission at a time" in rail.reply(pull)
+    pull.comment("maintainer", "/agent stop")
+    for text in ("/agent add a tax", "/agent retry"):
+        pull.comment("maintainer", text)
+        assert "an agent may not push to it" in rail.reply(pull)

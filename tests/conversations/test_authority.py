@@ -141,3 +141,22 @@ def test_approve_allows_a_protected_path_and_then_a_blocked_review(rail):
 
     assert f"`/agent approve` to allow {pull.head_sha[:7]}" in held
     assert rail.conclusions(pull.branch)["agent/review"] == "failure"
+
+
+@pytest.mark.long
+def test_an_approval_to_merge_into_one_branch_does_not_merge_into_another(rail):
+    repo = rail.start()
+    repo.commit("maintainer", "next", {"NEXT": "Not released yet\n"})
+    repo.protect("next", required_checks=["build"])
+    issue = rail.ask("/agent --base next add a discount", GOOD)
+    pull = rail.draft()
+    pull.comment("maintainer", "/agent merge")
+    rail.status(issue, "build (pending)")
+
+    pull.base = "main"  # and word of that is late
+    repo.finish_ci(pull.head_sha, "build", "success")
+
+    assert "has lapsed" in rail.reply(pull)
+    rail.agents.wait_for("review", 2)
+    rail.settle()
+    assert (pull.merged, rail.mission().stage) == (False, "delivered")

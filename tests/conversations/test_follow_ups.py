@@ -27,6 +27,7 @@ def test_comments_and_a_review_follow_up_and_a_persons_commit_is_built_on(rail):
     pull = rail.draft()
 
     first = pull.head_sha
+    pull.body = f"Tried it by hand.\n\n{pull.body}".replace("\n", "\r\n")  # as a browser sends it
     pull.push("maintainer", {"THEIRS": "mine\n"})
     theirs = next_commit(rail, pull, first)
 
@@ -53,6 +54,8 @@ def test_comments_and_a_review_follow_up_and_a_persons_commit_is_built_on(rail):
         "Pushed COMMIT. The agent says:\n\n> Ten percent off.",
     ]
     assert repo.read(pull.branch, "THEIRS") == "mine\n"
+    assert pull.body.startswith("Tried it by hand.")
+    assert (pull.body.count("| Check on"), f"| Check on {pull.head_sha[:7]}" in pull.body) == (1, True)
 
 
 @pytest.mark.long

@@ -134,3 +134,17 @@ You have hit your limit.
     rail.ask("/agent --agent critic add a fee")
     runner.claim()
     assert runner.job["mission"] == 3
+
+
+@pytest.mark.long
+def test_a_quota_that_has_reset_resumes_the_mission_by_itself(rail):
+    rail.start(runner=False)
+    runner, issue = BareRunner(rail), rail.ask()
+    lease, reset = runner.claim(), time.time() + 2
+    failure = {"kind": "quota", "message": "You have hit your limit.", "retry_at": reset}
+    result = {"failure": failure, "agent": {"name": "author", "vendor": "one"}}
+    runner.post(f"{lease}/result", result).raise_for_status()
+    assert "it goes on by itself" in rail.reply(issue)
+
+    assert runner.claim() != lease
+    assert (runner.job["mission"], runner.job["kind"], time.time() >= reset) == (1, "code", True)

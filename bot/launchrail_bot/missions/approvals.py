@@ -23,6 +23,9 @@ def approve(decision: Decision, event: Commanded) -> bool:
         admission.stop_waiting(decision)
         return True
     if mission.delegates and any(child.hold for child in mission.children):
+        if not authority.may_approve(mission.config, event.by):
+            decision.refuse(replies.not_an_approver(mission))  # a child's refusal would reach no one
+            return True
         wanted = (Reason.BUDGET, FailureKind.PROTECTED_PATH)
         return children.forward(
             decision, event, [c for c in mission.children if c.hold and c.hold.reason in wanted]

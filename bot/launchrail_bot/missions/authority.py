@@ -29,11 +29,18 @@ def doubts(mission: Mission) -> list[str]:
     return Dossier.of(mission).doubts + (["the repository's CI failed"] if mission.red_ci else [])
 
 
+def doubts_about_merging(mission: Mission) -> list[str]:
+    """An agent that answers a request for changes with none must not get its way by policy."""
+    heard = [note.taken_at or 0 for note in mission.notes if note.source == "person"]
+    unmet = mission.pull is not None and max(heard, default=0) > mission.head_since
+    return doubts(mission) + (["the agent changed nothing after the last message"] if unmet else [])
+
+
 def may_merge(mission: Mission, commit: str) -> bool:
     dossier, policy = Dossier.of(mission), mission.config.policy.merge
     if commit != mission.work.head or policy == "never" or not dossier.green:
         return False
-    by_policy = policy == "auto" and mission.own_branch and not doubts(mission)
+    by_policy = policy == "auto" and mission.own_branch and not doubts_about_merging(mission)
     return by_policy or mission.approval("merge", commit) is not None
 
 

@@ -100,6 +100,7 @@ class RequestReview(Wire):
 
 class RefreshPull(Wire):
     kind: Literal["refresh_pull"] = "refresh_pull"
+    retitle: bool = False  # otherwise a title that a person has edited stays
 
 
 class Look(Wire):

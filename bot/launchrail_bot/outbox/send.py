@@ -13,7 +13,7 @@ from launchrail_bot.local.source import LocalSource
 from launchrail_bot.missions import authority, effects, events
 from launchrail_bot.missions.facts import Person
 from launchrail_bot.missions.model import Mission
-from launchrail_bot.missions.wording.pull import pull_body, pull_title
+from launchrail_bot.missions.wording.pull import pull_body, pull_title, refreshed_body
 from launchrail_bot.outbox import showing
 from launchrail_bot.outbox.publish import publish
 from launchrail_bot.store import missions, projects
@@ -86,7 +86,9 @@ async def _act(bot: Bot, mission: Mission, item: Item, effect: effects.ForgeEffe
         case effects.RequestReview() if pull:
             await bot.forge(mission.project).request_review(pull.number, mission.requester.login)
         case effects.RefreshPull() if pull:
-            await bot.forge(mission.project).edit_pull(pull.number, pull_body(mission))
+            forge = bot.forge(mission.project)
+            body = refreshed_body(mission, await forge.pull_text(pull.number))
+            await forge.edit_pull(pull.number, body, pull_title(mission) if effect.retitle else None)
         case effects.Publish():
             return await publish(bot, mission, effect.commit)
         case effects.Merge():

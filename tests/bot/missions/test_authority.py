@@ -162,3 +162,19 @@ def test_merging_a_persons_newer_commit_says_which_checks_to_ask_for():
     for verb in ("verify", "review", "merge"):
         assert world.run().command(verb) is None
     assert world.run().pull_state == "merged"
+
+
+def test_a_race_tells_someone_who_may_not_approve():
+    world = Simulator("race", approvers=["maintainer"])
+    world.finish("protected")
+    assert "Only `maintainer` can approve" in world.command("approve", by="colleague")
+
+
+@pytest.mark.parametrize(("turn", "state"), [("unchanged", "open"), ("well", "merged")])
+def test_auto_does_not_merge_over_a_request_for_changes_that_led_to_none(turn, state):
+    world = Simulator(policy=AUTO)
+    while world.mission.pull is None:
+        world.run(1)
+    world.command("work", "This is wrong.")
+    world.finish(turn)
+    assert world.run().pull_state == state

@@ -16,4 +16,6 @@ def test_a_comment_in_a_code_block_is_no_heading():
 
 
 def test_the_summary_goes_under_the_description_and_not_the_type_of_change():
-    assert "## Description\n\nSummary by" in body_for("## Type of change\n- [ ] Fix\n\n## Description\n")
+    assert "## Description\n\n<!-- agent summary" in body_for(
+        "## Type of change\n- [ ] Fix\n\n## Description\n"
+    )

@@ -1,7 +1,7 @@
 """The author's turns: the first, and every fix, answer and follow-up after it."""
 
 from launchrail_bot.missions.decision import Decision
-from launchrail_bot.missions.effects import AnswerReview
+from launchrail_bot.missions.effects import AnswerReview, RefreshPull
 from launchrail_bot.missions.events import JobFinished
 from launchrail_bot.missions.markdown import plain
 from launchrail_bot.missions.model import LiveJob, Mission, Note, Reason, Stage
@@ -152,6 +152,8 @@ def _take_checkpoint(decision: Decision, report: CodeReport, *, complete: bool) 
     if checkpoint and checkpoint.kind != "result":
         mission.checkpoint = checkpoint
     elif checkpoint or (complete and report.signal not in ASKS):
+        if mission.to_adopt and mission.pull:
+            decision.emit(RefreshPull(retitle=True))  # at once, as this candidate's checks may be red
         mission.base = mission.new_base or mission.base
         mission.checkpoint, mission.to_merge, mission.new_base, mission.to_adopt = None, [], None, None
         if checkpoint:

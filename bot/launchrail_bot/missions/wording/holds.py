@@ -124,11 +124,13 @@ def ways_out(mission: Mission) -> list[str]:
             again = command(mission, "merge") if hold.reason is Reason.MERGE_REFUSED else approve
             ways = [f"{again} to try again once that is dealt with{who}", f"{say} to ask for changes"]
         case Reason.NO_WINNER:
-            ways = [f"{retry} to give them another try"]
+            ways = [f"{retry} to give them another try", f"{say} to answer them or tell them what to do"]
             if any(child.work.head for child in mission.children):
                 ways.insert(0, f"{command(mission, 'pick', 'NAME')} to go on with one")
         case Reason.QUESTION | Reason.NEED_HELP:
             ways = [f"{say} to answer", f"{retry} to {RETRY[hold.reason]}"]
+        case FailureKind.PUSH_REFUSED if mission.local and "checked out" in hold.output:
+            ways = [f"Switch to another branch in your checkout, then {retry} to push it"]
         case _:
             ways = [f"{retry} to {RETRY.get(hold.reason, 'try again')}"]
             if not mission.only:
@@ -136,8 +138,8 @@ def ways_out(mission: Mission) -> list[str]:
     if hold.reason is FailureKind.PROTECTED_PATH and mission.checkpoint:
         ways.insert(0, f"{approve} to allow {mission.checkpoint.commit[:7]}{who}")
     elif accepts_red_checks(mission):
-        opens = not (mission.pull or mission.local or mission.config.policy.open_pr == "never")
-        outcome = "open the draft" if opens else "accept it"
+        no_draft = mission.pull or mission.local or mission.parent or mission.config.policy.open_pr == "never"
+        outcome = "accept it" if no_draft else "open the draft"
         ways.append(f"{approve} to {outcome} with its checks as they are{who}")
     if mission.wake_at is not None and hold.reason is FailureKind.QUOTA:
         ways.insert(0, f"Do nothing: it goes on by itself at {phrases.clock(mission.wake_at)}")

@@ -27,7 +27,7 @@ def pull_title(mission: Mission) -> str:
 def pull_body(mission: Mission) -> str:
     """The repository's template with our parts under its own headings. Its tick boxes stay unticked."""
     template = COMMENT.sub("", mission.rulebook.pull_template.replace("\r\n", "\n")).strip()
-    summary, evidence = _summary(mission), _evidence(mission)
+    summary, evidence, details = _parts(mission).values()
     prose = FENCED.sub(lambda code_block: " " * len(code_block[0]), template)  # keeps the offsets
     testing = TESTING_HEADING.search(prose)
     described = next(
@@ -45,12 +45,29 @@ def pull_body(mission: Mission) -> str:
         "" if described else summary,
         template,
         "" if testing else f"## Evidence\n\n{evidence}",
-        family(mission),
-        phrases.cost_details(mission.all_costs),
+        details,
         f"Closes #{mission.thread}" if mission.thread else "",
         f"Mission {mission.id}, requested by {'the operator' if requester.operator else code(requester.login)}. "
         f"Comment `/agent TEXT` to ask for changes{or_merge}.",
     )
+
+
+def refreshed_body(mission: Mission, body: str) -> str:
+    """Renews our own parts, and keeps what people have ticked or written around them."""
+    body = body.replace("\r\n", "\n")
+    for name, part in _parts(mission).items():
+        found = re.search(rf"(?ms)^<!-- agent {name} -->$.*?^<!-- end of agent {name} -->$", body)
+        body = body[: found.start()] + part + body[found.end() :] if found else paragraphs(body, part)
+    return body
+
+
+def _parts(mission: Mission) -> dict[str, str]:
+    details = paragraphs(family(mission), phrases.cost_details(mission.all_costs))
+    parts = {"summary": _summary(mission), "evidence": _evidence(mission), "details": details}
+    return {
+        name: paragraphs(f"<!-- agent {name} -->", text, f"<!-- end of agent {name} -->")
+        for name, text in parts.items()
+    }
 
 
 def _summary(mission: Mission) -> str:

@@ -1,12 +1,12 @@
 """The one status comment of a mission."""
 
-from launchrail_bot.missions.authority import doubts
+from launchrail_bot.missions.authority import doubts_about_merging
 from launchrail_bot.missions.dossier import Dossier
 from launchrail_bot.missions.markdown import code, line
 from launchrail_bot.missions.model import LiveJob, Mission, Stage
 from launchrail_bot.missions.wording import holds, phrases
 from launchrail_bot.missions.wording.checks import blocked_hosts, checks_on
-from launchrail_bot.missions.wording.families import family
+from launchrail_bot.missions.wording.families import family, standstill
 from launchrail_bot.missions.wording.phrases import bullets, command, paragraphs
 
 STAGES = {
@@ -39,7 +39,7 @@ def headline(mission: Mission) -> str:
         and all(job.runner is None for job in mission.jobs)
     ):
         return "queued"
-    return STAGES[mission.stage]
+    return standstill(mission) or STAGES[mission.stage]
 
 
 def status_comment(mission: Mission) -> str:
@@ -77,7 +77,8 @@ def _whereabouts(mission: Mission) -> str:
     if mission.stage is Stage.MERGING and mission.merge_waits_for:
         places.append(f"Waiting for: {line(mission.merge_waits_for, 400)}")
     by_policy = mission.config.policy.merge == "auto" and mission.own_branch
-    if mission.stage is Stage.DELIVERED and mission.pull and by_policy and (causes := doubts(mission)):
+    causes = doubts_about_merging(mission) if by_policy and mission.pull else []
+    if mission.stage is Stage.DELIVERED and causes:
         places.append(f"It is not merged automatically, because {' and '.join(causes)}.")
     elif mission.stage is Stage.DELIVERED and mission.red_ci:
         places.append(f"The repository's CI failed: {phrases.some_paths(mission.red_ci)}.")
