@@ -48,6 +48,25 @@ def test_a_local_mission_delivers_a_branch_and_leaves_the_checkout_alone(desk, r
     desk.reaches(1, "merged")
 
 
+@pytest.mark.long
+def test_a_follow_up_leaves_a_checked_out_branch_alone_and_says_to_switch_away(desk, rail):
+    desk.start()
+    checkout = desk.add_project()
+    rail.agents.will_code(GOOD, Turn({"more.txt": "More.\n"}), Turn(reply="All there.\n[COMPLETE]"))
+    desk.run("mission", "myapp", "Add a discount")
+    checkout.git("config", "receive.denyCurrentBranch", "updateInstead")
+    checkout.git("switch", "-q", BRANCH)
+    before = checkout.snapshot()
+
+    refused = desk.run("follow-up", "1", "More", "-f")
+
+    assert refused.code == 3 and "Switch to another branch" in refused.out, refused
+    assert checkout.snapshot() == before
+    checkout.git("switch", "-q", "main")
+    assert desk.run("retry", "1", "-f").code == 0
+    assert checkout.git("show", f"{BRANCH}:more.txt") == "More."
+
+
 def test_a_mission_on_the_same_paths_waits_until_the_earlier_branch_is_deleted(desk, rail):
     desk.start()
     checkout = desk.add_project()
