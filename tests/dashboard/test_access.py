@@ -131,7 +131,8 @@ def test_pages_and_cookies_work_only_under_the_bots_own_names(rail):
     for path in ("/", "/api/v1/missions"):
         assert get(path, "bot.example.com", Cookie=cookie).status_code == 200
         assert get(path, "elsewhere.example", Cookie=cookie).status_code == 421
-    assert get("/healthz", "service.internal").status_code == 200
+    for probe in ("/healthz", "/readyz"):
+        assert get(probe, "service.internal").status_code == 200
     assert get("/api/v1/missions", "service.internal", Authorization="Bearer test-operator-token").is_success
     policy = get("/", "bot.example.com", Cookie=cookie).headers["content-security-policy"]
     assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
