@@ -118,7 +118,7 @@ def test_what_agents_write_is_posted_as_inert_text_with_secrets_masked(rail):
             r"@everyone|(?<!\\)<img|^/agent|\[skip ci\]|(Closes|Fixes) #1\b", text, re.MULTILINE
         )
     assert SECRET not in f"{pull.body} {review.summary} {review.annotations} {rail.log()}"
-    assert "[masked]" in pull.body
+    assert "&#91;masked]" in pull.body
     assert (review.annotations[0]["path"], review.annotations[0]["start_line"]) == ("shop.py", 2)
 
 

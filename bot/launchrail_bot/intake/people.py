@@ -165,8 +165,9 @@ async def _admit(bot: Bot, project: Project, act: Act, command: Command | Mistak
         raise Declined(replies.needs_write_access(act.sender.login))
     if given > limit and not stops:
         raise Declined(replies.too_many_commands(limit))
-    polled = bot.settings.github.intake == "poll" and not isinstance(act, notices.ButtonPressed)
-    if polled and not stops and await bot.db.read(listening.is_before_restore, act.at):
+    if stops or bot.settings.github.intake != "poll" or isinstance(act, notices.ButtonPressed):
+        return True
+    if await bot.db.read(listening.is_before_restore, act.at):
         raise Declined(replies.RESTORED_SINCE)
     return True
 

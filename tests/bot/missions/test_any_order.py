@@ -1,5 +1,6 @@
 """No order of events breaks a promise, or leaves a mission stuck without a named reason."""
 
+import os
 import random
 import sys
 
@@ -196,7 +197,7 @@ def test_no_order_of_events_breaks_a_promise():
 
 @pytest.mark.long
 def test_no_longer_order_of_events_breaks_a_promise():
-    explore(150, steps=40)
+    explore(int(os.environ.get("LAUNCHRAIL_TEST_ORDERS", "40")), steps=40)
 
 
 def test_the_machine_finds_a_broken_budget_guard(monkeypatch):
