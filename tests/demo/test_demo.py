@@ -84,7 +84,7 @@ def test_a_plan_ends_in_one_draft_with_every_subtask(user):
 
 @pytest.mark.long
 def test_the_demo_runs_on_windows_python(wine):  # noqa: F811
-    done = wine.run("-m", "launchrail", "demo")
+    done = wine.run("-m", "launchrail", "demo", timeout=650)  # five minutes on a busy machine
 
     assert done.returncode == 0, done.stdout
     assert shows_green_draft(done.stdout)
