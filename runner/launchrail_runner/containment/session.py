@@ -239,8 +239,10 @@ def memory_file(content: bytes) -> int:
 
 
 def _in_shell(command: str) -> list[str]:
-    """Without -e, sh reports only the last line's result, and a failed test would pass."""
-    return ["/bin/sh", "-ec" if "\n" in command.strip() else "-c", command]
+    """Left to itself a shell reports only its last command's result, and `pytest | tee log` would pass."""
+    if os.path.exists("/bin/bash"):
+        return ["/bin/bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", command]
+    return ["/bin/sh", "-ec", command]
 
 
 def _check(arguments: Sequence[str], env: Mapping[str, str]) -> None:

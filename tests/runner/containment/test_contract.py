@@ -108,8 +108,9 @@ async def test_a_string_runs_in_the_shell(sandbox):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="test_windows.py has its own")
-async def test_a_failing_line_fails_a_string_of_several(sandbox):
-    process = await sandbox.start("(exit 3)\necho later\n")
+@pytest.mark.parametrize("command", ["(exit 3)\necho later\n", "(exit 3); echo later", "(exit 3) | tee log"])
+async def test_a_failure_is_not_hidden_by_what_follows_it(sandbox, command):
+    process = await sandbox.start(command)
     assert (await process.stdout.read(), await process.wait()) == (b"", 3)
 
 

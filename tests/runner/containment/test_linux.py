@@ -166,7 +166,7 @@ async def test_a_job_cannot_read_the_runners_environment(mode, tmp_path):
 
 async def test_a_job_inherits_no_file_and_no_ignored_signal(mode, tmp_path):
     async with contain(mode, tmp_path / "state").open(spec_in(tmp_path)) as sandbox:
-        assert (await output(sandbox, "ls /proc/$$/fd")).split() == ["0", "1", "2"]
+        assert (await output(sandbox, "ls /proc/$$/fd; true")).split() == ["0", "1", "2"]
         for name, code in (("TERM", -15), ("INT", -2), ("PIPE", -13)):
             assert await (await sandbox.start(f"kill -{name} $$")).wait() == code
 
