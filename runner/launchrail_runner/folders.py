@@ -48,3 +48,9 @@ class Folders:
 
     def cache(self, project: int) -> Path:
         return self.projects / str(project) / "cache"
+
+    def spare(self, project: int) -> Path:
+        return self.projects / str(project) / "spare"
+
+    def spares(self) -> list[Path]:
+        return list(self.projects.glob("*/spare"))

@@ -32,6 +32,7 @@ from launchrail_runner.outbound import authorities
 from launchrail_runner.pool import WorkerPool
 from launchrail_runner.settings import RunnerConfig
 from launchrail_runner.signing import check_key
+from launchrail_runner.spares import Spares
 from launchrail_runner.worktrees import Worktrees
 
 log = structlog.get_logger()
@@ -67,6 +68,7 @@ class Supervisor:
         self._guardian = Guardian(settings.guardian, machine.folders.root)
         self.pool = WorkerPool("launchrail_runner.worker")
         self._worktrees = Worktrees(machine.folders)
+        self._spares = Spares(machine.folders, self._guardian)
         self._turns: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)  # one code job a worktree
         self._runs: dict[JobRun, asyncio.Task[None]] = {}
         self._changed = asyncio.Event()
@@ -98,6 +100,7 @@ class Supervisor:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._client.aclose)
             await stack.enter_async_context(self.pool)
+            await stack.enter_async_context(self._spares)
             stack.callback(asyncio.create_task(self._guardian.run()).cancel)
             stack.push_async_callback(self._abandon_runs)
             for journal in Journal.unfinished(self._machine.folders):
@@ -221,6 +224,9 @@ class Supervisor:
                 if isinstance(job, CodeJob):
                     await held.enter_async_context(self._turns[job.mission])
                     await self._worktrees.reserve(job.mission, job.project.id)
+                    self._spares.want(job.project.id, job.base)
+                    # Once more at the end, as a first fetch can outlast the delay.
+                    held.callback(self._spares.want, job.project.id, job.base)
                 return await run.work(after_restart=after_restart)
         except OSError as error:
             message = f"The runner cannot use its own folder: {error}"

@@ -14,6 +14,7 @@ from launchrail_runner.steps import conversation, prompting
 from launchrail_runner.steps.checkpoint import Checkpointer
 from launchrail_runner.steps.context import JobContext, in_thread
 from launchrail_runner.steps.workbench import Workbench
+from launchrail_runner.workspace.spare import Spare
 from launchrail_runner.workspace.worktree import UnsavedWork, Worktree
 
 MAX_SUMMARY = 16_000
@@ -45,7 +46,8 @@ class CodeStep:
     def __init__(self, context: JobContext, job: CodeJob) -> None:
         self._context, self._job = context, job
         self._folder = context.machine.folders.mission(job.mission)
-        self.worktree = Worktree(self._folder, context.mirror)
+        spare = Spare(context.machine.folders.spare(job.project.id), context.mirror)
+        self.worktree = Worktree(self._folder, context.mirror, spare)
         self.report = CodeReport()
 
     async def work(self) -> None:

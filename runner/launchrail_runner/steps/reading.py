@@ -13,7 +13,7 @@ from launchrail_runner.agents.base import Ended, TurnRequest
 from launchrail_runner.containment.base import SandboxSpec
 from launchrail_runner.steps import conversation, prompting
 from launchrail_runner.steps.context import JobContext, in_thread
-from launchrail_runner.workspace.checkout import Checkout
+from launchrail_runner.workspace.checkout import check_out
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -39,8 +39,7 @@ async def read_and_reply(
     images = await conversation.images(context, job)
     asked = prompt
     for name in ("1", "2"):
-        (context.scratch / name).mkdir(exist_ok=True)
-        workdir = await in_thread(Checkout(context.mirror, commit, context.scratch / name / "work").create)
+        workdir = await in_thread(check_out, context.mirror, commit, context.scratch / name / "work")
         home = context.scratch / name / "home"
         # An arbitrary program may need to write where it runs. Whatever it writes is thrown away.
         spec = SandboxSpec(

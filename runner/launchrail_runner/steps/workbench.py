@@ -12,7 +12,7 @@ from launchrail_runner.containment.base import Sandbox, SandboxSpec
 from launchrail_runner.folders import PLATFORM
 from launchrail_runner.steps.context import JobContext, in_thread
 from launchrail_runner.workspace import files, submodules
-from launchrail_runner.workspace.checkout import Checkout, Overlay
+from launchrail_runner.workspace.checkout import Overlay, check_out
 from launchrail_runner.workspace.dependencies import DependencyCache
 
 
@@ -66,11 +66,9 @@ class Workbench:
         """With a fresh home. The journal's clean-up removes both, after the result has gone out."""
         context = self._context
         folder = context.scratch / name
-        checkout = Checkout(context.mirror, commit, folder / "work", overlay)
-        folder.mkdir(parents=True, exist_ok=True)
-        await in_thread(checkout.create)
-        await in_thread(files.copy_in, checkout.path, context.repository.copy_files)
-        return self.spec(checkout.path, folder / "home")
+        workdir = await in_thread(check_out, context.mirror, commit, folder / "work", overlay)
+        await in_thread(files.copy_in, workdir, context.repository.copy_files)
+        return self.spec(workdir, folder / "home")
 
     async def _learn_from_default_branch(self) -> None:
         """The one run that may reach any public host. It alone fills the cache and the list of hosts."""

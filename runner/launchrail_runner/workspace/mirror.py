@@ -156,9 +156,6 @@ class Mirror:
             raise GitFailed("merge-base", outcome.errors)
         return decode(outcome.output).strip() or None
 
-    def is_ancestor(self, ancestor: str, commit: str) -> bool:
-        return self._git.is_ancestor(checked(ancestor), checked(commit))
-
     def changed_files(self, base: str, commit: str) -> list[ChangedFile]:
         return changed_files(self._git, base, commit)
 

@@ -28,6 +28,7 @@ from launchrail_runner.workspace.ignore import DEPENDENCY_FOLDERS
 from launchrail_runner.workspace.merge import merge_all
 from launchrail_runner.workspace.mirror import ChangedFile, Mirror, changed_files, checked, is_whole
 from launchrail_runner.workspace.remote import PushOutcome, Remote
+from launchrail_runner.workspace.spare import Spare
 from launchrail_runner.workspace.state import SetupChange, State
 
 _MARKER = re.compile(rb"(<{7,9}|>{7,9}) \S")
@@ -44,12 +45,11 @@ class UnsavedWork(JobFailed):
 class Worktree:
     """One caller at a time, and `prepare`, `dirty` and `snapshot` only while no agent is running."""
 
-    def __init__(self, mission_dir: Path, mirror: Mirror) -> None:
+    def __init__(self, mission_dir: Path, mirror: Mirror, spare: Spare | None = None) -> None:
         self._folder = mission_dir.resolve()
-        self._mirror = mirror
+        self._mirror, self._spare = mirror, spare
         self._trusted = self._folder / "trusted.git"
         self.path = self._folder / "work"
-        self.borrowed = [mirror.objects]
         self.git = Git(self._trusted)
         self._with_files = Git(self._trusted, self.path)
 
@@ -249,6 +249,8 @@ class Worktree:
         if previous:  # a first checkout that is cut short has no state, and is made again
             self._save(state)
             self._clear_the_way(state, previous)
+        elif self._spare:
+            self._spare.take(self.git, self.path, state.held)
         self._with_files.run("read-tree", "--reset", "-u", state.held)
         if state.setup:
             tracked = set(self._with_files.paths("ls-files", "-z"))

@@ -6,7 +6,7 @@ import pytest
 
 from launchrail_protocol.results import FailureKind, JobFailed
 from launchrail_runner.workspace import mirror as mirror_module
-from launchrail_runner.workspace.checkout import Overlay, checkout
+from launchrail_runner.workspace.checkout import Overlay, check_out
 from launchrail_runner.workspace.mirror import ChangedFile, Mirror
 from launchrail_runner.workspace.remote import RemoteRefused, RemoteUnreachable
 from launchrail_runner.workspace.worktree import Worktree
@@ -106,7 +106,6 @@ def test_changes_are_measured_from_the_merge_base(project):
     files = {"old": None, "new": "a\nb\nc\n", "gone": None, "edit": "2\n3\n", ":x.png": b"\0\1"}
     change = project.commit(files, on=fork, branch="change")
     assert project.mirror.merge_base(base, change) == fork
-    assert project.mirror.is_ancestor(fork, change) and not project.mirror.is_ancestor(base, change)
     assert project.mirror.changed_files(base, change) == [
         ChangedFile("added", ":x.png", ":x.png", 0, 0, binary=True),
         ChangedFile("modified", "edit", "edit", 2, 1),
@@ -133,8 +132,7 @@ def test_a_checkout_takes_only_the_named_files_from_another_commit(project):
     )
     project.write(project.root / "clean", {"left-by-a-kill": ""})
     overlay = Overlay(change, ["t[1].py", "test_gone.py"])
-    with checkout(project.mirror, base, project.root / "clean", overlay) as path:
-        found = {file.name: file.read_text() for file in path.iterdir() if file.is_file()}
-        assert found == {"app.py": "old", "t[1].py": "new", "t1.py": "old"}
-        assert project.git(path, "rev-parse", "HEAD") == base
-    assert not path.exists()
+    path = check_out(project.mirror, base, project.root / "clean", overlay)
+    found = {file.name: file.read_text() for file in path.iterdir() if file.is_file()}
+    assert found == {"app.py": "old", "t[1].py": "new", "t1.py": "old"}
+    assert project.git(path, "rev-parse", "HEAD") == base

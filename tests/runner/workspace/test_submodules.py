@@ -6,7 +6,7 @@ import pytest
 
 from launchrail_protocol.results import FailureKind
 from launchrail_runner.workspace import guard, submodules
-from launchrail_runner.workspace.checkout import checkout
+from launchrail_runner.workspace.checkout import check_out
 from launchrail_runner.workspace.worktree import UnsavedWork
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="git submodule and filters need a shell")
@@ -44,9 +44,9 @@ def test_a_public_submodule_survives_snapshots_and_reaches_checkouts(project, ur
     project.worktree.prepare(base, base, [], "agent/1")
     assert (project.work / "lib/lib.py").exists() and not (project.root / "ran").exists()
     assert update(project, project.work, base).returncode == 0
-    with checkout(project.mirror, base, project.root / "clean") as path:
-        assert update(project, path, base).returncode == 0
-        assert (path / "lib/lib.py").read_text() == "1"
+    path = check_out(project.mirror, base, project.root / "clean")
+    assert update(project, path, base).returncode == 0
+    assert (path / "lib/lib.py").read_text() == "1"
 
 
 @pytest.mark.parametrize("committed", [False, True])
