@@ -1,5 +1,6 @@
 """The commands, as a person types them."""
 
+import asyncio
 import io
 import json
 import os
@@ -11,10 +12,12 @@ import pytest
 
 from launchrail import terminal
 from launchrail.client import project_reference
+from launchrail_bot.fleet import api as fleet_api
 from launchrail_bot.store import missions
 from launchrail_bot.web import views
 from launchrail_bot.web.access import Viewer
 from launchrail_bot.web.views.advice import as_command
+from launchrail_protocol.fleet import Push
 from tests.support.dashboard import Visitor
 from tests.support.desk import Checkout
 from tests.support.puppets import Turn, plan
@@ -247,3 +250,24 @@ def test_paths_are_told_from_names(tmp_path, monkeypatch):
     for unchanged in ("myapp", "acme/shop", "C:\\code\\my app", "D:/code", "https://github.com/acme/shop"):
         assert project_reference(unchanged) == unchanged
     assert project_reference("code/app") == project_reference("./code/app/") == str(tmp_path / "code/app")
+
+
+@pytest.mark.parametrize("reply", ["Done.\n[COMPLETE]", "Ten percent?\n[QUESTION]"], ids=["done", "question"])
+def test_take_between_the_agents_end_and_the_push_still_hands_over_the_work(desk, rail, monkeypatch, reply):
+    desk.start()
+    checkout, answers, read = desk.add_project(), [], fleet_api._message
+
+    async def take_before_the_first_push(request, model, **limit):
+        if model is Push and not answers:
+            order = {"json": {"action": "take"}}
+            answers.append(await asyncio.to_thread(desk.api, "POST", "/missions/1/commands", **order))
+        return await read(request, model, **limit)
+
+    monkeypatch.setattr(fleet_api, "_message", take_before_the_first_push)
+    rail.agents.will_code(Turn({"shop.py": DISCOUNT}, reply))
+
+    ran = desk.run("mission", "myapp", "Add a discount")
+
+    assert [answer.status_code for answer in answers] == [200]
+    assert "a person has taken over" in ran.out, ran
+    assert checkout.git("show", "agent/1-add-a-discount:shop.py") == DISCOUNT.strip()

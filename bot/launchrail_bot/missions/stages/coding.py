@@ -100,16 +100,21 @@ def finished(decision: Decision, job: LiveJob, event: JobFinished) -> None:
         _remember_turn(decision, job, report, failed=failure is not None)
     if report:
         _take_checkpoint(decision, report, complete=failure is None)
-    if mission.stage is Stage.STOPPING or (failure and failure.kind is FailureKind.STOPPED and job.stopping):
+    if mission.stage is Stage.STOPPING or (job.stopping and failure and _stopped_safely(failure, report)):
         return
     if failure:
         _failed(decision, job, failure, report)
     elif report and report.signal in ASKS:
         # A message that the agent has not seen yet may well be the answer.
-        if not mission.open_notes:
+        if not (mission.open_notes or mission.taking):
             decision.hold(ASKS[report.signal], report.summary, step="code")
     elif report:
         _answer_people(decision, report, asked_by_person)
+
+
+def _stopped_safely(failure: Failure, report: CodeReport | None) -> bool:
+    """A stop can meet a job at any point, and bars its push. With its work saved, the next job goes on."""
+    return failure.kind is FailureKind.STOPPED or (report is not None and report.checkpoint is not None)
 
 
 def _remember_author(mission: Mission, event: JobFinished, report: CodeReport | None) -> None:
