@@ -192,3 +192,33 @@ def test_no_lease_expires_for_one_period_after_the_bots_own_outage(rail, runner)
 
     assert rail.write(expired_if_the_bot_was_away_for, 5) == 1
     assert rail.write(expired_if_the_bot_was_away_for, 45) == 0
+
+
+def test_a_check_whose_job_is_back_in_the_queue_does_not_read_as_running(rail, runner):
+    rail.ask()
+    lease = runner.claim()
+    commit = runner.commit(lease, b"work")
+    runner.announce(lease, BRANCH, commit)
+    runner.push(lease, f"{commit}:refs/heads/{BRANCH}")
+    runner.post(f"{lease}/result", result(BRANCH, commit))
+    step = {"name": "test", "command": "true", "outcome": "passed"}
+    change = {"merge_base": rail.repo.resolve("main"), "test_files": ["test_new.py"]}
+    report = {"kind": "verify", "commit": commit, "platform": "linux", "source": "configured"}
+
+    def unfinished():
+        rail.settle(jobs=False)
+        return {name: each.title for name, each in rail.repo.checks(BRANCH).items() if not each.conclusion}
+
+    runner.claim()
+    assert unfinished() == {"agent/verify": "Running"}
+    run_out(rail)
+    assert unfinished() == {"agent/verify": "Queued"}
+    lease = runner.claim()
+    assert unfinished() == {"agent/verify": "Running"}
+
+    runner.post(f"{lease}/result", {"report": report | {"steps": [step], "change": change}})
+    for _ in ("proof", "review"):
+        runner.claim()
+    assert unfinished() == {"agent/proof": "Running", "agent/review": "Running"}
+    run_out(rail)
+    assert unfinished() == {"agent/proof": "Queued", "agent/review": "Queued"}

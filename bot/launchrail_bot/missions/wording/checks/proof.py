@@ -19,7 +19,8 @@ SUMMARIES = {
 
 def proof_check(mission: Mission, dossier: Dossier) -> Check:
     conclusion = _conclusion(mission, dossier)
-    titles: dict[Conclusion | None, str] = {None: "Running", "cancelled": "Cancelled"}
+    runs = [each for each in mission.work.evidence if each.step in ("proof", "baseline")]
+    titles: dict[Conclusion | None, str] = {None: shared.progress(mission, runs), "cancelled": "Cancelled"}
     return Check(
         name=PROOF,
         commit=dossier.commit,

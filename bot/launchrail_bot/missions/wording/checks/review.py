@@ -16,7 +16,9 @@ def review_check(mission: Mission, dossier: Dossier, evidence: Evidence) -> Chec
     result, outcome = evidence.result, outcome_of(evidence)
     title, annotations = shared.TITLES[outcome], []
     if result is None:
-        summary = "An agent that did not write this change is reading the diff."
+        title = shared.progress(mission, [evidence])
+        at_work = "An agent that did not write this change is reading the diff."
+        summary = shared.AWAITS_RUNNER if title == shared.QUEUED else at_work
     elif result.failure or not isinstance(result.report, ReviewReport):
         summary = paragraphs("There is no valid verdict.", shared.failure(result))
     else:

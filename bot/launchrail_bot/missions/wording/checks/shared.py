@@ -1,13 +1,17 @@
 """What the three checks have in common."""
 
+from collections.abc import Iterable
+
 from launchrail_bot.missions.dossier import Dossier, Outcome
 from launchrail_bot.missions.facts import Button, Conclusion
 from launchrail_bot.missions.markdown import block, code, line
-from launchrail_bot.missions.model import Mission
+from launchrail_bot.missions.model import Evidence, Mission
 from launchrail_bot.missions.wording.phrases import bullets, paragraphs
 from launchrail_protocol.results import FailureKind, JobResult
 
 MAX_ANNOTATIONS = 100
+QUEUED = "Queued"
+AWAITS_RUNNER = "It waits for a runner. The mission's status says why."
 FIX = Button(action="fix", label="Fix", description="Have the agent fix this")
 RETRY = Button(action="retry", label="Retry", description="Run this check again")
 APPROVE = Button(action="approve", label="Approve", description="Go on with this check as it is")
@@ -32,6 +36,12 @@ TITLES = {
     Outcome.PASSED: "Passed",
     Outcome.SKIPPED: "Skipped: no verify command ran",
 }
+
+
+def progress(mission: Mission, runs: Iterable[Evidence | None]) -> str:
+    """The title of an unfinished check. Every job is queued for a moment, so only a wait with a reason counts."""
+    live = [job for run in runs if run and (job := mission.job(run.job or ""))]
+    return QUEUED if live and all(job.waiting for job in live) else TITLES[Outcome.RUNNING]
 
 
 def buttons(mission: Mission, outcome: Outcome) -> list[Button]:

@@ -25,8 +25,10 @@ def _verify(mission: Mission, dossier: Dossier, platforms: list[Platform | None]
     runs = [evidence for platform in platforms if (evidence := dossier.find("verify", platform))]
     outcome = dossier.verify_on(platforms)
     if outcome is Outcome.RUNNING:
-        summary = f"Launchrail is verifying a clean checkout of {dossier.commit[:7]}."
-        return Check(name=name, commit=dossier.commit, conclusion=None, title="Running", summary=summary)
+        title = shared.progress(mission, runs)
+        at_work = f"Launchrail is verifying a clean checkout of {dossier.commit[:7]}."
+        summary = shared.AWAITS_RUNNER if title == shared.QUEUED else at_work
+        return Check(name=name, commit=dossier.commit, conclusion=None, title=title, summary=summary)
     reports = [report for run in runs if (report := verify_report(run))]
     steps = [step for report in reports for step in (report.setup, *report.steps) if step]
     # With several platforms each has its own check, and that one carries the annotations.
