@@ -113,15 +113,15 @@ class CodeStep:
         await in_thread(worktree.leave_out, bench.toolchain.leftovers)
         if not await in_thread(bench.has_work, job.parent):
             return ""
-        done, key = self._folder / "set-up", await in_thread(bench.key, job.parent)
-        if done.exists() and done.read_text() == key and not job.merge:
+        key = await in_thread(bench.key, job.parent)
+        if worktree.is_set_up(key) and not job.merge:
             return ""
         try:
             report = await bench.set_up(self._spec(bench), job.parent)
         finally:
             await in_thread(worktree.record_setup)
         if report is None or report.outcome == "passed":
-            done.write_text(key)
+            await in_thread(worktree.mark_set_up, key)
         elif job.start == job.base and not (job.brief.messages or job.merge):
             raise JobFailed(
                 FailureKind.SETUP, f"{report.command} exited with {report.exit_code}.", report.output

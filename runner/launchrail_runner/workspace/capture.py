@@ -48,8 +48,7 @@ class Capture:
         changed = self._stage_tracked()
         tracked = self._git.paths("ls-files", "-z")
         built_in = [*ignore.built_in_rules(tracked), *self._leftovers]
-        # An untracked .gitignore is always listed, even one that ignores itself.
-        new = self._untracked(built_in, "--exclude-per-directory=.gitignore", "--exclude=!.gitignore")
+        new = self._untracked(built_in, *ignore.OWN_RULES)
         rules_changed = any(basename(path) == ".gitignore" for path in (*changed, *new))
         if rules_may_differ or rules_changed or self._has_blanket_rule(tracked):
             by_base = self._untracked(built_in + self._base_rules())

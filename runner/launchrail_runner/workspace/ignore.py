@@ -24,6 +24,8 @@ _OUTPUT_BESIDE = {
 }
 _MANIFEST = re.compile(r"(\.toml|pom\.xml|\.gradle|\.kts|setup\.py|Package\.swift|proj|package\.json)$")
 _CACHE_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
+# Options of ls-files. An untracked .gitignore is always listed, even one that ignores itself.
+OWN_RULES = ("--exclude-per-directory=.gitignore", "--exclude=!.gitignore")
 SOURCE_SUFFIXES = {
     ".py", ".pyi", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".vue", ".svelte", ".go", ".rs", ".java",
     ".kt", ".kts", ".scala", ".cs", ".fs", ".swift", ".c", ".h", ".cc", ".cpp", ".hpp", ".m", ".rb", ".php",

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from launchrail_runner.workspace.git import Entry
+from launchrail_runner.workspace.submodules import Baseline
 
 
 class SetupChange(BaseModel):
@@ -21,7 +22,8 @@ class State(BaseModel):
     snapshot_failed: bool = False
     shown: str = ""  # the branch and HEAD last given to the agent's repository
     before_setup: str = ""  # the files as `prepare` left them
+    set_up_for: str = ""  # the key of the last set-up that passed on these files
     setup: dict[str, SetupChange] = {}
     private: list[str] = []
     leftovers: list[str] = []  # .gitignore lines for what the toolchain writes
-    submodule_files: dict[str, str] = {}  # path: digest, as set-up left them
+    submodules: dict[str, Baseline] = {}

@@ -1,16 +1,23 @@
 """Public submodules. They are fetched inside the set-up sandbox, with no credential."""
 
 import hashlib
+import os
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from posixpath import dirname
 from urllib.parse import urlsplit
 
 from launchrail_protocol.results import FailureKind, JobFailed
-from launchrail_runner.workspace.files import is_file
-from launchrail_runner.workspace.git import GITLINK, Git, decode
+from launchrail_runner.workspace import ignore
+from launchrail_runner.workspace.files import behind_link, is_file, is_folder
+from launchrail_runner.workspace.git import GITLINK, Git, decode, lines
 from launchrail_runner.workspace.mirror import Tree
+
+# A submodule's files as set-up left them, by their path in the worktree. The value is the content's
+# digest, or None for an untracked file, which a build may write again.
+Baseline = dict[str, str | None]
+_NO_FILE = ""
 
 # For the command's environment: a private submodule must fail, not ask or use the operator's login.
 ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "http:https", "GIT_LFS_SKIP_SMUDGE": "1"}
@@ -56,29 +63,65 @@ def failure(output: str) -> JobFailed:
     )
 
 
-def digests(git: Git, work: Path, prefix: str = "") -> dict[str, str]:
-    """The files that submodules track. Their indexes are read by the trusted repository, not their own."""
-    found: dict[str, str] = {}
+def baselines(git: Git, work: Path) -> dict[str, Baseline]:
+    """For each submodule in the index of `git`, fetched or not."""
+    found = {}
     for record in git.paths("ls-files", "-sz"):
-        path = prefix + record.split("\t", 1)[1]
-        if not (prefix or record.startswith(GITLINK)) or not (work / path).resolve().is_relative_to(work):
-            continue
-        if record.startswith(GITLINK) and is_file(work, f"{path}/.git"):
-            location = decode((work / path / ".git").read_bytes()).removeprefix("gitdir:").strip()
-            index = (work / path / location / "index").resolve()
-            if index.is_relative_to(work) and index.is_file():
-                found |= digests(replace(git, env={"GIT_INDEX_FILE": str(index)}), work, f"{path}/")
-        elif prefix:
-            found[path] = _digest(work, path)
+        if record.startswith(GITLINK):
+            folder = record.split("\t", 1)[1]
+            tracked: Baseline = {path: _digest(work, path) for path in _tracked(git, work, folder)}
+            found[folder] = dict.fromkeys(_present(git, work, folder, tracked)) | tracked
     return found
 
 
-def edited(work: Path, recorded: Mapping[str, str]) -> list[str]:
-    return sorted(path for path, digest in recorded.items() if _digest(work, path) != digest)
+def additions(git: Git, work: Path, folder: str, baseline: Baseline) -> Baseline:
+    """The files that have appeared since, as entries which say that they were not there."""
+    return dict.fromkeys(_present(git, work, folder, baseline) - baseline.keys(), _NO_FILE)
+
+
+def edited(git: Git, work: Path, folder: str, baseline: Baseline) -> list[str]:
+    """The files that were added, changed or deleted since."""
+    expected = baseline | additions(git, work, folder, baseline)
+    return sorted(path for path, digest in expected.items() if digest not in (None, _digest(work, path)))
+
+
+def _tracked(git: Git, work: Path, folder: str) -> list[str]:
+    """A submodule's index is read by the trusted repository, not by its own."""
+    if not is_file(work, f"{folder}/.git"):
+        return []
+    location = decode((work / folder / ".git").read_bytes()).removeprefix("gitdir:").strip()
+    index = (work / folder / location / "index").resolve()
+    if not (index.is_relative_to(work) and index.is_file()):
+        return []
+    found = []
+    for record in replace(git, env={"GIT_INDEX_FILE": str(index)}).paths("ls-files", "-sz"):
+        path = f"{folder}/" + record.split("\t", 1)[1]
+        if (work / path).parent.resolve().is_relative_to(work):
+            found += _tracked(git, work, path) if record.startswith(GITLINK) else [path]
+    return found
+
+
+def _present(git: Git, work: Path, folder: str, baseline: Baseline) -> set[str]:
+    """All but what is ignored or a cache. No index is asked, as the agent's `git add` would hide a file."""
+    if behind_link(work, folder) or not is_folder(work / folder):
+        return set()
+    prefix = f"{folder}/"
+    tracked = [path.removeprefix(prefix) for path in baseline if baseline[path] and path.startswith(prefix)]
+    rules_file = git.directory / "rules"
+    rules_file.write_bytes(lines(ignore.built_in_rules(tracked)))
+    inside = Git(git.directory, work / folder, {"GIT_INDEX_FILE": str(git.directory / "no-index")})
+    listed = inside.paths("ls-files", "-zo", f"--exclude-from={rules_file}", *ignore.OWN_RULES)
+    found = set()
+    for name in ignore.without_caches(set(listed), tracked):
+        # A name that ends in a slash is a further repository.
+        found |= _present(git, work, prefix + name[:-1], baseline) if name.endswith("/") else {prefix + name}
+    return found
 
 
 def _digest(work: Path, path: str) -> str:
+    if not behind_link(work, dirname(path)) and (work / path).is_symlink():
+        return f"-> {os.readlink(work / path)}"
     if not is_file(work, path):
-        return ""
+        return _NO_FILE
     with (work / path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]

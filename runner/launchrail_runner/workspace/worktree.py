@@ -21,6 +21,7 @@ from launchrail_runner.workspace.git import (
     differences,
     identity,
     lines,
+    printable,
     set_entries,
     write_repository,
 )
@@ -86,7 +87,9 @@ class Worktree:
             state.merged, state.conflicts = list(merge), merged.conflicts
             if old:
                 state.setup, state.private, state.leftovers = old.setup, old.private, old.leftovers
+                state.submodules, state.set_up_for = old.submodules, old.set_up_for
             self._move(state, old.held if old else None)
+        self._pin_submodule_additions(state)
         self._show_to_agent(state, state.held if merge else parent, branch)
         self._save(state)
         inherited: list[str] = []
@@ -121,15 +124,24 @@ class Worktree:
             for change in differences(self.git.paths("diff-tree", "-r", "-z", state.before_setup, now)):
                 if change.path not in sparing:
                     state.setup[change.path] = SetupChange(before=change.old, after=change.new)
-            if (self.path / ".gitmodules").exists():
+            for folder, found in submodules.baselines(self._with_files, self.path).items():
                 # Edits from an earlier turn must not become the new normal.
-                found = submodules.digests(self._with_files, self.path)
-                state.submodule_files = found | state.submodule_files
+                state.submodules[folder] = found | state.submodules.get(folder, {})
+        self._save(state)
+
+    def is_set_up(self, key: str) -> bool:
+        return self._prepared().set_up_for == key
+
+    def mark_set_up(self, key: str) -> None:
+        """It holds until the files are checked out anew, or a submodule moves."""
+        state = self._prepared()
+        state.set_up_for = key
         self._save(state)
 
     def edited_submodule_files(self) -> list[str]:
         """No commit of this repository can hold these edits."""
-        return submodules.edited(self.path, self._prepared().submodule_files)
+        known = self._prepared().submodules
+        return [path for each in known.items() for path in submodules.edited(self.git, self.path, *each)]
 
     def snapshot(
         self,
@@ -147,6 +159,7 @@ class Worktree:
         with _as_snapshot_failure():
             self._save(state)
             tree = self._capture(state, salvage=salvage)
+            self._pin_submodule_additions(state)
             needed = self.independent(parents)
             if len(needed) == 1 and tree == self._tree(needed[0]):
                 commit = needed[0]
@@ -247,8 +260,9 @@ class Worktree:
         """Only files that a snapshot holds are replaced, so ignored folders stay."""
         state.moving_from, state.shown, state.before_setup = previous, "", state.held
         if previous:  # a first checkout that is cut short has no state, and is made again
+            stale = self._let_go_of_submodules(state, previous)
             self._save(state)
-            self._clear_the_way(state, previous)
+            self._clear_the_way(stale)
         elif self._spare:
             self._spare.take(self.git, self.path, state.held)
         self._with_files.run("read-tree", "--reset", "-u", state.held)
@@ -261,14 +275,32 @@ class Worktree:
             }
         state.moving_from = None
 
-    def _clear_the_way(self, state: State, previous: str) -> None:
+    def _let_go_of_submodules(self, state: State, previous: str) -> list[str]:
+        """Those that the move changes. Left at its old commit, one would read as the agent moving it back."""
+        changes = differences(self.git.paths("diff-tree", "-r", "-z", previous, state.held))
+        stale = [change.path for change in changes if change.old.mode == GITLINK]
+        for folder in state.submodules.keys() & stale:
+            if edits := submodules.edited(self.git, self.path, folder, state.submodules.pop(folder)):
+                raise JobFailed(
+                    FailureKind.UNSUPPORTED,
+                    f"Moving a submodule to its new commit would lose the edit to {printable(edits[0])}. "
+                    "Save the submodule's edits from the runner's worktree, and undo them there.",
+                )
+        if any(change.new.mode == GITLINK for change in changes):
+            state.set_up_for = ""  # set-up fetches submodules
+        return stale
+
+    def _clear_the_way(self, stale: list[str]) -> None:
         for junction in files.junctions(self.path, skip={".git", *DEPENDENCY_FOLDERS}):
             files.remove_tree(self.path / junction)
-        state.submodule_files = {}
-        for change in differences(self.git.paths("diff-tree", "-r", "-z", previous, state.held)):
-            # A submodule left at its old commit would read as the agent moving it back.
-            if change.old.mode == GITLINK and not files.behind_link(self.path, change.path):
-                files.remove_tree(self.path / change.path)
+        for folder in stale:
+            if not files.behind_link(self.path, folder):
+                files.remove_tree(self.path / folder)
+
+    def _pin_submodule_additions(self, state: State) -> None:
+        """Or the next `record_setup` would take the agent's new files for set-up's."""
+        for folder, baseline in state.submodules.items():
+            baseline |= submodules.additions(self.git, self.path, folder, baseline)
 
     def _show_to_agent(self, state: State, head: str, branch: str) -> None:
         """Points the agent's repository at `head` by writing files, as its configuration is not trusted."""

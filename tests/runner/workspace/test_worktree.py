@@ -185,3 +185,15 @@ def test_a_first_push_does_not_resend_history_when_the_base_has_moved_on(project
     project.write(project.work, {"a": "1"})
     assert project.worktree.push(project.remote, "agent/1", None, project.snapshot()).status == "ok"
     assert project.server.received < 10_000
+
+
+def test_set_up_counts_until_the_files_are_checked_out_anew(project):
+    newer = project.commit({"a": "2"}, on=project.start({"a": "1"}))
+    project.worktree.mark_set_up("key")
+
+    project.worktree.prepare(newer, newer, [], "agent/1")
+    assert project.worktree.is_set_up("key") and not project.worktree.is_set_up("other")
+
+    remove_tree(project.work)
+    project.worktree.prepare(newer, newer, [], "agent/1")
+    assert not project.worktree.is_set_up("key")
