@@ -131,4 +131,7 @@ class Forge(Source, Protocol):
     async def merge(self, pull: int, commit: str) -> MergeOutcome:
         """Marks it ready, and merges this very commit by the repository's method or merge queue."""
 
+    async def call_off_merge(self, pull: int) -> None:
+        """Afterwards the forge does not merge it by itself, whoever had asked for that."""
+
     async def deploy(self, commit: str, environment: str, marker: str, *, again: bool) -> int: ...

@@ -90,6 +90,35 @@ def test_auto_merges_through_the_queue_and_deploys_but_does_not_queue_twice_unas
     assert "to `live` succeeded" in rail.reply(issue)
 
 
+def test_stop_keeps_github_from_merging_or_says_that_it_could_not(rail):
+    repo = rail.start()
+    repo.protect("main", merge_queue=True)
+    issue = rail.ask("/agent add a discount", GOOD)
+    pull = rail.draft()
+
+    def say(*commands):
+        for command in commands:
+            pull.comment("maintainer", f"/agent {command}")
+            rail.settle()
+
+    say("merge")
+    assert pull.queued and "`/agent stop` calls it off" in rail.status(issue, "the merge queue")
+    rail.github.faults.fail("POST", "/graphql$")
+    say("stop")
+    assert (pull.queued, rail.mission().stage) == (False, "stopped")
+
+    say("retry")
+    pull.enqueue("maintainer")
+    pull.auto_merge_by = "maintainer"
+    say("stop")
+    assert (pull.queued, pull.auto_merge_by) == (False, None)
+
+    say("retry", "merge")
+    rail.github.faults.fail("POST", "/graphql$", 403)
+    say("stop")
+    assert pull.queued and f"GitHub may still merge #{pull.number}" in rail.reply(pull)
+
+
 @pytest.mark.long
 def test_a_skipped_verify_is_not_merged_automatically_and_never_means_never(rail):
     repo = rail.start(files=shop_files("verify: none\npolicy: {merge: auto, deploy: never}\n", verify=None))

@@ -258,6 +258,9 @@ class GitHubForge:
     async def merge(self, pull: int, commit: str) -> MergeOutcome:
         return await merging.merge(self._session, pull, commit)
 
+    async def call_off_merge(self, pull: int) -> None:
+        await merging.call_off(self._session, pull)
+
     async def deploy(self, commit: str, environment: str, marker: str, *, again: bool) -> int:
         session = self._session.to("deploy")
         ours = {"launchrail": marker}

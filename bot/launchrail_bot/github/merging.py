@@ -1,4 +1,4 @@
-"""Merging one exact commit, by the repository's own rules."""
+"""Merging one exact commit by the repository's own rules, and calling a merge off."""
 
 from urllib.parse import quote
 
@@ -18,6 +18,29 @@ ENQUEUE = """mutation($pullRequestId: ID!, $expectedHeadOid: GitObjectID!) {
     clientMutationId
   }
 }"""
+IN_QUEUE = """query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) { isInMergeQueue } }
+}"""
+DEQUEUE = """mutation($id: ID!) { dequeuePullRequest(input: {id: $id}) { clientMutationId } }"""
+DISABLE_AUTO_MERGE = """mutation($pullRequestId: ID!) {
+  disablePullRequestAutoMerge(input: {pullRequestId: $pullRequestId}) { clientMutationId }
+}"""
+
+
+class _Queued(models.Model):
+    isInMergeQueue: bool
+
+
+class _Repository(models.Model):
+    pullRequest: _Queued
+
+
+class _Data(models.Model):
+    repository: _Repository
+
+
+class _Reply(models.Model):
+    data: _Data
 
 
 class _Context(models.Model):
@@ -63,6 +86,19 @@ async def merge(session: Session, number: int, commit: str) -> MergeOutcome:
         return outcome
     # GitHub says only "not mergeable" of a conflict that it had not yet found, or of someone else's merge.
     return _settled((await session.get(models.PullRequest, f"pulls/{number}")).pull(), commit) or outcome
+
+
+async def call_off(session: Session, number: int) -> None:
+    request = await session.get(models.PullRequest, f"pulls/{number}")
+    if request.draft or request.state != "open":
+        return
+    # Auto-merge goes first, or it could put the pull request back in the queue.
+    if request.auto_merge is not None:
+        await session.mutate(DISABLE_AUTO_MERGE, {"pullRequestId": request.node_id})
+    owner, _, name = session.name.partition("/")
+    reply = await session.query(IN_QUEUE, {"owner": owner, "name": name, "number": number})
+    if one(_Reply, reply).data.repository.pullRequest.isInMergeQueue:
+        await session.mutate(DEQUEUE, {"id": request.node_id})
 
 
 async def _rules(session: Session, branch: str) -> list[_Rule]:

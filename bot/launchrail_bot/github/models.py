@@ -134,6 +134,7 @@ class PullRequest(Discussed):
     head: Side
     base: Side
     draft: bool = False
+    auto_merge: Model | None = None
     merged_at: Time | None = None
     mergeable: bool | None = None
     merge_commit_sha: str = ""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from launchrail_bot.missions.effects import Effect, Look, Record, Reply, Say, SendControl
+from launchrail_bot.missions.effects import CallOffMerge, Effect, Look, Record, Reply, Say, SendControl
 from launchrail_bot.missions.model import Hold, LiveJob, Mission, Note, Reason, Stage, Step
 from launchrail_bot.missions.wording import holds
 from launchrail_protocol.agents import AgentOffer
@@ -106,6 +106,14 @@ class Decision:
         if not job.stopping:
             job.stopping = True
             self.emit(SendControl(job.id, Control(number=self.next_number(), action="stop")))
+
+    def call_off_merge(self, *, by_anyone: bool = False) -> None:
+        """The mission's own or, with `by_anyone`, also one that a person has left to the forge."""
+        mission = self.mission
+        # While it is merging, a request to queue may have arrived although its reply has not.
+        if mission.pull and (by_anyone or mission.merge_queued or mission.stage is Stage.MERGING):
+            self.emit(CallOffMerge())
+        mission.merge_queued, mission.merge_waits_for = False, None
 
     def look(self, *, first: bool = False) -> None:
         """Asks the forge where the branch stands. With `first`, nothing starts until it has answered."""

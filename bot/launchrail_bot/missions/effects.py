@@ -112,6 +112,12 @@ class Merge(Wire):
     commit: str
 
 
+class CallOffMerge(Wire):
+    """Takes the pull request out of the merge queue, and switches its auto-merge off."""
+
+    kind: Literal["call_off_merge"] = "call_off_merge"
+
+
 class Deploy(Wire):
     kind: Literal["deploy"] = "deploy"
     number: int
@@ -135,11 +141,12 @@ ForgeEffect = Annotated[
     | RefreshPull
     | Look
     | Merge
+    | CallOffMerge
     | Deploy
     | Publish,
     Field(discriminator="kind"),
 ]
 # These are worked out from the mission when they are sent, so one in the outbox stands for many.
-COALESCED = (ShowStatus, ShowCheck, RefreshPull, Look, Merge)
+COALESCED = (ShowStatus, ShowCheck, RefreshPull, Look, Merge, CallOffMerge)
 
 Effect = StartJob | SendControl | Spawn | Tell | Record | Spend | Reply | ForgeEffect

@@ -168,6 +168,7 @@ def _take(decision: Decision, event: Commanded) -> bool:
         return False
     if mission.hold and mission.hold.reason in (FailureKind.SECRET, FailureKind.PROTECTED_PATH, Reason.TAKEN):
         return mission.hold.reason is Reason.TAKEN
+    decision.call_off_merge()
     decision.release()
     mission.taking = True
     for job in mission.jobs:

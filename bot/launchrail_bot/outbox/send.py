@@ -93,6 +93,8 @@ async def _act(bot: Bot, mission: Mission, item: Item, effect: effects.ForgeEffe
             return await publish(bot, mission, effect.commit)
         case effects.Merge():
             return await _merge(bot, mission, effect.commit)
+        case effects.CallOffMerge() if pull and not authority.wants_merge(mission, mission.work.head or ""):
+            await bot.forge(mission.project).call_off_merge(pull.number)
         case effects.Deploy():
             return await _deploy(bot, mission, effect.number, item)
     return None

@@ -167,9 +167,10 @@ def pull_in_brief(it: Pull) -> Json:
             "html_url": f"{world.web_url}/{name}", "clone_url": f"{world.web_url}/{name}.git",
             "url": f"{world.api_url}/repos/{name}",
         }  # fmt: skip
+    auto_merge = it.auto_merge_by and {"enabled_by": user(world, it.auto_merge_by), "merge_method": "merge"}
     return thread("PR", it) | {
         **pull_links(it)["pull_request"], "draft": it.draft, "merge_commit_sha": it.merge_commit,
-        "issue_url": api(it.repo, f"/issues/{it.number}"), "auto_merge": None, "requested_teams": [],
+        "issue_url": api(it.repo, f"/issues/{it.number}"), "auto_merge": auto_merge, "requested_teams": [],
         "requested_reviewers": [user(world, login) for login in it.requested_reviewers],
         "head": side(head, it.branch, it.head_sha), "base": side(base, it.base, it.base_sha),
     }  # fmt: skip

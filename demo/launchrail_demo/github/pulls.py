@@ -74,6 +74,7 @@ class Pull(Issue):
         self.draft = draft
         self.from_fork = from_fork
         self.queued = False
+        self.auto_merge_by: str | None = None  # only shown: the stand-in never merges by itself
         self.merge_commit: str | None = None
         self.merged_by: str | None = None
         self.requested_reviewers: list[str] = []
@@ -274,14 +275,25 @@ class Pull(Issue):
         self.announce("enqueued", by)
 
     @changes
+    def dequeue(self, by: str) -> None:
+        if not self.queued:
+            raise Refusal(422, "Pull request is not in the queue")
+        self._leave_queue(by)
+        self.announce("dequeued", by, {"reason": "MANUAL"})
+
+    def _leave_queue(self, by: str) -> None:
+        self.queued = False
+        self.events.append(
+            IssueEvent(next(self.repo.world.ids), "removed_from_merge_queue", by, self.repo.world.now())
+        )
+
+    @changes
     def finish_queue(self, passed: bool = True) -> None:
         """The merge queue merges it, or drops it."""
         if not self.queued:
             raise ValueError(f"#{self.number} is not in the merge queue")
-        self.queued, by = False, "github-merge-queue[bot]"
-        self.events.append(
-            IssueEvent(next(self.repo.world.ids), "removed_from_merge_queue", by, self.repo.world.now())
-        )
+        by = "github-merge-queue[bot]"
+        self._leave_queue(by)
         if passed:
             self._land(by, self.repo.merge_methods[0], self._tree_to_merge(None), "")
         else:

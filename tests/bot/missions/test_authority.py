@@ -2,7 +2,7 @@
 
 import pytest
 
-from launchrail_bot.missions import events
+from launchrail_bot.missions import effects, events
 from launchrail_bot.missions.commands import ONLY_THE_CHECKS
 from launchrail_bot.missions.config import Policy
 from launchrail_bot.missions.wording.status import status_comment
@@ -91,20 +91,20 @@ def test_a_stopped_mission_deploys_nothing_unasked():
     assert (world.run().mission.stage, world.deployed) == ("merged", [])
 
 
-@pytest.mark.parametrize("order", [["stop"], ["work", "Rename it."]], ids=["stop", "text"])
-def test_nothing_claims_to_take_a_pull_request_out_of_the_merge_queue(order):
+@pytest.mark.parametrize("order", [["stop"], ["work", "Rename it."], ["take"]], ids=lambda order: order[0])
+def test_whatever_interrupts_a_queued_merge_calls_it_off(order):
     world = queued()
-    assert status_comment(world.mission).count("/agent stop") == 0
     world.command(*order)
-    assert "#2 is still in the merge queue" in "".join(world.run().said)
+    assert (1, effects.CallOffMerge()) in world.outbox
 
 
-def test_a_stop_that_crosses_the_request_to_queue_says_that_it_is_queued():
+def test_a_stop_that_crosses_the_request_to_queue_calls_it_off():
     world = Simulator().run()
     world.command("merge")
-    while world.outbox:
-        world.send("queued", meanwhile=lambda: world.outbox or world.command("stop"))
-    assert "still in the merge queue" in world.said[-1]
+    while not isinstance(world.outbox[0][1], effects.Merge):
+        world.send()
+    world.send("queued", meanwhile=lambda: world.command("stop"))
+    assert (1, effects.CallOffMerge()) in world.outbox
 
 
 def test_asking_a_stopped_mission_for_a_check_neither_opens_nor_merges():

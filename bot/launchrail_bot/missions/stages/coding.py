@@ -52,8 +52,7 @@ def _start(decision: Decision, *, with_agent: bool) -> None:
         return
     if with_agent:
         checking.hand_over_failures(decision)
-    if mission.merge_queued:
-        decision.say(replies.still_queued(mission))
+    decision.call_off_merge()
     branch.lapse_merge_approval(decision)
     checkpoint, requester = mission.checkpoint, mission.requester
     parent = mission.to_adopt or mission.work.head or mission.base

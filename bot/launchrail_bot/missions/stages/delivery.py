@@ -73,6 +73,9 @@ def refused(decision: Decision, event: events.Refused) -> None:
         shipping.deploy_refused(decision, event.deployment, event.message)
     elif event.effect == "merge":
         shipping.merge_refused(decision, event.message)
+    elif event.effect == "call_off_merge":
+        if mission.merge_commit is None:
+            decision.say(replies.may_still_merge(mission, event.message))
     elif event.effect == "publish":
         mission.publishing = False
         if mission.stage is Stage.DELIVERED and mission.hold is None:

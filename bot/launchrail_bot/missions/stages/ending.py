@@ -5,13 +5,12 @@ from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import Tell
 from launchrail_bot.missions.events import Commanded
 from launchrail_bot.missions.model import ENDED, Stage
-from launchrail_bot.missions.wording import replies
 
 
 def stop(decision: Decision, ending: Stage) -> None:
     mission = decision.mission
-    if mission.merge_queued and ending is not Stage.MERGED:
-        decision.say(replies.still_queued(mission))
+    if ending is not Stage.MERGED:
+        decision.call_off_merge(by_anyone=ending is Stage.STOPPED and mission.own_branch)
     mission.merge_queued, mission.merge_waits_for = False, None
     mission.stage, mission.ending = Stage.STOPPING, ending
     mission.hold = mission.wake_at = mission.refusal = None

@@ -34,7 +34,7 @@ def merge_tried(decision: Decision, event: events.MergeTried) -> None:
         if event.state in ("moved", "conflict"):
             decision.look()
     elif event.state == "queued" and not mission.merge_commit:
-        decision.say(replies.still_queued(mission))  # it was called off while the request was on its way
+        decision.call_off_merge(by_anyone=True)  # the mission moved on while the request was on its way
 
 
 def merge_refused(decision: Decision, message: str) -> None:

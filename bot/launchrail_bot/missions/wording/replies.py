@@ -135,11 +135,11 @@ def nothing_to_go_on_with(mission: Mission) -> str:
     return f"Mission {mission.id} cannot go on: {gone}, then {command(mission, 'retry')}."
 
 
-def still_queued(mission: Mission) -> str:
+def may_still_merge(mission: Mission, cause: str) -> str:
     assert mission.pull
     return (
-        f"#{mission.pull.number} is still in the merge queue, so GitHub may merge it as it is. "
-        "To prevent that, remove it from the queue on its page."
+        f"GitHub may still merge #{mission.pull.number} as it is, because I could not call that off. "
+        f"{line(cause, 1000)} On its page, remove it from the merge queue and disable auto-merge."
     )
 
 

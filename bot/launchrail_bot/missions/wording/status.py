@@ -144,8 +144,6 @@ def next_step(mission: Mission) -> str:
             return f"{say} asks for changes; {command(mission, 'approve')} opens a draft pull request."
         case Stage.DELIVERED:
             return f"{say} asks for changes."
-        case Stage.MERGING if mission.merge_queued:
-            return "To call it off, remove the pull request from the queue on its page."
         case Stage.MERGING:
             return f"{say} asks for changes instead; {stop} calls it off."
         case Stage.STOPPED | Stage.CLOSED:

@@ -1,4 +1,4 @@
-"""What REST lacks: two mutations, and edit times. A query is matched, not parsed, so its selection is ignored."""
+"""What REST lacks: a few mutations, edit times and the merge queue. A query is matched, not parsed, so its selection is ignored."""
 
 import re
 
@@ -7,7 +7,9 @@ from launchrail_demo.github.errors import Json, Refusal
 from launchrail_demo.github.routing import Call, Routes
 
 MUTATION = re.compile(
-    r"\bmutation\b.*?\b(markPullRequestReadyForReview|enqueuePullRequest)\s*\(([^)]*)\)", re.S
+    r"\bmutation\b.*?\b(markPullRequestReadyForReview|(?:en|de)queuePullRequest|disablePullRequestAutoMerge)"
+    r"\s*\(([^)]*)\)",
+    re.S,
 )
 ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND"}
 
@@ -19,6 +21,8 @@ def graphql(call: Call) -> Json:
     """As on GitHub, errors come with status 200."""
     if "lastEditedAt" in call.text("query"):
         return edit_times(call, call.body["variables"])
+    if "isInMergeQueue" in call.text("query"):
+        return queue_state(call, call.body["variables"])
     match = MUTATION.search(call.text("query"))
     if not match:
         call.world.violations.append(f"The stand-in does not know this GraphQL: {call.text('query')}")
@@ -43,6 +47,16 @@ def edit_times(call: Call, variables: Json) -> Json:
     return {"data": {"repository": {"issueOrPullRequest": found}}}
 
 
+def queue_state(call: Call, variables: Json) -> Json:
+    repo = call.world.find_repository(f"{variables['owner']}/{variables['name']}")
+    pulls = repo.pulls if repo and call.token.reaches(repo.id) else []
+    pull = next((pull for pull in pulls if pull.number == variables["number"]), None)
+    if not pull:
+        problem = {"type": "NOT_FOUND", "message": "Could not resolve to a pull request"}
+        return {"data": {"repository": None}, "errors": [problem]}
+    return {"data": {"repository": {"pullRequest": {"isInMergeQueue": pull.queued}}}}
+
+
 def input_of(arguments: str, variables: Json) -> Json:
     pairs = re.findall(r'(\w+)\s*:\s*(?:\$(\w+)|"([^"]*)")', arguments)
     given = {key: variables.get(variable) if variable else literal for key, variable, literal in pairs}
@@ -50,7 +64,7 @@ def input_of(arguments: str, variables: Json) -> Json:
 
 
 def mutate(call: Call, name: str, given: Json) -> Json:
-    node = given.get("pullRequestId")
+    node = given.get("id" if name == "dequeuePullRequest" else "pullRequestId")
     pulls = (pull for repo in call.world.repositories if call.token.reaches(repo.id) for pull in repo.pulls)
     pull = next((pull for pull in pulls if payloads.ids("PR", pull.id)["node_id"] == node), None)
     if not pull:
@@ -63,5 +77,11 @@ def mutate(call: Call, name: str, given: Json) -> Json:
         position = sum(other.queued for other in pull.repo.pulls)
         entry = {"id": f"MQE_{pull.id:x}", "position": position, "state": "QUEUED"}
         return {"clientMutationId": None, "mergeQueueEntry": entry}
+    if name == "dequeuePullRequest":
+        pull.dequeue(call.login)
+        return {"clientMutationId": None}
+    if name == "disablePullRequestAutoMerge":
+        pull.auto_merge_by = None
+        return {"clientMutationId": None}
     pull.mark_ready(call.login)
     return {"clientMutationId": None, "pullRequest": {"id": node, "number": pull.number, "isDraft": False}}
