@@ -69,7 +69,10 @@ class Source(Protocol):
 
     async def diff(self, base: str, head: str) -> str: ...
 
-    async def look(self, branch: str, base_branch: str, pull: int | None) -> Sighting: ...
+    async def look(
+        self, branch: str, base_branch: str, pull: int | None, known: str | None = None
+    ) -> Sighting:
+        """`known` is where the branch last was, which tells "merged, then deleted" from "deleted"."""
 
     def git(
         self, service: GitService, headers: Mapping[str, str], body: AsyncIterator[bytes] | None

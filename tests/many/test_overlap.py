@@ -3,9 +3,10 @@
 import httpx
 import pytest
 
+from tests.support.bare_runner import BareRunner
 from tests.support.crowd import agents, by_words, runner_of, writes
 from tests.support.puppets import PATIENCE, Turn
-from tests.support.shop import DISCOUNT, GOOD
+from tests.support.shop import DISCOUNT, GOOD, shop_files
 
 READS_SHOP = Turn({"tax.py": "RATE = 2\n"}, run="found = open('shop.py').read()")
 
@@ -70,6 +71,33 @@ def test_waiting_ends_when_the_blocker_is_stopped_or_a_person_says_so(rail):
     assert "Mission 1 also" not in rail.status(third, "Mission 2 also names")
     third.comment("maintainer", "/agent approve")
     assert "Mission 2 also works on `shop.py`" in rail.status(third, "Mission 3: queued")
+
+
+@pytest.mark.parametrize("broken_meanwhile", [False, True])
+def test_a_mission_that_waited_starts_with_the_configuration_as_it_is_then(rail, broken_meanwhile):
+    repo = rail.start(runner=False)
+    first = rail.ask("/agent change shop.py")
+    rail.status(first)
+    second = rail.ask("/agent change shop.py again")
+    rail.status(second, "Mission 1 also names")
+    newer = shop_files("timeout: 7m\n", verify="make check")
+
+    tip = repo.commit(
+        "maintainer", "main", {".github/agent.yml": "verfy: x\n"} if broken_meanwhile else newer
+    )
+    first.comment("maintainer", "/agent stop")
+    if broken_meanwhile:
+        held = rail.reply(second)
+        assert "configuration cannot be used" in held and ".github/agent.yml, line 1" in held
+        tip = repo.commit("maintainer", "main", newer)
+        second.comment("maintainer", "/agent retry")
+
+    runner = BareRunner(rail)
+    rail.status(second, "Mission 2: queued")
+    runner.claim()
+    job = runner.job
+    assert (job["mission"], job["base"], job["config_commit"]) == (2, tip, tip)
+    assert (job["timeout"], job["recipe"]["verify"][0]["run"]) == (420, "make check")
 
 
 @pytest.mark.long

@@ -78,7 +78,9 @@ class GitHubForge:
     async def diff(self, base: str, head: str) -> str:
         return await self._contents.diff(base, head)
 
-    async def look(self, branch: str, base_branch: str, pull: int | None) -> Sighting:
+    async def look(
+        self, branch: str, base_branch: str, pull: int | None, known: str | None = None
+    ) -> Sighting:
         """A pull request's own `head` lags a push and its `base` lags for days, so the refs are read."""
         if pull is None:
             return Sighting(head=await self._tip(branch), base=await self._tip(base_branch))

@@ -110,7 +110,6 @@ class LocalSource:
     async def look(
         self, branch: str, base_branch: str, pull: int | None, known: str | None = None
     ) -> Sighting:
-        """`known` is where the branch last was, which tells "merged, then deleted" from "deleted"."""
         branches = await self.branches()
         base = branches[base_branch].commit if base_branch in branches else None
         if branch not in branches:

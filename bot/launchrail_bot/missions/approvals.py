@@ -35,6 +35,8 @@ def approve(decision: Decision, event: Commanded) -> bool:
     if hold.reason is Reason.BUDGET:
         if _grant(decision, event, ["budget"], head, hold.since):
             budget.extend(decision)
+    elif hold.reason is Reason.APPROVE_PLAN and mission.config.policy.plan == "never":
+        decision.refuse(replies.PLANS_ENDED)
     elif hold.reason is Reason.APPROVE_PLAN:
         _grant(decision, event, ["plan"], mission.base, hold.since)
     elif hold.reason is FailureKind.PROTECTED_PATH and mission.checkpoint:

@@ -73,6 +73,9 @@ class Nudged:
 class Looked:
     known_head: str | None  # the mission's head just before the forge was asked
     sighting: Sighting
+    # For a mission that is about to start: the configuration as it is now, or why that cannot be used.
+    rulebook: Rulebook | None = None
+    bad_config: str | None = None
 
 
 @dataclass(frozen=True)

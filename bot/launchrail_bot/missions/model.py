@@ -52,6 +52,7 @@ class Reason(StrEnum):
     APPROVE_PULL = "approve_pull"
     APPROVE_PLAN = "approve_plan"
     NO_WINNER = "no_winner"
+    BAD_CONFIG = "bad_config"
     FORGE_REFUSED = "forge_refused"
     MERGE_REFUSED = "merge_refused"
     PUBLISH_REFUSED = "publish_refused"
@@ -161,7 +162,7 @@ class Rounds(BaseModel):
 
 
 class Rulebook(Wire):
-    """What the default branch and the operator say, read when a command arrives."""
+    """What the default branch and the operator say, read when a command arrives or a wait ends."""
 
     config: RepoConfig
     commit: str
@@ -318,6 +319,12 @@ class Mission(BaseModel):
     @property
     def delegates(self) -> bool:
         return self.kind in ("race", "plan") and not self.assembled
+
+    @property
+    def can_start_afresh(self) -> bool:
+        """Nothing builds on its base or its configuration yet. A child's are its parent's."""
+        begun = self.work.head or self.checkpoint or self.jobs or any(each.spawned for each in self.children)
+        return self.parent is None and not begun
 
     @property
     def title(self) -> str:

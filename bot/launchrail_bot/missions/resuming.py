@@ -57,6 +57,8 @@ def resume(decision: Decision, event: Commanded) -> None:
         branch.bring_in_base_if_asked(decision, event.command.text)
     elif mission.work.head and not mission.code_job and (unwatched or was is Reason.TAKEN):
         decision.look(first=True)
+    elif mission.can_start_afresh and was in (Reason.BAD_CONFIG, Reason.FORGE_REFUSED):
+        decision.look(first=True)  # the one at the end of its wait may be what failed
 
 
 def lift_hold(decision: Decision) -> None:

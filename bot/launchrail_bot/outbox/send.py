@@ -9,7 +9,6 @@ from launchrail_bot.bot import Bot
 from launchrail_bot.forge import Forge, ForgeRefused
 from launchrail_bot.intake.asks import Declined
 from launchrail_bot.intake.rulebook import DefaultBranch
-from launchrail_bot.local.source import LocalSource
 from launchrail_bot.missions import authority, effects, events
 from launchrail_bot.missions.facts import Person
 from launchrail_bot.missions.model import Mission
@@ -69,14 +68,8 @@ async def _post(forge: Forge, item: Item, effect: effects.React | effects.Say | 
 async def _act(bot: Bot, mission: Mission, item: Item, effect: effects.ForgeEffect) -> events.Event | None:
     pull = mission.pull
     match effect:
-        case effects.Look() if mission.local:
-            repository = LocalSource(mission.project.key)
-            seen = await repository.look(mission.branch, mission.base_branch, None, mission.work.head)
-            return events.Looked(mission.work.head, seen)
         case effects.Look():
-            source = bot.source(mission.project)
-            seen = await source.look(mission.branch, mission.base_branch, pull.number if pull else None)
-            return events.Looked(mission.work.head, seen)
+            return await _look(bot, mission)
         case effects.ShowStatus():
             await showing.show_status(bot, mission)
         case effects.ShowCheck():
@@ -98,6 +91,18 @@ async def _act(bot: Bot, mission: Mission, item: Item, effect: effects.ForgeEffe
         case effects.Deploy():
             return await _deploy(bot, mission, effect.number, item)
     return None
+
+
+async def _look(bot: Bot, mission: Mission) -> events.Looked:
+    head, pull = mission.work.head, mission.pull.number if mission.pull else None
+    seen = await bot.source(mission.project).look(mission.branch, mission.base_branch, pull, head)
+    if not (mission.looking and mission.can_start_afresh):
+        return events.Looked(head, seen)
+    try:
+        default = await DefaultBranch.read(bot, mission.project)
+        return events.Looked(head, seen, rulebook=await default.rulebook(mission.options.profile))
+    except Declined as declined:
+        return events.Looked(head, seen, bad_config=str(declined))
 
 
 async def _open_pull(forge: Forge, mission: Mission, *, again: bool) -> events.Event | None:

@@ -178,3 +178,10 @@ def test_auto_does_not_merge_over_a_request_for_changes_that_led_to_none(turn, s
     world.command("work", "This is wrong.")
     world.finish(turn)
     assert world.run().pull_state == state
+
+
+def test_a_plan_cannot_be_approved_once_policy_forbids_plans():
+    world = Simulator("plan").run()
+    world.move_base(policy=Policy(plan="never"))
+    assert "now `never`" in world.command("approve")
+    assert list(world.run().missions) == [1]

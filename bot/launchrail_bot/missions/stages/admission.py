@@ -4,8 +4,8 @@ import re
 import unicodedata
 
 from launchrail_bot.missions.decision import Decision
-from launchrail_bot.missions.events import BlockerEnded
-from launchrail_bot.missions.model import Overlap, Stage
+from launchrail_bot.missions.events import BlockerEnded, Looked
+from launchrail_bot.missions.model import Overlap, Reason, Stage
 from launchrail_bot.missions.overlap import shared_paths
 
 SLUG_LENGTH = 40
@@ -50,7 +50,16 @@ def stop_waiting(decision: Decision) -> None:
     mission.overlaps += mission.blockers
     mission.blockers = []
     decision.release()
-    decision.look(first=True)  # to start from the base as it is now
+    decision.look(first=True)  # which leads to `start_afresh`
+
+
+def start_afresh(decision: Decision, event: Looked) -> None:
+    """Days may have passed since the request, and the missions that it waited for have changed things."""
+    mission = decision.mission
+    mission.base = event.sighting.base or mission.base
+    mission.rulebook = event.rulebook or mission.rulebook
+    if event.bad_config:
+        decision.hold(Reason.BAD_CONFIG, event.bad_config)
 
 
 def warn_of_overlap(decision: Decision) -> None:

@@ -10,7 +10,7 @@ from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import Merge
 from launchrail_bot.missions.facts import Sighting
 from launchrail_bot.missions.model import UNMERGED, Stage
-from launchrail_bot.missions.stages import ending, shipping
+from launchrail_bot.missions.stages import admission, ending, shipping
 from launchrail_bot.missions.wording import notes, replies
 
 SECOND_LOOK_SECONDS = 3
@@ -95,9 +95,8 @@ def looked(decision: Decision, event: events.Looked) -> None:
     if seen.base_branch and seen.base and mission.pull and not mission.pull.fork:
         retarget(decision, seen.base_branch, seen.base)
     if mission.work.head is None:
-        begun = mission.checkpoint or mission.jobs or any(child.spawned for child in mission.children)
-        if awaited and seen.base and not begun:
-            mission.base = seen.base
+        if awaited and mission.can_start_afresh:
+            admission.start_afresh(decision, event)
     elif seen.state == "merged" and (mission.pull or seen.head in (None, mission.work.head) or mission.local):
         shipping.merged(decision, seen.merge_commit or seen.head or mission.work.head, seen.head)
     elif mission.ended or mission.stage is Stage.STOPPING:

@@ -21,6 +21,7 @@ HEADLINES: dict[Reason | FailureKind, str] = {
     Reason.APPROVE_PULL: "opening the pull request needs approval",
     Reason.APPROVE_PLAN: "the plan needs approval",
     Reason.NO_WINNER: "no candidate passed",
+    Reason.BAD_CONFIG: "the repository's configuration cannot be used",
     Reason.FORGE_REFUSED: "GitHub refused a request",
     Reason.MERGE_REFUSED: "the merge did not go ahead",
     Reason.PUBLISH_REFUSED: "the change could not be taken to GitHub",
@@ -57,6 +58,7 @@ RETRY: dict[Reason | FailureKind, str] = {
     Reason.REVIEW_BLOCKED: "have the agent work on the findings",
     Reason.NO_REVIEWER: "review, once a runner has a second agent or `review_models`",
     Reason.OUT_OF_ROUNDS: "go on",
+    Reason.BAD_CONFIG: "start once that is fixed",
     Reason.FORGE_REFUSED: "go on once that is fixed",
     Reason.DEQUEUED: "queue it again",
     Reason.TAKEN: "hand it back, with your commits",
@@ -88,6 +90,8 @@ def cause(mission: Mission) -> str:
     assert hold
     if hold.reason in AGENTS_OWN_WORDS:
         detail = quote(hold.detail)
+    elif hold.reason is Reason.BAD_CONFIG:
+        detail = hold.detail  # one of our own replies, and so Markdown already
     elif hold.reason is Reason.OUT_OF_ROUNDS:
         detail = f"The next one would be for {hold.detail}."
     else:

@@ -38,6 +38,9 @@ RESTORED_SINCE = (
     "I did nothing now. Ask again if it is still needed."
 )
 NO_PLANS = "Policy for plans is `never` here. `/agent TEXT` starts an ordinary mission."
+PLANS_ENDED = (
+    "Policy for plans is now `never` here. `/agent stop`, then `/agent TEXT`, starts an ordinary mission."
+)
 NOT_ON_A_PULL = "A race or a plan starts its own branch, so give this command on an issue."
 MERGE_WAITS = {
     "queued": "the merge queue",
