@@ -6,7 +6,7 @@ from pathlib import Path
 
 from launchrail_runner.workspace.checkout import check_out
 from launchrail_runner.workspace.files import remove_tree
-from launchrail_runner.workspace.git import Git
+from launchrail_runner.workspace.git import Git, GitFailed
 from launchrail_runner.workspace.mirror import Mirror, checked
 
 
@@ -20,6 +20,7 @@ class Spare:
     def make(self, commit: str) -> None:
         if self._ready.exists() or not self._mirror.has(commit):
             return
+        remove_tree(self._partial)  # left by a kill
         try:
             work = check_out(self._mirror, commit, self._partial / "work")
             repository = (work / ".git").rename(self._partial / "git")
@@ -37,6 +38,16 @@ class Spare:
             self._ready.rename(taken)
         except OSError:
             return  # there is none, or another mission was quicker
+        try:
+            self._move_in(taken, trusted, work, commit)
+        except (GitFailed, OSError, ValueError):
+            # A spare only saves time. Files without their index would pass for the agent's work.
+            remove_tree(work)
+            work.mkdir()
+        remove_tree(taken)
+
+    @staticmethod
+    def _move_in(taken: Path, trusted: Git, work: Path, commit: str) -> None:
         made_at = checked((taken / "git" / "HEAD").read_text().strip())
         changed = trusted.paths("diff-tree", "-r", "-z", "--name-only", made_at, commit)
         # New attributes can change how an unchanged file is written.
@@ -44,4 +55,3 @@ class Spare:
             work.rmdir()
             (taken / "work").rename(work)
             (taken / "git" / "index").replace(trusted.directory / "index")
-        remove_tree(taken)

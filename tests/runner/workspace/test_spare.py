@@ -1,5 +1,9 @@
+import sys
+
 import pytest
 
+from launchrail_runner.workspace.checkout import check_out
+from launchrail_runner.workspace.files import walk
 from launchrail_runner.workspace.spare import Spare
 from launchrail_runner.workspace.worktree import Worktree
 
@@ -35,3 +39,42 @@ def test_a_spare_is_not_used_under_other_attributes(project, spare):
     spare.make(old)
 
     assert prepared(project, spare, new)["run.bat"] == b"echo\r\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")
+def test_a_spare_ends_up_as_a_fresh_checkout_would(project, spare):
+    link, module = ("120000", "run.sh"), ("160000", "1" * 40)
+    kept = {".gitattributes": "*.bat eol=crlf\n*.bin filter=lfs\n", "same.bat": "1\n", "touched": "1"}
+    before = {"run.sh": "1", "a": "1", "b/c": "1", "link": link, "lib": module, "new.bat": "1\n"}
+    after = {"run.sh": ("100755", "1"), "a/d": "2", "b": link, "link": "2", "lib": "2", "new.bat": "2\n"}
+    old = project.commit(kept | before)
+    new = project.commit(kept | after | {"a.bin": "pointer"}, branch="other")
+    spare.make(old)
+    project.write(project.root / "spare/ready/work", {"touched": "damaged"})
+
+    prepared(project, spare, new)
+
+    def files(root):
+        return {path: (info.st_mode, (root / path).read_bytes()) for path, info in walk(root, {".git"})}
+
+    assert files(project.work) == files(check_out(project.mirror, new, project.root / "fresh"))
+
+
+@pytest.mark.parametrize("damage", [{"HEAD": "1" * 40}, {"HEAD": ""}, {"index": None}], ids=range(3))
+def test_a_spare_that_cannot_be_used_costs_only_time(project, spare, damage):
+    old = project.commit({"gone": "1"})
+    new = project.commit({"gone": None, "added": "2"}, on=old)
+    spare.make(old)
+    project.write(project.root / "spare/ready/git", damage)
+
+    assert prepared(project, spare, new) == {"added": b"2"}
+
+
+def test_what_a_kill_left_does_not_get_into_a_spare(project, spare):
+    commit = project.commit({"a": "1"})
+    project.write(project.root / "spare/partial", {"git/index": "", "work/left": ""})
+
+    spare.make(commit)
+
+    assert (project.root / "spare/ready").exists()
+    assert prepared(project, spare, commit) == {"a": b"1"}
