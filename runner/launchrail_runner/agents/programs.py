@@ -6,7 +6,8 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-_SHIM_TARGET = re.compile(r'"%(?:dp0%|~dp0)\\([^"]+)"\s+%\*')
+from launchrail_runner.containment.windows_command import npm_shim_target
+
 _SHEBANG_BYTES = 256
 
 
@@ -35,10 +36,9 @@ def _which(name: str, environ: Mapping[str, str]) -> Path | None:
 def _launcher(program: Path, environ: Mapping[str, str]) -> list[str]:
     """Looks through npm's wrappers: cmd.exe mangles arguments, and a sandbox's PATH may lack node."""
     if program.suffix.lower() == ".cmd":
-        shim = _SHIM_TARGET.search(program.read_text(errors="replace"))
-        if shim is None:
+        if (behind := npm_shim_target(program)) is None:
             return [str(program)]
-        target = program.parent.joinpath(*shim[1].split("\\")).resolve()
+        target = behind.resolve()
         if target.suffix.lower() == ".exe":
             return [str(target)]
     else:

@@ -61,17 +61,25 @@ def find_program(name: str, workdir: Path, env: Mapping[str, str]) -> Path:
     raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
 
 
-def _behind_npm_shim(shim: Path, workdir: Path, env: Mapping[str, str]) -> list[Path]:
-    """What the shim would run. Started directly, that can take any argument, line breaks included."""
+def npm_shim_target(shim: Path) -> Path | None:
+    """The .exe, or the script for node, that a shim of npm's starts. None where the file does more."""
     text = shim.read_text(encoding="utf-8", errors="replace")
     found = _NPM_SHIM.search(text)
     if not found or "CALL :find_dp0" not in text or "@SET " in text:
-        return []
+        return None
     target = shim.parent / found["target"].replace("\\", "/")
-    if not found["node"]:
-        return [target] if target.suffix.lower() == ".exe" else []
-    if 'SET "_prog=node"' not in text:
+    if target.suffix.lower() == ".exe":
+        return None if found["node"] else target
+    return target if found["node"] and 'SET "_prog=node"' in text else None
+
+
+def _behind_npm_shim(shim: Path, workdir: Path, env: Mapping[str, str]) -> list[Path]:
+    """What the shim would run. Started directly, that can take any argument, line breaks included."""
+    target = npm_shim_target(shim)
+    if target is None:
         return []
+    if target.suffix.lower() == ".exe":
+        return [target]
     beside = shim.with_name("node.exe")
     return [beside if beside.exists() else find_program("node.exe", workdir, env), target]
 

@@ -11,6 +11,7 @@ from launchrail_runner.agents.catalog import find_agents
 from launchrail_runner.agents.credentials import Key, Login, OwnMeans
 from launchrail_runner.agents.programs import files_needed, locate
 from launchrail_runner.agents.settings import AgentConfigError, AgentSettings
+from tests.support.shims import NATIVE_SHIM, NODE_SHIM
 from tests.support.turns import agent_from
 
 KEY = "not-a-" + "real-credential"
@@ -128,13 +129,23 @@ async def test_a_program_that_does_not_start_is_diagnosed(environ):
 
 def test_npm_shims_are_looked_through(tmp_path):
     node = executable(tmp_path / f"node{EXE}")
-    native = executable(tmp_path / "node_modules" / "a" / "a.exe")
-    script = executable(tmp_path / "node_modules" / "b" / "b.js")
-    executable(tmp_path / "a.cmd", '@ECHO off\n"%dp0%\\node_modules\\a\\a.exe"   %*\n')
-    executable(
-        tmp_path / "b.cmd", 'IF EXIST "%dp0%\\node.exe" (\n)\n"%_prog%"  "%dp0%\\node_modules\\b\\b.js" %*\n'
-    )
+    native = executable(tmp_path / "node_modules" / "tool.exe")
+    script = executable(tmp_path / "node_modules" / "cli.js")
+    executable(tmp_path / "a.cmd", NATIVE_SHIM.replace("lib", "node_modules"))
+    executable(tmp_path / "b.cmd", NODE_SHIM.replace("FLAGS", "").replace("lib", "node_modules"))
 
     assert locate([str(tmp_path / "a.cmd"), "-x"], {}) == [str(native), "-x"]
     assert locate([str(tmp_path / "b.cmd")], {}) == [str(node), str(script)]
     assert files_needed([str(node), str(script), "-x"]) == [node, tmp_path / "node_modules"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [NODE_SHIM.replace("FLAGS", "--no-warnings"), NODE_SHIM.replace("FLAGS", "").replace("node", "python")],
+    ids=["options", "another interpreter"],
+)
+def test_a_shim_that_does_more_than_start_node_is_kept(tmp_path, text):
+    executable(tmp_path / f"node{EXE}")
+    shim = executable(tmp_path / "a.cmd", text)
+
+    assert locate([str(shim)], {}) == [str(shim)]

@@ -3,12 +3,7 @@
 import pytest
 
 from launchrail_runner.containment.windows_command import command_line, find_program
-
-SHIM_HEAD = "@ECHO off\nGOTO start\n:find_dp0\nSET dp0=%~dp0\nEXIT /b\n:start\nSETLOCAL\nCALL :find_dp0\n"
-NODE_SHIM = SHIM_HEAD + (
-    'IF EXIST "%dp0%\\node.exe" (\n  SET "_prog=%dp0%\\node.exe"\n) ELSE (\n  SET "_prog=node"\n)\n\n'
-    'endLocal & goto #_undefined_# 2>NUL || title %COMSPEC% & "%_prog%" FLAGS "%dp0%\\lib\\cli.js" %*\n'
-)
+from tests.support.shims import NATIVE_SHIM, NODE_SHIM
 
 
 @pytest.fixture
@@ -34,7 +29,7 @@ def test_a_program_in_the_repository_runs_only_when_named_by_path(tmp_path, monk
     ("shim", "program", "last_file"),
     [
         (NODE_SHIM.replace("FLAGS", ""), "node.exe", "cli.js"),
-        (SHIM_HEAD + '"%dp0%\\lib\\tool.exe"   %*\n', "lib/tool.exe", "tool.exe"),
+        (NATIVE_SHIM, "lib/tool.exe", "tool.exe"),
     ],
     ids=["script", "native"],
 )

@@ -1,0 +1,8 @@
+"""The .cmd files that npm writes on Windows. FLAGS stands for options that are passed to node."""
+
+SHIM_HEAD = "@ECHO off\nGOTO start\n:find_dp0\nSET dp0=%~dp0\nEXIT /b\n:start\nSETLOCAL\nCALL :find_dp0\n"
+NODE_SHIM = SHIM_HEAD + (
+    'IF EXIST "%dp0%\\node.exe" (\n  SET "_prog=%dp0%\\node.exe"\n) ELSE (\n  SET "_prog=node"\n)\n\n'
+    'endLocal & goto #_undefined_# 2>NUL || title %COMSPEC% & "%_prog%" FLAGS "%dp0%\\lib\\cli.js" %*\n'
+)
+NATIVE_SHIM = SHIM_HEAD + '"%dp0%\\lib\\tool.exe"   %*\n'
