@@ -108,7 +108,10 @@ async def test_a_string_runs_in_the_shell(sandbox):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="test_windows.py has its own")
-@pytest.mark.parametrize("command", ["(exit 3)\necho later\n", "(exit 3); echo later", "(exit 3) | tee log"])
+@pytest.mark.parametrize(
+    "command",
+    ["(exit 3)\necho later\n", "(exit 3); echo later", "(exit 3) | tee log", "a=$( (exit 3); echo later)"],
+)
 async def test_a_failure_is_not_hidden_by_what_follows_it(sandbox, command):
     process = await sandbox.start(command)
     assert (await process.stdout.read(), await process.wait()) == (b"", 3)
