@@ -67,6 +67,28 @@ def test_a_follow_up_leaves_a_checked_out_branch_alone_and_says_to_switch_away(d
     assert checkout.git("show", f"{BRANCH}:more.txt") == "More."
 
 
+def test_a_branch_named_agent_is_explained_at_the_start_or_at_the_push(desk, rail):
+    desk.start()
+    checkout = desk.add_project()
+    checkout.git("branch", "agent")
+
+    refused = desk.run("mission", "myapp", "Add a discount")
+
+    assert refused.code == 1 and "has a branch named `agent`" in refused.err, refused
+    [mend] = re.findall("`git (.+?)`", refused.err)
+    checkout.git(*mend.split())
+    rail.agents.will_code(Turn(GOOD.writes, pause=True), Turn(reply="All there.\n[COMPLETE]"))
+    desk.run("mission", "myapp", "-b", "Add a discount")
+    turn = rail.agents.wait_for("code")
+    checkout.git("branch", "agent")
+    turn.finish()
+
+    assert "Rename the branch `agent`" in desk.run("status", "1", "--watch").out
+    checkout.git("branch", "-D", "agent")
+    assert desk.run("retry", "1", "-f").code == 0
+    assert checkout.git("show", f"{BRANCH}:shop.py") == DISCOUNT.strip()
+
+
 def test_a_mission_on_the_same_paths_waits_until_the_earlier_branch_is_deleted(desk, rail):
     desk.start()
     checkout = desk.add_project()

@@ -30,6 +30,7 @@ class Facts:
     discussion: Discussion = field(default_factory=lambda: Discussion(""))
     paths: list[str] = field(default_factory=list)
     upstream: str | None = None
+    agent_branch_exists: bool = False  # git then cannot create `agent/...`
 
     @property
     def images(self) -> dict[str, bytes]:
@@ -65,6 +66,8 @@ async def gather(bot: Bot, ask: Ask, default: DefaultBranch | None = None) -> Fa
         discussion=discussion,
         paths=list(dict.fromkeys([*command.options.paths, *named_paths(text, default.files)])),
         upstream=await _upstream(bot, ask) if may_start else None,
+        # On GitHub this would cost every mission a request, so there the refused push tells.
+        agent_branch_exists=ask.project.forge == "local" and await default.source.branch("agent") is not None,
     )
 
 

@@ -116,6 +116,8 @@ def _new_mission(tx: Transaction, ask: Ask, facts: Facts, on_thread: list[Missio
     command, thread, pull = ask.command, ask.thread, facts.pull
     if command.verb is Verb.PLAN and facts.rulebook.config.policy.plan == "never":
         raise Declined(replies.NO_PLANS)
+    if facts.agent_branch_exists:
+        raise Declined(replies.AGENT_BRANCH_EXISTS)
     text = notes.from_person(command.text, ask.review_comments)
     title = command.text.strip().partition("\n")[0] or (thread.title if thread else "")
     mission = Mission(

@@ -1,5 +1,7 @@
 """Each hold has a name, a cause, and something to type next."""
 
+import re
+
 from launchrail_bot.missions.markdown import block, code, line, quote
 from launchrail_bot.missions.model import Hold, Mission, Reason
 from launchrail_bot.missions.wording import phrases
@@ -68,6 +70,7 @@ RETRY: dict[Reason | FailureKind, str] = {
     FailureKind.SECRET: "have the agent remove it",
     FailureKind.PROTECTED_PATH: "have the agent do without it",
 }
+NAME_IN_THE_WAY = re.compile(r"'refs/heads/agent' exists|directory file conflict")
 AGENTS_OWN_WORDS = (Reason.QUESTION, Reason.NEED_HELP, Reason.AGENT_GAVE_UP)
 
 
@@ -135,6 +138,8 @@ def ways_out(mission: Mission) -> list[str]:
             ways = [f"{say} to answer", f"{retry} to {RETRY[hold.reason]}"]
         case FailureKind.PUSH_REFUSED if mission.local and "checked out" in hold.output:
             ways = [f"Switch to another branch in your checkout, then {retry} to push it"]
+        case FailureKind.PUSH_REFUSED if NAME_IN_THE_WAY.search(hold.output):
+            ways = [f"Rename the branch `agent`, which keeps git from creating `agent/...`, then {retry}"]
         case _:
             ways = [f"{retry} to {RETRY.get(hold.reason, 'try again')}"]
             if not mission.only:

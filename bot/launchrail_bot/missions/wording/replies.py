@@ -41,6 +41,10 @@ NO_PLANS = "Policy for plans is `never` here. `/agent TEXT` starts an ordinary m
 PLANS_ENDED = (
     "Policy for plans is now `never` here. `/agent stop`, then `/agent TEXT`, starts an ordinary mission."
 )
+AGENT_BRANCH_EXISTS = (
+    "This repository has a branch named `agent`, so git cannot create a mission's branch `agent/...`. "
+    "Rename it, as with `git branch -m agent agent-old`, then start the mission again."
+)
 NOT_ON_A_PULL = "A race or a plan starts its own branch, so give this command on an issue."
 MERGE_WAITS = {
     "queued": "the merge queue",
