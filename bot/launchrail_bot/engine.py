@@ -11,7 +11,7 @@ from launchrail_bot.settings import BotSettings
 from launchrail_bot.store import jobs, missions, projects, runners
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.queues import OUTBOX
-from launchrail_bot.store.signals import JOBS
+from launchrail_bot.store.signals import ended_topic
 from launchrail_protocol.results import Failure, FailureKind, JobResult
 
 STATUS_DELAY = 2.0  # gathers the steps of a mission at work into one edit
@@ -48,7 +48,7 @@ class Engine:
                 elif happened is event:
                     replies.append(effect)
             if mission.ended and not before.ended:
-                tx.signal(JOBS)  # its worktree can go
+                tx.signal(ended_topic(mission.id))  # its worktree can go
                 pending += [
                     (each, events.BlockerEnded(mission.id)) for each in missions.waiting_on(tx, mission)
                 ]

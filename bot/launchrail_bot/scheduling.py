@@ -4,6 +4,7 @@ Repositories take turns on each runner, and within one the oldest job goes first
 priority counts as an hour of waiting in both, so it helps a job but can never starve another.
 """
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -96,6 +97,13 @@ def pick(runner: Runner, online: Sequence[Runner], jobs: Sequence[QueuedJob], no
         ):
             first_of_project[job.turn] = job
     return min(first_of_project.values(), key=place, default=None)
+
+
+def look_again_in(runner: Runner, jobs: Sequence[QueuedJob], now: float) -> float:
+    """A job that was left to another runner, or a quota's reset, sends no signal of its own."""
+    if any(_ready(runner, job, now) for job in jobs):
+        return YIELD_SECONDS
+    return min((until - now for until in runner.paused_agents.values() if until > now), default=math.inf)
 
 
 def why_waiting(job: QueuedJob, online: Sequence[Runner], now: float) -> str:

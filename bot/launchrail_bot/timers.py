@@ -1,9 +1,8 @@
 """The things that happen because time passes: wake-ups, expired leases, and saying why a job waits."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 import structlog
 
@@ -21,6 +20,8 @@ log = structlog.get_logger()
 TICK_SECONDS = 1
 QUIET_WAIT_SECONDS = 2  # a shorter wait needs no explanation
 ALIVE, GRACE = "bot alive", "leases safe until"
+
+Reasons = dict[Hashable, str]  # why each kind of job waits
 
 
 @contextmanager
@@ -60,25 +61,34 @@ def _expired(tx: Transaction, lease: float) -> list[jobs.Attempt]:
 
 
 async def explain_waits(bot: Bot) -> None:
+    reasons: Reasons = {}
     while True:
-        for mission_id, event in await bot.db.read(_new_reasons, bot.settings.limits.lease):
+        reasons, news = await bot.db.read(_new_reasons, bot.settings.limits.lease, reasons)
+        for mission_id, event in news:
             with _contained(mission_id):
                 await bot.db.write(_explain, bot, mission_id, event)
         await asyncio.sleep(TICK_SECONDS)
 
 
-def _new_reasons(tx: Transaction, lease: float) -> list[tuple[int, events.JobWaits]]:
-    queue = [entry for entry in jobs.whole_queue(tx) if tx.now - entry[0].queued_at > QUIET_WAIT_SECONDS]
-    online = claims.online(tx, lease) if queue else []
-    reasons: dict[scheduling.QueuedJob, str] = {}
-    changed = []
-    for job, mission_id, given in queue:
-        kind = replace(job, id="", queued_at=0, priority=0)
-        if kind not in reasons:
-            reasons[kind] = scheduling.why_waiting(job, online, tx.now)
-        if reasons[kind] != given:
-            changed.append((mission_id, events.JobWaits(job.id, reasons[kind])))
-    return changed
+def _new_reasons(
+    tx: Transaction, lease: float, last_tick: Reasons
+) -> tuple[Reasons, list[tuple[int, events.JobWaits]]]:
+    cutoff = tx.now - QUIET_WAIT_SECONDS
+    examples = jobs.reasons_given(tx, cutoff)
+    online = claims.online(tx, lease) if examples else []
+    reasons = {job.kind: scheduling.why_waiting(job, online, tx.now) for job, _ in examples}
+
+    def is_news(job: scheduling.QueuedJob, given: str | None) -> bool:
+        """A change must last, or each moment that a runner has room would edit every queued comment."""
+        reason = reasons.get(job.kind)
+        return reason not in (None, given) and (given is None or reason == last_tick.get(job.kind))
+
+    queue = jobs.whole_queue(tx) if any(is_news(*each) for each in examples) else []
+    return reasons, [
+        (mission_id, events.JobWaits(job.id, reasons[job.kind]))
+        for job, mission_id, given in queue
+        if job.queued_at < cutoff and is_news(job, given)
+    ]
 
 
 def _explain(tx: Transaction, bot: Bot, mission_id: int, event: events.JobWaits) -> None:

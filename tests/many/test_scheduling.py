@@ -1,6 +1,7 @@
 """The scheduler as a pure function, and the query that feeds it."""
 
 import json
+import math
 from collections import Counter
 from dataclasses import replace
 
@@ -11,8 +12,10 @@ from hypothesis import strategies as st
 from launchrail_bot.scheduling import (
     HOLDER_SECONDS,
     PRIORITY_SECONDS,
+    YIELD_SECONDS,
     QueuedJob,
     Runner,
+    look_again_in,
     pick,
     rank,
     why_waiting,
@@ -186,10 +189,17 @@ def test_the_front_of_the_stored_queue_gives_the_same_choice_as_all_of_it(databa
                 tables.jobs.insert(), {**row, "needs": needs, **{key: getattr(each, key) for key in same}}
             )
 
-        front = jobs.front_of_queue(tx, excluding=[queue[0].id])
+        front = jobs.front_of_queue(tx, ["coding", "verify", "light"], excluding=[queue[0].id])
 
     for each in fleet:
         assert pick(each, fleet, front, NOW) == pick(each, fleet, queue[1:], NOW)
+
+
+def test_a_runner_looks_again_unasked_only_where_time_alone_could_bring_it_a_job():
+    assert look_again_in(runner(), [job(prefer=2)], NOW) == YIELD_SECONDS
+    assert look_again_in(runner(paused_agents={"red": NOW + 7}), [job(agent="red")], NOW) == 7
+    assert look_again_in(runner(), [job(tags=("gpu",))], NOW) == math.inf
+    assert look_again_in(runner(busy=2), [job()], NOW) == math.inf
 
 
 def test_priority_goes_first_but_only_by_an_hour_a_level():

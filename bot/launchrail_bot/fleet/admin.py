@@ -17,7 +17,7 @@ from launchrail_bot.forge import ForgeUnavailable
 from launchrail_bot.scheduling import Runner
 from launchrail_bot.store import jobs, missions, pools, runners, tables
 from launchrail_bot.store.database import Transaction
-from launchrail_bot.store.signals import JOBS
+from launchrail_bot.store.signals import RUNNERS
 from launchrail_protocol.admin import MAX_SLOTS, Invitation
 from launchrail_protocol.validation import InputError
 from launchrail_protocol.wire import Weight
@@ -54,7 +54,7 @@ async def set_draining(bot: Bot, actor: str, which: int | str, draining: bool) -
         runner = _find(tx, which)
         runners.change(tx, runner.id, draining=draining)
         _record(tx, actor, f"{'Drained' if draining else 'Resumed'} {_label(runner)}")
-        tx.signal(JOBS)
+        tx.signal(RUNNERS)
         if not draining:
             return f"{runner.name} takes jobs again."
         return f"{runner.name} takes no new jobs. Still running: {len(_leased(tx, runner.id))}."
@@ -74,7 +74,7 @@ async def set_budget(bot: Bot, actor: str, which: int | str, slots: Mapping[Weig
         runners.change(tx, runner.id, budget=budget or None)
         said = ", ".join(f"{weight} {count}" for weight, count in budget.items()) or "its own settings"
         _record(tx, actor, f"Set the budget of {_label(runner)} to {said}")
-        tx.signal(JOBS)
+        tx.signal(RUNNERS)
         return f"The budget of {runner.name} is now: {said}."
 
     return await bot.db.write(work)
@@ -105,7 +105,7 @@ def _revoke(tx: Transaction, actor: str, runner: Runner) -> Runner:
     # A new budget ends its open claim, so it asks again at once and is told.
     runners.change(tx, runner.id, revoked=True, budget=dict.fromkeys(get_args(Weight), 0))
     _record(tx, actor, f"Revoked {_label(runner)}")
-    tx.signal(JOBS)
+    tx.signal(RUNNERS)
     return runner
 
 

@@ -14,10 +14,11 @@ from launchrail_bot.scheduling import QueuedJob, Runner
 from launchrail_bot.store import jobs, missions, projects, runners
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.jobs import Attempt
-from launchrail_bot.store.signals import JOBS
+from launchrail_bot.store.signals import RUNNERS, ended_topic, queue_topic
 from launchrail_bot.store.tables import missions as mission_table
 from launchrail_protocol.fleet import Claim, ClaimReply, Lease
 from launchrail_protocol.jobs import CodeJob, Identity
+from launchrail_protocol.wire import Weight
 
 FALLBACK_COMMITTER = Identity(name="Launchrail", email="launchrail@localhost")
 
@@ -25,11 +26,12 @@ FALLBACK_COMMITTER = Identity(name="Launchrail", email="launchrail@localhost")
 async def claim(bot: Bot, runner_id: int, request: Claim, gone: Callable[[], Awaitable[bool]]) -> ClaimReply:
     loop, lease = asyncio.get_running_loop(), bot.settings.limits.lease
     deadline = loop.time() + min(request.wait, lease / 3)
-    with bot.db.signals.watch(JOBS) as changed:
+    topics = (RUNNERS, *map(queue_topic, _room(request)), *map(ended_topic, request.worktrees))
+    with bot.db.signals.watch(*topics) as changed:
         await bot.db.write(runners.report, runner_id, request.status, deadline - loop.time())
         attempt = await bot.db.read(jobs.claimed, runner_id, request.id)
         while True:
-            runner, job, others, finished = await bot.db.read(_look, runner_id, request, lease)
+            runner, job, patience, finished = await bot.db.read(_look, runner_id, request, lease)
             if attempt is None and job and not await gone():
                 attempt = await bot.db.write(_lease, bot, runner_id, request.id, job)
                 if attempt is None:
@@ -38,8 +40,7 @@ async def claim(bot: Bot, runner_id: int, request: Claim, gone: Callable[[], Awa
             retuned = runner.budget is not None and not runner.budget.items() <= request.status.budget.items()
             if attempt or finished or retuned or left <= 0 or bot.closing or await gone():
                 break
-            # A job that was left to another runner, or a quota's reset, sends no signal of its own.
-            await changed.wait(min(left, scheduling.YIELD_SECONDS) if others else left)
+            await changed.wait(min(left, patience))
     return ClaimReply(
         lease=await _describe(bot, attempt) if attempt else None,
         finished_missions=finished,
@@ -51,19 +52,23 @@ def online(tx: Transaction, lease: float) -> list[Runner]:
     return [runner for runner in runners.everyone(tx) if runner.seen_at >= tx.now - lease]
 
 
+def _room(request: Claim) -> list[Weight]:
+    return [weight for weight, free in request.status.free.items() if free]
+
+
 def _look(
     tx: Transaction, runner_id: int, request: Claim, lease: float
-) -> tuple[Runner, QueuedJob | None, bool, list[int]]:
-    """The runner, its next job, whether others are queued, and which of its worktrees can go."""
+) -> tuple[Runner, QueuedJob | None, float, list[int]]:
+    """The runner, its next job, when to look again unasked, and which of its worktrees can go."""
     runner = runners.get(tx, runner_id)
-    has_room = runner.status is not None and any(runner.status.free.values())
-    queue = jobs.front_of_queue(tx, request.running) if has_room else []
+    queue = jobs.front_of_queue(tx, _room(request), request.running)
     needs_others = any(
         each.prefer_runner or tx.now - each.queued_at < scheduling.YIELD_SECONDS for each in queue
     )
     job = scheduling.pick(runner, online(tx, lease) if needs_others else [], queue, tx.now)
     ended = (mission_table.c.id.in_(request.worktrees), mission_table.c.live == false())
-    return runner, job, bool(queue), missions.ids(tx, *ended) if request.worktrees else []
+    finished = missions.ids(tx, *ended) if request.worktrees else []
+    return runner, job, scheduling.look_again_in(runner, queue, tx.now), finished
 
 
 def _lease(tx: Transaction, bot: Bot, runner_id: int, claim_id: str, job: QueuedJob) -> Attempt | None:

@@ -8,7 +8,7 @@ from launchrail_bot.missions import events
 from launchrail_bot.store import jobs, projects, runners
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.jobs import Attempt
-from launchrail_bot.store.signals import JOBS, job_topic
+from launchrail_bot.store.signals import job_topic
 from launchrail_protocol.fleet import Heartbeat, HeartbeatReply, Push
 from launchrail_protocol.jobs import CodeJob, VerifyJob
 from launchrail_protocol.results import CodeReport, Failure, FailureKind, JobResult
@@ -187,6 +187,5 @@ def _expire(tx: Transaction, bot: Bot, attempt: Attempt, landed: JobResult | Non
             events.JobFinished(job.id, JobResult(failure=Failure(kind=kind, message=message))),
         )
     else:
-        jobs.change(tx, job.id, state=jobs.QUEUED, lease_until=None, waiting=None)
+        jobs.requeue(tx, job)
         bot.engine.apply(tx, job.mission, events.JobWaits(job.id, "Its runner stopped answering."))
-        tx.signal(JOBS)

@@ -2,20 +2,22 @@
 
 import hashlib
 import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Row, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Row, delete, func, insert, select, update
 
 from launchrail_bot import scheduling
 from launchrail_bot.scheduling import QueuedJob
 from launchrail_bot.store.database import Transaction
-from launchrail_bot.store.signals import JOBS, job_topic
+from launchrail_bot.store.signals import job_topic, queue_topic
 from launchrail_bot.store.tables import attempts, baselines, controls, jobs, projects
 from launchrail_protocol.fleet import Control, Push
 from launchrail_protocol.jobs import CodeJob, Job, VerifyJob
 from launchrail_protocol.results import JobResult, VerifyReport
+from launchrail_protocol.wire import Weight
 
 SPEC: TypeAdapter[Job] = TypeAdapter(Job)
 QUEUED, LEASED, DONE = "queued", "leased", "done"
@@ -55,7 +57,12 @@ def enqueue(tx: Transaction, job: Job, priority: int, prefer_runner: int | None)
         "queued_at": tx.now,
     }
     tx.execute(insert(jobs), row)
-    tx.signal(JOBS)
+    tx.signal(queue_topic(job.weight))
+
+
+def requeue(tx: Transaction, job: Job, **values: Any) -> None:
+    change(tx, job.id, state=QUEUED, lease_until=None, waiting=None, **values)
+    tx.signal(queue_topic(job.weight))
 
 
 def change(tx: Transaction, job_id: str, **values: Any) -> None:
@@ -91,24 +98,33 @@ def is_queued(tx: Transaction, job_id: str) -> bool:
 _LISTED = [
     jobs.c[name] for name in ("id", "project_id", "weight", "needs", "priority", "queued_at", "prefer_runner")
 ]
+_KIND = (jobs.c.project_id, jobs.c.weight, jobs.c.needs, jobs.c.prefer_runner)
 
 
-def front_of_queue(tx: Transaction, excluding: list[str]) -> list[QueuedJob]:
+def front_of_queue(tx: Transaction, weights: Sequence[Weight], excluding: list[str]) -> list[QueuedJob]:
     """Of jobs that are alike to the scheduler only the first, as no other could be picked."""
-    kind = (jobs.c.project_id, jobs.c.weight, jobs.c.needs, jobs.c.prefer_runner)
-    place = func.row_number().over(partition_by=kind, order_by=(jobs.c.rank, jobs.c.id)).label("place")
-    queue = select(*_LISTED, place).where(jobs.c.state == QUEUED, jobs.c.id.not_in(excluding)).subquery()
-    query = select(queue, projects.c.name, projects.c.public).join(
-        projects, projects.c.id == queue.c.project_id
-    )
-    return [_queued(row) for row in tx.execute(query.where(queue.c.place == 1))]
+    place = func.row_number().over(partition_by=_KIND, order_by=(jobs.c.rank, jobs.c.id)).label("place")
+    wanted = (jobs.c.state == QUEUED, jobs.c.weight.in_(weights), jobs.c.id.not_in(excluding))
+    queue = select(jobs.c.id, place).where(*wanted).subquery()
+    return [_queued(row) for row in _listed(tx, jobs.c.id.in_(select(queue.c.id).where(queue.c.place == 1)))]
+
+
+def reasons_given(tx: Transaction, queued_before: float) -> list[tuple[QueuedJob, str | None]]:
+    """One job for each kind and each reason for waiting that was last given."""
+    queued = (jobs.c.state == QUEUED, jobs.c.queued_at < queued_before)
+    examples = select(func.min(jobs.c.id)).where(*queued).group_by(*_KIND, jobs.c.waiting)
+    return [(_queued(row), row.waiting) for row in _listed(tx, jobs.c.id.in_(examples))]
 
 
 def whole_queue(tx: Transaction) -> list[tuple[QueuedJob, int, str | None]]:
     """Each with its mission, and the reason for waiting that was last given."""
+    return [(_queued(row), row.mission_id, row.waiting) for row in _listed(tx, jobs.c.state == QUEUED)]
+
+
+def _listed(tx: Transaction, condition: ColumnElement[bool]) -> Iterable[Row[*tuple[Any, ...]]]:
     query = select(*_LISTED, jobs.c.mission_id, jobs.c.waiting, projects.c.name, projects.c.public)
-    query = query.join(projects, projects.c.id == jobs.c.project_id).where(jobs.c.state == QUEUED)
-    return [(_queued(row), row.mission_id, row.waiting) for row in tx.execute(query.order_by(jobs.c.rank))]
+    query = query.join(projects, projects.c.id == jobs.c.project_id).where(condition)
+    return tx.execute(query.order_by(jobs.c.rank))
 
 
 def _queued(row: Row[*tuple[Any, ...]]) -> QueuedJob:
@@ -146,9 +162,8 @@ def lease(tx: Transaction, job_id: str, runner_id: int, claim: str, seconds: flo
 
 def forget_attempt(tx: Transaction, which: Attempt) -> None:
     """Puts the job back in the queue as if it had never been leased to this attempt."""
-    change(tx, which.job.id, state=QUEUED, attempt=which.number - 1, lease_until=None, waiting=None)
+    requeue(tx, which.job, attempt=which.number - 1)
     tx.execute(delete(attempts).where(attempts.c.job_id == which.job.id, attempts.c.number == which.number))
-    tx.signal(JOBS)
 
 
 def renew(tx: Transaction, job_id: str, number: int, seconds: float) -> bool:

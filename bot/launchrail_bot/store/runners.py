@@ -13,7 +13,7 @@ from sqlalchemy import Row, delete, func, insert, select, update
 from launchrail_bot.scheduling import Runner, serves
 from launchrail_bot.store import marks
 from launchrail_bot.store.database import Transaction
-from launchrail_bot.store.signals import JOBS
+from launchrail_bot.store.signals import RUNNERS
 from launchrail_bot.store.tables import enrolments, runners
 from launchrail_protocol.agents import AgentOffer
 from launchrail_protocol.fleet import Credential, RunnerStatus
@@ -75,7 +75,7 @@ def report(tx: Transaction, runner_id: int, status: RunnerStatus, wait: float) -
 def pause_agent(tx: Transaction, runner_id: int, agent: str, until: float) -> None:
     runner = get(tx, runner_id, lock=True)
     change(tx, runner_id, paused_agents={**runner.paused_agents, agent: until})
-    tx.signal(JOBS)
+    tx.signal(RUNNERS)
 
 
 def get(tx: Transaction, runner_id: int, *, lock: bool = False) -> Runner:

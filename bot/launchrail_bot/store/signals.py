@@ -5,11 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-DELIVERIES, JOBS, MISSIONS = "deliveries", "jobs", "missions"
+DELIVERIES, RUNNERS, MISSIONS = "deliveries", "runners", "missions"
 
 
 def job_topic(job: str) -> str:
     return f"job:{job}"
+
+
+def queue_topic(weight: str) -> str:
+    """Wakes only the runners that have room for such a job."""
+    return f"queue:{weight}"
+
+
+def ended_topic(mission: int) -> str:
+    return f"ended:{mission}"
 
 
 def mission_topic(mission: int) -> str:

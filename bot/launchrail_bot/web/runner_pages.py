@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from launchrail_bot.bot import Bot
 from launchrail_bot.fleet import admin
-from launchrail_bot.store.signals import JOBS
+from launchrail_bot.store.signals import RUNNERS
 from launchrail_bot.web import views
 from launchrail_bot.web.page_routes import SignedIn, done, live, page_router
 from launchrail_bot.web.rendering import render
@@ -27,7 +27,7 @@ def router(bot: Bot) -> APIRouter:
             found, queue = await views.list_runners(viewer), await views.list_queue(viewer)
             return render(request, "runners.html", runners=found, queue=queue, max_slots=MAX_SLOTS)
 
-        return await live(bot, request, page, JOBS, every=LOOK_SECONDS)
+        return await live(bot, request, page, RUNNERS, every=LOOK_SECONDS)
 
     @routes.post("/runners/{number}/drain")
     async def drain(request: Request, viewer: SignedIn, number: int) -> Response:

@@ -5,7 +5,7 @@ import random
 import pytest
 from sqlalchemy import update
 
-from launchrail_bot import timers
+from launchrail_bot import scheduling, timers
 from launchrail_bot.fleet import leases
 from launchrail_bot.store import jobs, marks, tables
 from launchrail_protocol import fleet
@@ -222,3 +222,18 @@ def test_a_check_whose_job_is_back_in_the_queue_does_not_read_as_running(rail, r
     assert unfinished() == {"agent/proof": "Running", "agent/review": "Running"}
     run_out(rail)
     assert unfinished() == {"agent/proof": "Queued", "agent/review": "Queued"}
+
+
+def test_a_reason_for_waiting_that_lasts_one_tick_edits_no_comment(rail, monkeypatch):
+    def why_waiting(*_):
+        return next(reasons, "It lasts.")
+
+    reasons = iter(["It is the first.", "It passes."])
+    monkeypatch.setattr(scheduling, "why_waiting", why_waiting)
+    rail.start(runner=False)
+
+    rail.status(rail.ask(), "It lasts.")
+
+    written = str([request.body for request in rail.github.requests])
+    assert "It is the first." in written
+    assert "It passes." not in written

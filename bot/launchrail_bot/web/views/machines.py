@@ -1,6 +1,6 @@
 """The runners, and the jobs that wait for them."""
 
-from dataclasses import replace
+from collections.abc import Hashable
 
 from launchrail_bot import scheduling
 from launchrail_bot.store import jobs, listings, runners
@@ -59,12 +59,11 @@ def _runners(tx: Transaction, lease: float) -> list[api.RunnerView]:
 def _queue(tx: Transaction, among: set[int] | None, lease: float) -> list[api.QueuedJobView]:
     online = [runner for runner in runners.everyone(tx) if runner.seen_at >= tx.now - lease]
     queue = [entry for entry in jobs.whole_queue(tx) if among is None or entry[0].project_id in among]
-    reasons: dict[scheduling.QueuedJob, str] = {}
+    reasons: dict[Hashable, str] = {}
     found = []
     for job, mission, _ in queue[:MAX_QUEUE]:
-        kind = replace(job, id="", queued_at=0, priority=0)
-        if kind not in reasons:
-            reasons[kind] = scheduling.why_waiting(job, online, tx.now)
+        if job.kind not in reasons:
+            reasons[job.kind] = scheduling.why_waiting(job, online, tx.now)
         found.append(
             api.QueuedJobView(
                 id=job.id,
@@ -72,7 +71,7 @@ def _queue(tx: Transaction, among: set[int] | None, lease: float) -> list[api.Qu
                 project=job.project,
                 weight=job.weight,
                 queued_at=job.queued_at,
-                why=reasons[kind],
+                why=reasons[job.kind],
             )
         )
     return found
