@@ -36,8 +36,7 @@ class Bot:
         return LocalSource(project.key) if project.forge == "local" else self.forge(project)
 
     def mission_url(self, mission_id: int) -> str:
-        server = self.settings.server
-        return f"{server.public_url or server.local_url}/missions/{mission_id}"
+        return f"{self.settings.server.url}/missions/{mission_id}"
 
     def begin_closing(self) -> None:
         self.closing = True

@@ -106,7 +106,8 @@ class Forge(Source, Protocol):
 
     async def react_to_thread(self, thread: int) -> None: ...
 
-    async def comment(self, thread: int, body: str, marker: str, *, again: bool) -> int: ...
+    async def comment(self, thread: int, body: str, marker: str, *, again: bool) -> int:
+        """One that an earlier attempt left is brought up to date."""
 
     async def edit_comment(self, comment: int, body: str, marker: str) -> bool:
         """False where someone deleted it."""

@@ -13,7 +13,6 @@ class Repository(Wire):
     name: str  # owner/name
     installation: int
     public: bool
-    default_branch: str
     url: str
 
 
@@ -112,7 +111,6 @@ class IssueClosed(NoticeBase):
 class DeploymentFinished(NoticeBase):
     kind: Literal["deployment"] = "deployment"
     deployment: int
-    commit: str
     succeeded: bool
     url: str = ""
 

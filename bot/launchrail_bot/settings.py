@@ -24,6 +24,11 @@ class ServerSettings(Section):
     api_token: str | None = Field(default=None, repr=False)
 
     @property
+    def url(self) -> str:
+        """Where people and runners reach the bot."""
+        return self.public_url or self.local_url
+
+    @property
     def local_url(self) -> str:
         """Where a program on this machine reaches the bot."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)

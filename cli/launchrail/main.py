@@ -12,10 +12,10 @@ from launchrail.commands import (
     demo,
     doctor,
     embedded,
-    fleet,
     missions,
     orders,
     projects,
+    runners,
     services,
 )
 from launchrail.errors import Exit, Failure
@@ -34,7 +34,7 @@ app.add_typer(projects.app)
 app.add_typer(missions.app)
 app.add_typer(orders.app)
 app.add_typer(audit.app)
-app.add_typer(fleet.app)  # `runners`, with its subcommands
+app.add_typer(runners.app)
 app.add_typer(db.app, name="db")
 app.add_typer(dashboard.app)
 app.add_typer(doctor.app)

@@ -72,6 +72,8 @@ def test_a_mistake_gets_one_reply_with_its_cause_and_fix(rail):
 
     repo.commit("maintainer", "main", {".github/agent.yml": "verify: make test\n\nagent: codx\n"})
     assert answer_to("/agent go").endswith("It is named in `.github/agent.yml`, line 3.")
+    repo.commit("maintainer", "main", {".github/agent.yml": None, ".github/agent.yaml": "agent: codx\n"})
+    assert answer_to("/agent go").endswith("It is named in `.github/agent.yaml`, line 1.")
 
     repo.commit(
         "maintainer", "main", {".github/agent.yml": "", ".github/agents/mine.json": '{\n"identity" 1}'}

@@ -108,8 +108,6 @@ class Simulator:
         return Pull(
             number=2,
             url="",
-            title="",
-            author="someone",
             head=self.tip,
             branch=self.mission.branch,
             base_branch="main",

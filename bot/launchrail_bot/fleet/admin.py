@@ -34,7 +34,7 @@ async def invite(bot: Bot, actor: str, repositories: Sequence[str], valid_for: f
         _record(tx, actor, f"Made an enrolment token for {', '.join(patterns) or 'all repositories'}")
         return runners.invite(tx, patterns, valid_for)
 
-    return Invitation(url=_address(bot), secret=await bot.db.write(work), repositories=patterns)
+    return Invitation(url=bot.settings.server.url, secret=await bot.db.write(work), repositories=patterns)
 
 
 async def open_pool(bot: Bot, actor: str, name: str, repositories: Sequence[str]) -> Invitation:
@@ -44,7 +44,9 @@ async def open_pool(bot: Bot, actor: str, name: str, repositories: Sequence[str]
     def work(tx: Transaction) -> Invitation:
         patterns = named or pools.repositories_of(tx, pool)
         _record(tx, actor, f"Made a key for the pool {pool}, for {', '.join(patterns) or 'all repositories'}")
-        return Invitation(url=_address(bot), secret=pools.new_key(tx, pool, patterns), repositories=patterns)
+        return Invitation(
+            url=bot.settings.server.url, secret=pools.new_key(tx, pool, patterns), repositories=patterns
+        )
 
     return await bot.db.write(work)
 
@@ -162,10 +164,6 @@ def _pool_name(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,62}", name.strip().lower()):
         raise InputError("A pool's name is up to 63 letters, digits, dots and dashes, such as linux-large.")
     return name.strip().lower()
-
-
-def _address(bot: Bot) -> str:
-    return bot.settings.server.public_url or bot.settings.server.local_url
 
 
 def _label(runner: Runner) -> str:

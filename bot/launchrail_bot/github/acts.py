@@ -115,7 +115,7 @@ def status_finished(repository: Repository, commit: str, status: models.Status) 
 
 
 def deployment_finished(
-    repository: Repository, deployment: int, commit: str, status: models.DeploymentStatus
+    repository: Repository, deployment: int, status: models.DeploymentStatus
 ) -> list[Notice]:
     if status.state not in ("success", "failure", "error"):
         return []
@@ -123,7 +123,6 @@ def deployment_finished(
         key=f"deployment:{deployment}:{status.id}",
         repository=repository,
         deployment=deployment,
-        commit=commit,
         succeeded=status.state == "success",
         url=status.environment_url or status.log_url or status.target_url,
     )

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from functools import partial
 from urllib.parse import quote, urlsplit
 
 from cachetools import LRUCache
@@ -20,18 +20,11 @@ from launchrail_bot.github.pacing import Pacer
 from launchrail_bot.github.session import PAGE_SIZE, Session, next_page
 from launchrail_bot.github.settings import GitHubSettings
 from launchrail_bot.missions.facts import Project
-from launchrail_bot.notices import Repository, Thread
+from launchrail_bot.notices import Repository
 from launchrail_protocol.jobs import Identity
 
 MAX_CACHED_FORGES = 1_000
 FULL_NAME = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
-
-
-@dataclass(frozen=True)
-class AppIdentity:
-    slug: str
-    owner: str
-    bot: Identity  # `name` is the login, such as launchrail[bot]
 
 
 class _Owner(models.Model):
@@ -55,7 +48,7 @@ class GitHubApp:
         self._forges: LRUCache[tuple[int, str, str], GitHubForge] = LRUCache(MAX_CACHED_FORGES)
         self._contents = ContentCache()
         self._app: _App | None = None
-        self._identity: AppIdentity | None = None
+        self._identity: Identity | None = None
         self._identifying = asyncio.Lock()
 
     def session(self, installation: int, repository: int | None, name: str, purpose: Purpose) -> Session:
@@ -63,23 +56,14 @@ class GitHubApp:
         return Session(self.settings, self.client, self.credentials, self._pacers[installation], grant, name)
 
     def forge(self, project: Project) -> GitHubForge:
-        session = self._project_session(project)
-        key = (session.grant.installation, project.key, project.name)
+        if project.installation is None:
+            raise ForgeRefused(f"The App is not installed on {project.name}. Install it there first.")
+        key = (project.installation, project.key, project.name)
         if key not in self._forges:
-
-            async def bot() -> Identity:
-                return (await self._identify(session)).bot
-
+            session = self.session(project.installation, int(project.key), project.name, "work")
+            bot = partial(self._identify, session)
             self._forges[key] = GitHubForge(session, Contents(session, self._contents), self.id, bot)
         return self._forges[key]
-
-    async def identity(self) -> AppIdentity:
-        """GitHub tells a bot user's id only to an installation, so the App must have one."""
-        if self._identity is not None:
-            return self._identity
-        for installation in await self.installations():
-            return await self._identify(self.session(installation.id, None, "the App", "watch"))
-        raise ForgeRefused(f"The App is not installed yet. Install it at {await self.install_url()}.")
 
     async def install_url(self) -> str:
         slug = self.settings.slug or (await self._describe()).slug
@@ -116,30 +100,24 @@ class GitHubApp:
     def listing(self, installation: int) -> Listing:
         return Listing(self.session(installation, None, "the App's repositories", "watch"))
 
-    async def thread(self, project: Project, number: int) -> Thread:
-        return (await self._project_session(project).get(models.Issue, f"issues/{number}")).thread()
-
     async def aclose(self) -> None:
         await self.client.aclose()
-
-    def _project_session(self, project: Project) -> Session:
-        if project.installation is None:
-            raise ForgeRefused(f"The App is not installed on {project.name}. Install it there first.")
-        return self.session(project.installation, int(project.key), project.name, "work")
 
     async def _describe(self) -> _App:
         if self._app is None:
             self._app = one(_App, await self.credentials.as_app("GET", "/app"))
         return self._app
 
-    async def _identify(self, session: Session) -> AppIdentity:
+    async def _identify(self, session: Session) -> Identity:
+        """The App's bot user, such as launchrail[bot]. GitHub tells its id only to an installation."""
         async with self._identifying:
             if self._identity is None:
                 app = await self._describe()
                 user = await session.get(models.User, f"/users/{quote(app.slug + '[bot]')}")
                 host = urlsplit(self.settings.web_url).hostname
-                bot = Identity(name=user.login, email=f"{user.id}+{user.login}@users.noreply.{host}")
-                self._identity = AppIdentity(app.slug, app.owner.login, bot)
+                self._identity = Identity(
+                    name=user.login, email=f"{user.id}+{user.login}@users.noreply.{host}"
+                )
             return self._identity
 
     async def _is_usable(self, installation: models.Installation) -> bool:

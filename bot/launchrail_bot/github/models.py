@@ -78,7 +78,6 @@ class Repo(Model):
             name=self.full_name,
             installation=installation,
             public=not self.private and self.visibility != "internal",
-            default_branch=self.default_branch,
             url=self.html_url,
         )
 
@@ -150,8 +149,6 @@ class PullRequest(Discussed):
         return facts.Pull(
             number=self.number,
             url=self.html_url,
-            title=self.title,
-            author=self.user.login,
             head=self.head.sha,
             branch=self.head.ref,
             base_branch=self.base.ref,
@@ -227,7 +224,6 @@ class Status(Model):
 
 class Deployment(Model):
     id: int
-    sha: Commit
     payload: Any = None
     creator: User = GHOST
 

@@ -51,7 +51,7 @@ class Watched:
     branches: Sequence[str] = ()  # pushed ones only: a 404 costs quota every time
     heads: Sequence[str] = ()  # commits whose CI matters
     pulls: Mapping[int, float] = field(default_factory=dict)  # each with the time from which reviews count
-    deployments: Mapping[int, str] = field(default_factory=dict)  # each with its commit
+    deployments: Sequence[int] = ()
 
 
 class _Event(models.Model):
@@ -84,8 +84,8 @@ class Poller:
             changed += await visit.branch(name)
         for commit in dict.fromkeys(watched.heads):
             changed += await visit.ci(commit)
-        for deployment, commit in watched.deployments.items():
-            changed += await visit.deployment(deployment, commit)
+        for deployment in watched.deployments:
+            changed += await visit.deployment(deployment)
         acted.sort(key=lambda notice: getattr(notice, "at", 0.0))
         return changed + [await visit.with_edits(notice) for notice in acted], visit.after
 
@@ -214,12 +214,10 @@ class _Visit:
         ]
         return self._unseen(runs_path, of_runs) + self._unseen(statuses_path, of_statuses)
 
-    async def deployment(self, deployment: int, commit: str) -> list[Notice]:
+    async def deployment(self, deployment: int) -> list[Notice]:
         path = f"deployments/{deployment}/statuses"
         statuses = sorted(await self._list(models.DeploymentStatus, path), key=lambda status: status.id)
-        found = [
-            n for s in statuses for n in acts.deployment_finished(self._repository, deployment, commit, s)
-        ]
+        found = [n for s in statuses for n in acts.deployment_finished(self._repository, deployment, s)]
         return self._unseen(path, found)
 
     # Reading

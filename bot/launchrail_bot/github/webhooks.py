@@ -168,14 +168,13 @@ def _changed(event: str, payload: _Payload, repository: Repository, delivery: st
             )
         ]
     if event == "deployment_status" and (deployment := payload.deployment) and payload.deployment_status:
-        return acts.deployment_finished(repository, deployment.id, deployment.sha, payload.deployment_status)
+        return acts.deployment_finished(repository, deployment.id, payload.deployment_status)
     if event == "repository" and payload.action in REPOSITORY_CHANGES:
         return [notices.RepositoryChanged(key=key, repository=repository)]
     return []
 
 
 def _installed(payload: _Payload, delivery: str) -> list[Notice]:
-    """These payloads name no default branch, so it is left empty."""
     account = payload.installation.account
     if payload.action not in ("created", "added") or account is None or not account.html_url:
         return []

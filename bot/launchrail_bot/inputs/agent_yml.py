@@ -1,5 +1,6 @@
 """Reads `.github/agent.yml`. The models here are the file's shape, and so also its JSON Schema."""
 
+from collections.abc import Container
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
@@ -11,6 +12,7 @@ from launchrail_protocol.validation import shown
 from launchrail_protocol.yaml_input import load
 
 PATH = ".github/agent.yml"
+PATHS = (PATH, ".github/agent.yaml")
 MAX_STEPS = 50
 MAX_SERVICES = 10
 MAX_STEP_NAME_LENGTH = 80
@@ -160,6 +162,11 @@ class AgentYml(Section):
     def _casefold_labels(cls, labels: dict[str, Label]) -> dict[str, Label]:
         _distinct(list(labels), "labels, whatever their letter case, are")
         return {name.strip().casefold(): rule for name, rule in labels.items()}
+
+
+def path_among(files: Container[str]) -> str:
+    """The spelling that a repository uses, or the usual one where it has no such file."""
+    return next((path for path in PATHS if path in files), PATH)
 
 
 def read_config(data: bytes | None, source: str = PATH) -> RepoConfig:

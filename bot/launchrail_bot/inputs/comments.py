@@ -6,12 +6,10 @@ from typing import Any
 
 from launchrail_bot.inputs.comment_text import spoken, without_email_trailer
 from launchrail_bot.inputs.options import DASHES, GAP, LINE_GAP, ZERO_WIDTH, Cursor, read_options, visible
-from launchrail_bot.inputs.syntax import VERBS, VERBS_WITH_OPTIONS, help_text
+from launchrail_bot.inputs.syntax import VERBS, VERBS_WITH_OPTIONS
 from launchrail_bot.missions.commands import Command, Options, Verb
 from launchrail_bot.missions.markdown import code
 from launchrail_protocol.validation import InputError
-
-__all__ = ["MAX_COMMENT_CHARACTERS", "Mistake", "help_text", "may_hold_command", "parse_comment"]
 
 MAX_COMMENT_CHARACTERS = 65_536  # GitHub's own limit
 MAX_RACERS = 8

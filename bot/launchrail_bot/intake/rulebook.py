@@ -17,7 +17,6 @@ from launchrail_protocol.agents import Profile
 from launchrail_protocol.recipe import Recipe
 from launchrail_protocol.validation import InputError
 
-CONFIG_FILES = (agent_yml.PATH, ".github/agent.yaml")
 TEMPLATE = re.compile(r"(\.github/|docs/)?pull_request_template\.(md|txt)", re.IGNORECASE)
 MAX_TEMPLATE = 20_000
 STRICTNESS: tuple[Authority, ...] = ("auto", "ask", "never")
@@ -37,7 +36,7 @@ class DefaultBranch:
         source = bot.source(project)
         branch = await source.default_branch()
         files = await source.files(branch.commit)
-        path = next((each for each in CONFIG_FILES if each in files), agent_yml.PATH)
+        path = agent_yml.path_among(files)
         data = await source.read_file(branch.commit, path)
         try:
             config = agent_yml.read_config(data, path)
@@ -76,7 +75,7 @@ class DefaultBranch:
         lines = [
             number for number, text in enumerate(self.config_text.splitlines(), 1) if pattern.search(text)
         ]
-        return f" It is named in `{agent_yml.PATH}`, line {lines[0]}." if lines else ""
+        return f" It is named in `{agent_yml.path_among(self.files)}`, line {lines[0]}." if lines else ""
 
     @property
     def _profile_files(self) -> dict[str, str]:

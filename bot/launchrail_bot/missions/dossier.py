@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from launchrail_bot.missions.comparison import failed_steps as failed_steps
-from launchrail_bot.missions.comparison import fails_alike, newly_failing
+from launchrail_bot.missions.comparison import failed_steps, fails_alike, newly_failing
 from launchrail_bot.missions.model import CheckStep, Child, Evidence, Mission, Rulebook, Work
 from launchrail_protocol.results import Change, FailureKind, ReviewReport, VerifyReport
 from launchrail_protocol.wire import Platform

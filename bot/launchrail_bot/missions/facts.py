@@ -27,8 +27,6 @@ class Project(Wire):
 class Pull(Wire):
     number: int
     url: str
-    title: str
-    author: str
     head: Commit
     branch: str
     base_branch: str

@@ -335,6 +335,10 @@ class Mission(BaseModel):
         return next((job for job in self.jobs if job.step in ("code", "integrate")), None)
 
     @property
+    def last_reply(self) -> str:
+        return next((note.text for note in reversed(self.notes) if note.source == "agent"), self.work.summary)
+
+    @property
     def open_notes(self) -> list[Note]:
         return [note for note in self.notes if not note.handled]
 

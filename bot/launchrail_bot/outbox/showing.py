@@ -41,10 +41,7 @@ async def show_status(bot: Bot, mission: Mission) -> None:
     if post is None or not again:
         post = Post(generation=post.generation + 1 if post else 1)
         await bot.db.write(posts.put, mission.id, STATUS, post)
-    marker = _marker(mission, STATUS, post)
-    comment = await forge.comment(mission.thread, body, marker, again=again)
-    if again:
-        await forge.edit_comment(comment, body, marker)  # the one that was found may be out of date
+    comment = await forge.comment(mission.thread, body, _marker(mission, STATUS, post), again=again)
     await bot.db.write(posts.put, mission.id, STATUS, replace(post, forge_id=comment, digest=_digest(body)))
 
 

@@ -67,10 +67,10 @@ def watched(tx: Transaction, project_id: int) -> Watched:
         branches=pushed + may_conflict,
         heads=[each.work.head for each in live if each.work.head],
         pulls={each.pull.number: each.created_at for each in reversed(live) if each.pull},
-        deployments={
-            each.id: each.commit
+        deployments=[
+            each.id
             for mission in found
             for each in mission.deployments
             if each.id is not None and each.state == "running"
-        },
+        ],
     )

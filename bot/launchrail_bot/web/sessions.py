@@ -20,10 +20,6 @@ FORGED = "This request did not come from a current Launchrail page. Reload the p
 LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")
 
 
-def base_url(bot: Bot) -> str:
-    return bot.settings.server.public_url or bot.settings.server.local_url
-
-
 def local_path(address: str) -> str:
     """Where to go after signing in. Never another site."""
     return address if LOCAL_PATH.fullmatch(address) else "/"
@@ -33,7 +29,7 @@ async def operator_link(bot: Bot, next: str = "/") -> str:
     """Signs one browser in as the operator, once."""
     token = await bot.db.write(sign_ins.issue, "link", Holder(), LINK_SECONDS)
     query = {"token": token} | ({} if next == "/" else {"next": next})
-    return f"{base_url(bot)}/auth/link?{urlencode(query, safe='/')}"
+    return f"{bot.settings.server.url}/auth/link?{urlencode(query, safe='/')}"
 
 
 async def viewer_from_cookie(bot: Bot, request: Request) -> Viewer | None:

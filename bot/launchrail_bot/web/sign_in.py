@@ -37,7 +37,7 @@ def sign_in_page(bot: Bot, request: Request, problem: str = "", next: str | None
     if next is None:
         here = quote(request.url.path) + (f"?{request.url.query}" if request.url.query else "")
         next = here if request.method == "GET" else "/"
-    start = f"{sessions.base_url(bot)}/auth/github?{urlencode({'next': next})}"
+    start = f"{bot.settings.server.url}/auth/github?{urlencode({'next': next})}"
     return render(request, "sign_in.html", status=401, problem=problem, github=_offers_github(bot) and start)
 
 
@@ -70,7 +70,7 @@ def router(bot: Bot) -> APIRouter:
         github, state = bot.settings.github, secrets.token_urlsafe(24)
         query = {
             "client_id": github.client_id,
-            "redirect_uri": sessions.base_url(bot) + CALLBACK,
+            "redirect_uri": bot.settings.server.url + CALLBACK,
             "state": state,
         }
         response = RedirectResponse(f"{github.web_url}/login/oauth/authorize?{urlencode(query)}", 303)
@@ -113,7 +113,7 @@ async def _identify(bot: Bot, code: str) -> Holder:
         reply = await client.open(
             httpx.URL(f"{github.web_url}/login/oauth/access_token"),
             headers={"Accept": "application/json", "Content-Type": "application/x-www-form-urlencoded"},
-            body=urlencode({**form, "redirect_uri": sessions.base_url(bot) + CALLBACK}).encode(),
+            body=urlencode({**form, "redirect_uri": bot.settings.server.url + CALLBACK}).encode(),
         )
         await reply.aread()
         grant = one(_Grant, reply)

@@ -1,16 +1,24 @@
-"""`launchrail runners`, which lists them when it is given no subcommand."""
+"""`launchrail runners` lists them, and its subcommands add and manage them."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import quote, urlsplit
 
 import typer
 
+from launchrail.commands.arguments import AsJson
+from launchrail.errors import Exit, Failure
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
 app = typer.Typer(name="runners")
+
+Runner = Annotated[str, typer.Argument(help="Its name or number.")]
+Slots = Annotated[int | None, typer.Option(min=0, max=1024, help="Jobs of this weight at once.")]
 
 
 @app.callback(invoke_without_command=True)
-def runners(
-    context: typer.Context, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
-) -> None:
+def runners(context: typer.Context, as_json: AsJson = False) -> None:
     """List the runners and the jobs that wait for them."""
     if context.invoked_subcommand:
         return
@@ -25,3 +33,120 @@ def runners(
         terminal.print_json({"runners": found, "queue": queue})
     else:
         showing.runners(found, queue)
+
+
+@app.command()
+def add(
+    repo: Annotated[
+        list[str] | None, typer.Option(help="Serve only these, such as acme/*. Repeatable.")
+    ] = None,
+    pool: Annotated[str | None, typer.Option(help="Print a key for this autoscaled pool instead.")] = None,
+    valid_for: Annotated[str, typer.Option(help="How long the token can be used, up to 30d.")] = "1h",
+) -> None:
+    """Print the one command to run on a new machine."""
+    from launchrail.client import connect
+    from launchrail_protocol.admin import MAX_PATTERNS, Invitation, NewPool, NewRunner
+
+    if len(repo or []) > MAX_PATTERNS:
+        raise Failure(f"A runner takes up to {MAX_PATTERNS} patterns. Use one such as acme/*.", Exit.USAGE)
+    request = NewRunner(repositories=repo or [], valid_for=_seconds(valid_for))
+    client = connect()
+    if pool is not None:
+        path = f"/pools/{quote(pool, safe='')}/key"
+        key = client.call(Invitation, "POST", path, NewPool(repositories=request.repositories))
+        typer.echo(key.secret)
+        typer.echo(
+            "Each new runner of the pool passes this key to `launchrail runners join --token`.", err=True
+        )
+        return
+    invitation = client.call(Invitation, "POST", "/runners/tokens", request)
+    url = client.url if client.remote and _is_local(invitation.url) else invitation.url
+    typer.echo(f"launchrail runner --url {url} --token {invitation.secret}")
+    served = ", ".join(invitation.repositories) or "all repositories"
+    typer.echo(
+        f"Run that on the new machine within {valid_for}. It works once, and is for {served}.", err=True
+    )
+    if _is_local(url):
+        typer.echo("Only this machine reaches that address. For others, set server.public_url.", err=True)
+
+
+@app.command()
+def join(
+    url: Annotated[str, typer.Option(envvar="LAUNCHRAIL_URL", help="The bot's address.")],
+    token: Annotated[
+        str, typer.Option(envvar="LAUNCHRAIL_ENROLMENT_TOKEN", help="A token, or a pool's key.")
+    ],
+) -> None:
+    """Enrol this machine and exit, so that a service can start it with `launchrail runner` alone."""
+    import asyncio
+
+    from launchrail.services import open_machine
+    from launchrail_protocol.home import launchrail_home
+    from launchrail_runner import enrolment
+
+    with open_machine(launchrail_home()) as machine:
+        membership = asyncio.run(enrolment.join(machine, url, token))
+    typer.echo(f"Enrolled as runner {membership.runner}. Start it with `launchrail runner`.")
+
+
+@app.command()
+def drain(runner: Runner) -> None:
+    """Let a runner finish its jobs and take no more."""
+    _act("runners", runner, "drain")
+
+
+@app.command()
+def resume(runner: Runner) -> None:
+    """Let a drained runner take jobs again."""
+    _act("runners", runner, "resume")
+
+
+@app.command()
+def revoke(
+    name: Annotated[str, typer.Argument(help="A runner's name or number, or a pool's name.")],
+    pool: Annotated[bool, typer.Option("--pool", help="Revoke a pool's key and all its runners.")] = False,
+) -> None:
+    """Shut a runner out now. Its jobs go to others; drain it first to keep their work."""
+    _act("pools" if pool else "runners", name, "revoke")
+
+
+@app.command()
+def budget(
+    runner: Runner,
+    coding: Slots = None,
+    verify: Slots = None,
+    light: Slots = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Go back to its own settings.")] = False,
+) -> None:
+    """Set how many jobs a runner takes at once, without restarting it."""
+    from launchrail_protocol.admin import Budget
+
+    given = {"coding": coding, "verify": verify, "light": light}
+    slots = {weight: count for weight, count in given.items() if reset or count is not None}
+    if not slots:
+        raise Failure("Give --coding, --verify or --light with a number, or --reset.", Exit.USAGE)
+    _act("runners", runner, "budget", Budget.model_validate({"slots": slots}))
+
+
+def _act(group: str, name: str, verb: str, body: "BaseModel | None" = None) -> None:
+    from launchrail.client import connect
+    from launchrail_protocol.admin import Done
+
+    typer.echo(connect().call(Done, "POST", f"/{group}/{quote(name, safe='')}/{verb}", body).message)
+
+
+def _seconds(text: str) -> float:
+    from launchrail_protocol.admin import MAX_TOKEN_SECONDS
+    from launchrail_protocol.durations import parse_duration
+
+    try:
+        seconds = parse_duration(text)
+    except ValueError as error:
+        raise Failure(f"--valid-for: {error}.", Exit.USAGE) from None
+    if not 0 < seconds <= MAX_TOKEN_SECONDS:
+        raise Failure("--valid-for: give a time of up to 30d.", Exit.USAGE)
+    return seconds
+
+
+def _is_local(url: str) -> bool:
+    return urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")

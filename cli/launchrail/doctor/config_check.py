@@ -8,7 +8,7 @@ from launchrail_bot.missions.config import RepoConfig
 from launchrail_protocol.validation import InputError
 from launchrail_protocol.yaml_input import MAX_BYTES
 
-NAMES = ("agent.yml", "agent.yaml")
+NAMES = [Path(path).name for path in agent_yml.PATHS]
 PROFILES = Path(profiles.FOLDER).name
 
 

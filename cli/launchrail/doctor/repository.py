@@ -18,7 +18,6 @@ from launchrail_bot.forge import ForgeRefused, ForgeUnavailable, Source
 from launchrail_bot.github.app import FULL_NAME
 from launchrail_bot.github.credentials import Grant
 from launchrail_bot.inputs import agent_yml
-from launchrail_bot.intake.rulebook import CONFIG_FILES
 from launchrail_bot.local.source import LocalSource, find_repository
 from launchrail_bot.missions.facts import Project
 from launchrail_bot.settings import BotSettings
@@ -87,7 +86,7 @@ async def _open(
             )
         token = await app.credentials.token(Grant(found.installation, int(found.key), "fetch"), found.name)
         login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-        project = Project(id=0, forge="github", **found.model_dump(exclude={"default_branch"}))
+        project = Project(id=0, forge="github", **found.model_dump())
         url = f"{settings.github.web_url}/{found.name}.git"
         yield _Target(
             ProjectRef(id=0, name=found.name, public=found.public, url=found.url),
@@ -114,7 +113,7 @@ async def _as_added(path: Path, settings: BotSettings, home: Path) -> tuple[str,
 async def _try(report: Report, target: _Target, machine: Machine) -> None:
     branch = await target.source.default_branch()
     files = await target.source.files(branch.commit)
-    path = next((each for each in CONFIG_FILES if each in files), agent_yml.PATH)
+    path = agent_yml.path_among(files)
     config = agent_yml.read_config(await target.source.read_file(branch.commit, path), path)
     recipe = Recipe.model_validate({**config.recipe.model_dump(), **target.overrides})
     report.ok(f"{path} is valid on {branch.name}." if path in files else f"{branch.name} has no {path}.")

@@ -100,9 +100,7 @@ async def test_the_log_storage_gets_no_token(api, mocked):
         302, headers={"location": "https://logs.example/5"}
     )
     storage = api.get("https://logs.example/5").respond(text="##[error]Boom")
-    repository = Repository(
-        key="7", name="acme/shop", installation=3, public=True, default_branch="m", url=""
-    )
+    repository = Repository(key="7", name="acme/shop", installation=3, public=True, url="")
     failure = CiFinished(key="k", repository=repository, commit=COMMIT, name="ci", failed=True, check_run=5)
     assert "Boom" in await mocked.ci_excerpt(failure)
     assert "authorization" not in storage.calls.last.request.headers

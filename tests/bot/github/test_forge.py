@@ -3,6 +3,7 @@ import time
 import pytest
 
 from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.github import models
 from launchrail_bot.github.posting import tag
 from launchrail_bot.missions.facts import Annotation, Button, Check
 from launchrail_bot.notices import CiFinished, Thread
@@ -10,6 +11,11 @@ from tests.support.git_exchange import exchange
 
 PNG = b"\x89PNG\r\n\x1a\n" + b"pixels"
 SECRET = "ghp_" + "a1B2" * 9
+
+
+async def thread_of(app, project):
+    session = app.session(project.installation, int(project.key), project.name, "work")
+    return (await session.get(models.Issue, "issues/1")).thread()
 
 
 def check_on(commit, conclusion="failure", annotations=0, **fields):
@@ -22,16 +28,12 @@ def check_on(commit, conclusion="failure", annotations=0, **fields):
 
 
 @pytest.mark.parametrize("github", [False, True], indirect=True, ids=["github.com", "enterprise"])
-async def test_the_app_knows_itself_and_its_allowed_repositories(github, app, repo):
+async def test_the_app_knows_itself_and_its_allowed_repositories(github, app, forge, repo):
     github.create_repository("stranger/site")
     github.create_repository("acme/secret", installed=False)
-    identity = await app.identity()
-    assert (identity.slug, identity.owner, identity.bot.name) == (
-        github.app.slug,
-        "operator",
-        github.app.login,
-    )
-    assert identity.bot.email.startswith(f"{github.user(github.app.login).id}+")
+    identity = await forge.committer()
+    assert identity.name == github.app.login
+    assert identity.email.startswith(f"{github.user(github.app.login).id}+")
     assert [found.name for found in await app.repositories()] == ["acme/shop"]
     assert (await app.repository("ACME/shop")).key == str(repo.id)
     for name in ("stranger/site", "acme/secret", "acme/none", "acme/..", "shop"):
@@ -304,7 +306,7 @@ async def test_the_agent_reads_what_the_commander_could_see_from_trusted_people(
     issue.comment("helper[bot]", "Bot advice")
     repo.grant("colleague", "write")
     edited = issue.comment("colleague", "First words")
-    thread, until = await app.thread(project, 1), time.time()
+    thread, until = await thread_of(app, project), time.time()
     github.clock_offset = 30
     edited.edit("colleague", "Later words")
     issue.edit("reporter", body=f"{issue.body} Later body ![]({late})")
@@ -329,7 +331,7 @@ async def test_a_long_thread_keeps_its_newest_comments(app, project, forge, repo
     issue = repo.open_issue("maintainer", "Broken")
     for number in range(110):
         issue.comment("maintainer", f"Note {number}. " + "word " * 400)
-    text = (await forge.discussion(await app.thread(project, 1), time.time())).text
+    text = (await forge.discussion(await thread_of(app, project), time.time())).text
     assert "Note 109." in text
     assert "Note 0." not in text
     assert "left out for length" in text
@@ -337,7 +339,7 @@ async def test_a_long_thread_keeps_its_newest_comments(app, project, forge, repo
 
 async def test_a_thread_without_comments_costs_no_request(github, app, project, forge, repo):
     repo.open_issue("maintainer", "Broken", "Fix it")
-    thread = await app.thread(project, 1)
+    thread = await thread_of(app, project)
     await forge.permission("maintainer")
     github.requests.clear()
     assert "> Fix it" in (await forge.discussion(thread, time.time())).text

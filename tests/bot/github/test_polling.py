@@ -57,7 +57,7 @@ async def test_polling_and_webhooks_give_each_act_the_same_key(github, repo, for
     repo.add_check(github.app, "agent/verify", pull.head_sha, {"conclusion": "failure"})
     deployment = await forge.deploy(pull.head_sha, "staging", "m", again=False)
     repo.finish_deployment(repo.deployments[0], url="https://staging.example")
-    watched = Watched(heads=[pull.head_sha], pulls={pull.number: 0}, deployments={deployment: pull.head_sha})
+    watched = Watched(heads=[pull.head_sha], pulls={pull.number: 0}, deployments=[deployment])
 
     polled = [notice for notice in await poll(watched) if notice.kind != "branch"]
 
@@ -144,8 +144,7 @@ async def test_a_hundred_idle_repositories_stay_within_githubs_limits(api, mocke
 
     api.get(path__startswith="/repos/").mock(side_effect=listing)
     repositories = [
-        Repository(key=str(n), name=f"acme/r{n}", installation=3, public=False, default_branch="main", url="")
-        for n in range(100)
+        Repository(key=str(n), name=f"acme/r{n}", installation=3, public=False, url="") for n in range(100)
     ]
     cursors = {repository: Cursor.starting_at(0) for repository in repositories}
     rounds = []

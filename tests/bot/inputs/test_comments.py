@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from launchrail_bot.inputs.comments import MAX_COMMENT_CHARACTERS, Mistake, help_text, parse_comment
+from launchrail_bot.inputs.comments import MAX_COMMENT_CHARACTERS, Mistake, parse_comment
+from launchrail_bot.inputs.syntax import help_text
 from launchrail_bot.missions.commands import Command, Options, Verb
 
 

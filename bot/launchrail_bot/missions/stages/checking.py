@@ -112,10 +112,7 @@ def _holds_for_giving_up(decision: Decision) -> bool:
     mission = decision.mission
     if mission.work.signal not in GAVE_UP or mission.head_by_person:
         return False
-    reply = next(
-        (note.text for note in reversed(mission.notes) if note.source == "agent"), mission.work.summary
-    )
-    decision.hold(Reason.AGENT_GAVE_UP, reply, step="verify" if mission.work.head else "code")
+    decision.hold(Reason.AGENT_GAVE_UP, mission.last_reply, step="verify" if mission.work.head else "code")
     return True
 
 

@@ -197,9 +197,8 @@ def _branch_moved(decision: Decision, remote_head: str | None) -> None:
 def _answer_people(decision: Decision, report: CodeReport, asked_by_person: bool) -> None:
     mission = decision.mission
     if mission.pull and mission.review_comments and not mission.open_notes:
-        reply = next((note.text for note in reversed(mission.notes) if note.source == "agent"), "")
         for comment in mission.review_comments:
-            body = replies.review_answer(notes.answer_to(comment.id, reply), report.checkpoint)
+            body = replies.review_answer(notes.answer_to(comment.id, mission.last_reply), report.checkpoint)
             decision.emit(AnswerReview(pull=mission.pull.number, comment=comment.id, body=body))
         mission.review_comments = []
     elif asked_by_person and report.checkpoint is None and mission.work.head and mission.parent is None:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from launchrail_bot.missions.dossier import Dossier, failed_steps
+from launchrail_bot.missions.comparison import failed_steps
+from launchrail_bot.missions.dossier import Dossier
 from launchrail_bot.missions.facts import ReviewComment
 from launchrail_bot.missions.model import Child, Mission, Note, Reason, Request
 from launchrail_protocol.results import FailureKind, Subtask, VerifyReport

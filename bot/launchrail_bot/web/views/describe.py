@@ -4,8 +4,9 @@ import hashlib
 
 from launchrail_bot.missions import orders
 from launchrail_bot.missions.commands import Command, Verb
+from launchrail_bot.missions.comparison import failed_steps
 from launchrail_bot.missions.decision import Decision, World
-from launchrail_bot.missions.dossier import failed_steps, verify_report
+from launchrail_bot.missions.dossier import verify_report
 from launchrail_bot.missions.effects import Reply
 from launchrail_bot.missions.events import Commanded
 from launchrail_bot.missions.facts import Person, Project
@@ -84,7 +85,7 @@ def detail(tx: Transaction, viewer: Viewer, mission: Mission, may_act: bool) -> 
         version=digest(mission.model_dump_json()),
         request=mission.request.text,
         summary=work.summary,
-        reply=next((note.text for note in reversed(mission.notes) if note.source == "agent"), work.summary),
+        reply=mission.last_reply,
         next_step="" if mission.hold else advice.plain(status.next_step(mission), viewer, mission.id),
         actions=_actions(mission, viewer.person, tx.now) if may_act else [],
         base_branch=mission.base_branch,
