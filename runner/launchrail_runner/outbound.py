@@ -1,6 +1,7 @@
 """How the runner's own traffic gets out: the company's proxy and certificate authority."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies
@@ -10,9 +11,9 @@ from launchrail_runner.containment import hosts
 from launchrail_runner.containment.environment import CA_BUNDLE_NAME, ca_bundle
 
 
-def proxy_for(url: str) -> str | None:
+def proxy_for(url: str, environ: Mapping[str, str] | None = None) -> str | None:
     """A proxy would take a loopback address for its own, so those are always direct."""
-    address, proxies = urlsplit(url), getproxies()
+    address, proxies = urlsplit(url), getproxies() if environ is None else _proxies_in(environ)
     host = hosts.canonical(address.hostname or "")
     port = address.port or (443 if address.scheme == "https" else 80)
     via = proxies.get(address.scheme) or proxies.get("all")
@@ -21,6 +22,13 @@ def proxy_for(url: str) -> str | None:
     if hosts.bypasses_proxy(proxies.get("no", ""), host, port):
         return None
     return via if "://" in via else f"http://{via}"
+
+
+def _proxies_in(environ: Mapping[str, str]) -> dict[str, str]:
+    return {
+        kind: environ.get(f"{kind}_proxy") or environ.get(f"{kind.upper()}_PROXY", "")
+        for kind in ("http", "https", "all", "no")
+    }
 
 
 def authorities(ca_file: Path | None, folder: Path) -> Path | None:

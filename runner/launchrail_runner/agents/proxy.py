@@ -9,14 +9,13 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from urllib.parse import urlsplit
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import h11
 import httpx
 
 from launchrail_runner.agents.credentials import Key
 from launchrail_runner.agents.failures import Refusal, Refusals, reset_time
+from launchrail_runner.outbound import proxy_for
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
 MAX_ERROR_BYTES = 64 * 1024
@@ -201,19 +200,6 @@ async def model_proxy(key: Key, paths: str, environ: Mapping[str, str]) -> Async
             yield proxy
 
 
-def outbound_proxy(url: str, environ: Mapping[str, str]) -> str | None:
-    def variable(name: str) -> str:
-        return environ.get(name) or environ.get(name.upper(), "")
-
-    address = urlsplit(url)
-    via = variable(f"{address.scheme}_proxy") or variable("all_proxy")
-    if not via or address.hostname in ("localhost", "127.0.0.1", "::1"):
-        return None
-    if proxy_bypass_environment(address.netloc, {"no": variable("no_proxy")}):
-        return None
-    return via if "://" in via else f"http://{via}"
-
-
 def _client(url: str, environ: Mapping[str, str]) -> httpx.AsyncClient:
     trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if url.startswith("https:"):
@@ -221,5 +207,5 @@ def _client(url: str, environ: Mapping[str, str]) -> httpx.AsyncClient:
         trust.load_default_certs()
         if company_file := environ.get("SSL_CERT_FILE"):
             trust.load_verify_locations(company_file)
-    via = outbound_proxy(url, environ)
+    via = proxy_for(url, environ)
     return httpx.AsyncClient(proxy=via, verify=trust, trust_env=False, timeout=_TIMEOUT)

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from launchrail_runner.agents import proxy as proxy_module
 from launchrail_runner.agents.credentials import Key
-from launchrail_runner.agents.proxy import model_proxy, outbound_proxy
+from launchrail_runner.agents.proxy import model_proxy
 from launchrail_runner.agents.vendors import APIS
 from tests.support.turns import until
 
@@ -114,17 +114,13 @@ async def test_https_proxy_is_used(upstream):
     assert KEY not in upstream.heads[0]
 
 
-@pytest.mark.parametrize(
-    ("url", "exempt", "via"),
-    [
-        ("https://model.example", "", "http://proxy.example"),
-        ("https://model.example:8443", "other, .example", None),
-        ("https://model.example", "*", None),
-        ("https://localhost", "", None),
-    ],
-)
-def test_no_proxy_is_honoured(url, exempt, via):
-    assert outbound_proxy(url, {"https_proxy": "proxy.example", "NO_PROXY": exempt}) == via
+async def test_a_network_in_no_proxy_is_reached_directly(upstream):
+    async with upstream.listening() as address:
+        environ = {"HTTP_PROXY": address, "NO_PROXY": "127.0.0.0/8"}
+        async with client_through_proxy("http://127.0.0.2:1", environ) as client:
+            response = await client.post("/v1/messages")
+
+    assert (response.status_code, upstream.heads) == (502, [])
 
 
 @pytest.mark.parametrize(("trusted", "status"), [(True, 200), (False, 502)])
