@@ -29,3 +29,13 @@ def test_a_link_that_the_agent_left_is_removed_and_never_followed(link, tmp_path
 
     assert not planted.is_symlink()
     assert os.listdir(outside) == ["precious"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="paths are too short there")
+def test_very_deep_folders_do_not_stop_the_next_turn(tmp_path):
+    deep = folder = state_folder(tmp_path, "cli", ())
+    for _ in range(600):
+        (deep := deep / "a").mkdir()
+
+    assert state_folder(tmp_path, "cli", ()) == folder
+    assert os.listdir(folder) == []
