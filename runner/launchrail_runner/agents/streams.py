@@ -4,41 +4,22 @@ import asyncio
 import codecs
 import json
 import re
-import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
 from launchrail_runner.containment.base import LINE_LIMIT
+from launchrail_runner.containment.output import read_chunks
 
 Message = dict[str, Any]
 
 _CHUNK_BYTES = 64 * 1024
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-# After a process ends, a child that it left behind may hold the pipe, and even go on writing.
-_SECONDS_AFTER_EXIT = 2.0
-_BYTES_AFTER_EXIT = 3 * LINE_LIMIT
 
 
 async def read_text(stream: asyncio.StreamReader, exited: asyncio.Future[int]) -> AsyncIterator[str]:
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-    seconds_left, bytes_left = _SECONDS_AFTER_EXIT, _BYTES_AFTER_EXIT
-    while seconds_left > 0 and bytes_left > 0:
-        read = asyncio.ensure_future(stream.read(_CHUNK_BYTES))
-        try:
-            either: list[asyncio.Future[Any]] = [read, exited]
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-            if not read.done():
-                began = time.monotonic()
-                await asyncio.wait([read], timeout=seconds_left)
-                seconds_left -= time.monotonic() - began
-            chunk = read.result() if read.done() else b""
-        finally:
-            read.cancel()
-        if not chunk:
-            break
-        if exited.done():
-            bytes_left -= len(chunk)
+    async for chunk in read_chunks(stream, exited, _CHUNK_BYTES):
         if text := decoder.decode(chunk):
             yield text
     if text := decoder.decode(b"", final=True):

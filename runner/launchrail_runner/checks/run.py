@@ -9,15 +9,12 @@ from launchrail_protocol.results import FailureKind, JobFailed, Problem, StepRep
 from launchrail_runner.checks.output import Decoder, Transcript, excerpt
 from launchrail_runner.checks.problems import extract
 from launchrail_runner.checks.problems.junit import JUnitReports
-from launchrail_runner.containment.base import LINE_LIMIT, Process, Sandbox
+from launchrail_runner.containment.base import Process, Sandbox
+from launchrail_runner.containment.output import read_chunks
 
 Log = Callable[[str], Awaitable[None]]
 
 CHUNK = 1024 * 1024
-# A daemon may hold the pipe after the command has ended. What the command itself wrote is by then
-# buffered, so reading stops after this much waiting in all, or after more than the buffers can hold.
-LINGER_SECONDS = 1.0
-LINGER_BYTES = 2 * LINE_LIMIT + 2 * 1024 * 1024
 
 
 async def run_command(
@@ -60,7 +57,7 @@ async def run_command(
     return report.model_copy(update={"outcome": "failed", "output": shown, "problems": problems})
 
 
-async def start(sandbox: Sandbox, command: str | list[str], env: Mapping[str, str] | None) -> Process:
+async def start(sandbox: Sandbox, command: str | list[str], env: Mapping[str, str] | None = None) -> Process:
     """With no input, so that a prompt ends and does not wait."""
     try:
         process = await sandbox.start(command, env=env, merge_stderr=True)
@@ -80,23 +77,10 @@ async def follow(process: Process, transcript: Transcript, log: Log) -> int:
             await log(text)
 
     ended = asyncio.ensure_future(process.wait())
-    reading = asyncio.ensure_future(process.stdout.read(CHUNK))
-    seconds_left, bytes_left = LINGER_SECONDS, LINGER_BYTES
     try:
-        while bytes_left > 0:
-            await asyncio.wait([reading, ended], return_when=asyncio.FIRST_COMPLETED)
-            await asyncio.sleep(0)  # lets a read of buffered output finish
-            if not reading.done():
-                since = time.monotonic()
-                await asyncio.wait([reading], timeout=max(seconds_left, 0))
-                seconds_left -= time.monotonic() - since
-            if not reading.done() or not (chunk := reading.result()):
-                break
-            bytes_left -= len(chunk) if ended.done() else 0
+        async for chunk in read_chunks(process.stdout, ended, CHUNK):
             await emit(chunk)
-            reading = asyncio.ensure_future(process.stdout.read(CHUNK))
         await emit(b"", final=True)
         return await ended
     finally:
-        reading.cancel()
         ended.cancel()

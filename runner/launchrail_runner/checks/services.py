@@ -1,7 +1,7 @@
 """Databases and the like, started afresh inside a job's sandbox."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from launchrail_protocol.recipe import Service, on_platform
@@ -24,7 +24,6 @@ async def running(
     platform: Platform,
     log: Log,
     *,
-    env: Mapping[str, str] | None = None,
     ready_seconds: float = READY_SECONDS,
 ) -> AsyncIterator[None]:
     """Starts each service once the one before it is ready, and stops them all afterwards."""
@@ -38,22 +37,21 @@ async def running(
                     f"Service {number} has no `{'ready' if command else 'run'}` command for {platform}. "
                     "Give it one in .github/agent.yml.",
                 )
-            one = _Service(f"Service {number}", sandbox, env)
+            one = _Service(f"Service {number}", sandbox)
             await stack.enter_async_context(one.started(command, ready, log, ready_seconds))
         yield
 
 
 class _Service:
-    def __init__(self, name: str, sandbox: Sandbox, env: Mapping[str, str] | None) -> None:
+    def __init__(self, name: str, sandbox: Sandbox) -> None:
         self._name = name
         self._sandbox = sandbox
-        self._env = env
         self._output = Transcript()
         self._last_probe = Transcript()
 
     @asynccontextmanager
     async def started(self, command: str, ready: str | None, log: Log, seconds: float) -> AsyncIterator[None]:
-        process = await start(self._sandbox, command, self._env)
+        process = await start(self._sandbox, command)
         following = asyncio.create_task(self._report_end(follow(process, self._output, log), log))
         try:
             if ready:
@@ -92,7 +90,7 @@ class _Service:
 
     async def _probe(self, ready: str) -> bool:
         output = Transcript()
-        process = await start(self._sandbox, ready, self._env)
+        process = await start(self._sandbox, ready)
         try:
             async with asyncio.timeout(PROBE_SECONDS):
                 exit_code = await follow(process, output, _discard)

@@ -75,7 +75,7 @@ async def test_huge_output_reaches_the_log_in_bounded_memory(piece, sandbox, scr
 async def test_a_slow_log_loses_nothing_of_a_command_that_has_ended(
     sandbox, script, log, workdir, monkeypatch
 ):
-    monkeypatch.setattr("launchrail_runner.checks.run.LINGER_SECONDS", 0.2)
+    monkeypatch.setattr("launchrail_runner.containment.output.LINGER_SECONDS", 0.2)
 
     async def slow(text):
         await asyncio.sleep(0.1)
