@@ -9,6 +9,8 @@ from pydantic import Field
 from launchrail_protocol.agents import AgentIdentity, Signal, Usage
 from launchrail_protocol.wire import Commit, Platform, Wire
 
+MAX_LISTED_FILES = 3000  # in one report
+
 
 class FailureKind(StrEnum):
     """Why a job could not do its step. A failing test is a report, not a failure."""

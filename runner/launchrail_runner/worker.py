@@ -6,14 +6,13 @@ if __name__ == "__main__":
     gc.disable()  # imports make little garbage, and looking for it is a tenth of their time
 
 import asyncio
-import traceback
 
 from launchrail_protocol.jobs import CodeJob, PlanJob, ReviewJob, VerifyJob
-from launchrail_protocol.results import Failure, FailureKind, JobFailed, JobResult
+from launchrail_protocol.results import JobResult
 from launchrail_runner import messages
 from launchrail_runner.pool import Channel, connect_to_supervisor
 from launchrail_runner.steps import code, plan, review, verify
-from launchrail_runner.steps.context import JobContext
+from launchrail_runner.steps.context import JobContext, failure_of
 
 
 async def main() -> None:
@@ -42,13 +41,8 @@ async def _run(context: JobContext) -> JobResult:
                 return context.result(await review.run(context, job))
             case PlanJob():
                 return context.result(await plan.run(context, job))
-    except JobFailed as error:
-        return context.result(None, error.failure)
     except Exception as error:
-        output = traceback.format_exc()
-        return context.result(
-            None, Failure(kind=FailureKind.CRASH, message=f"The runner failed: {error}", output=output)
-        )
+        return context.result(None, failure_of(error))
 
 
 if __name__ == "__main__":

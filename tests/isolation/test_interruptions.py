@@ -117,3 +117,16 @@ def test_worktrees_stay_for_the_same_bot_and_are_set_aside_for_another(rail):
 
     assert not machine.folders.missions.exists()
     assert [file.read_text() for file in machine.folders.root.glob("earlier-bot-*/m/1/work/*")] == [DISCOUNT]
+
+
+def test_a_fault_of_the_runner_while_it_delivers_is_salvaged(rail, monkeypatch):
+    def fail(*_):
+        raise ValueError("an unforeseen fault")
+
+    repo = rail.start()
+    monkeypatch.setattr(Worktree, "changed_files", fail)
+
+    issue = rail.ask("/agent add a discount", GOOD)
+
+    assert "an unforeseen fault" in rail.reply(issue)
+    assert repo.read(rail.mission().checkpoint.location, "shop.py") == DISCOUNT

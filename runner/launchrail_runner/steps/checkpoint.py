@@ -6,16 +6,23 @@ from contextlib import suppress
 from launchrail_protocol import fleet
 from launchrail_protocol.jobs import CodeJob, Identity
 from launchrail_protocol.masking import mask
-from launchrail_protocol.results import Checkpoint, CodeReport, Failure, FailureKind, JobFailed, JobResult
+from launchrail_protocol.results import (
+    MAX_LISTED_FILES,
+    Checkpoint,
+    CodeReport,
+    Failure,
+    FailureKind,
+    JobFailed,
+    JobResult,
+)
 from launchrail_protocol.wire import NO_COMMIT
 from launchrail_runner.messages import AskSalvageBranch, Upload
-from launchrail_runner.steps.context import JobContext, NotGranted, in_thread
+from launchrail_runner.steps.context import JobContext, NotGranted, failure_of, in_thread
 from launchrail_runner.workspace import guard
 from launchrail_runner.workspace.remote import PushOutcome, RemoteRefused
 from launchrail_runner.workspace.worktree import Worktree
 
 MAX_SUBJECT = 72
-MAX_LISTED_FILES = 3000
 # In a commit's message these would close an issue, notify someone or keep CI from running.
 ACTS_ON_GITHUB = re.compile(r"[#@\[]|://|(?i:gh-\d|skip-checks)")
 UNSIGNED = "This repository requires signed commits. The operator can set runner.signing."
@@ -39,10 +46,8 @@ class Checkpointer:
             if commit == (job.branch_head or job.base):
                 return self._delivered(commit, self._result(None))
             return await self._push_result(commit)
-        except JobFailed as error:
-            return await self._salvage(error.failure)
-        except OSError as error:
-            return await self._salvage(Failure(kind=FailureKind.CRASH, message=f"The runner failed: {error}"))
+        except Exception as error:
+            return await self._salvage(failure_of(error))
 
     async def salvage(self, failure: Failure | None) -> JobResult:
         """The turn failed, was cut short or ended in a question."""

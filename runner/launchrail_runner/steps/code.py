@@ -1,18 +1,17 @@
 """The author's step: prepare the worktree, run the agent, and leave a checkpoint however that ends."""
 
 import re
-import traceback
 
 from launchrail_protocol.agents import Signal
 from launchrail_protocol.jobs import CodeJob, Message
-from launchrail_protocol.results import CodeReport, Failure, FailureKind, JobFailed, JobResult
+from launchrail_protocol.results import CodeReport, FailureKind, JobFailed, JobResult
 from launchrail_runner.agents.base import Ended, TurnRequest
 from launchrail_runner.checks.problems import extract_mentions
 from launchrail_runner.containment.base import SandboxSpec
 from launchrail_runner.messages import Download
 from launchrail_runner.steps import conversation, prompting
 from launchrail_runner.steps.checkpoint import Checkpointer
-from launchrail_runner.steps.context import JobContext, in_thread
+from launchrail_runner.steps.context import JobContext, failure_of, in_thread
 from launchrail_runner.steps.workbench import Workbench
 from launchrail_runner.workspace.spare import Spare
 from launchrail_runner.workspace.worktree import UnsavedWork, Worktree
@@ -27,12 +26,8 @@ async def run(context: JobContext, job: CodeJob) -> JobResult:
     if failure is None:
         try:
             await context.until_ended(step.work())
-        except JobFailed as error:
-            failure = error.failure
         except Exception as error:
-            failure = Failure(
-                kind=FailureKind.CRASH, message=f"The runner failed: {error}", output=traceback.format_exc()
-            )
+            failure = failure_of(error)
     report = step.report.model_copy(update={"session": context.progress.session})
     if not context.progress.prepared:
         return context.result(report, failure)

@@ -1,6 +1,7 @@
 """What a step has to work with: its job, its log, its sandboxes, and the line to the supervisor."""
 
 import asyncio
+import traceback
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from functools import cached_property
@@ -30,6 +31,14 @@ MAX_REMOTE_PAUSE = 10
 class NotGranted(JobFailed):
     def __init__(self, message: str) -> None:
         super().__init__(FailureKind.PUSH_REFUSED, message)
+
+
+def failure_of(error: Exception) -> Failure:
+    """Anything but JobFailed is a fault of the runner's own, and comes with its traceback."""
+    if isinstance(error, JobFailed):
+        return error.failure
+    output = "".join(traceback.format_exception(error))
+    return Failure(kind=FailureKind.CRASH, message=f"The runner failed: {error}", output=output)
 
 
 async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

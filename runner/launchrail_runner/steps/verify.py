@@ -5,7 +5,14 @@ from dataclasses import replace
 
 from launchrail_protocol.jobs import VerifyJob
 from launchrail_protocol.recipe import VerifyStep
-from launchrail_protocol.results import Change, FailureKind, JobFailed, StepReport, VerifyReport
+from launchrail_protocol.results import (
+    MAX_LISTED_FILES,
+    Change,
+    FailureKind,
+    JobFailed,
+    StepReport,
+    VerifyReport,
+)
 from launchrail_runner.checks.detect import Toolchain, steps_for
 from launchrail_runner.checks.inventory.base import is_test_file
 from launchrail_runner.checks.lacking import lacking
@@ -17,7 +24,6 @@ from launchrail_runner.steps.workbench import Workbench
 from launchrail_runner.workspace.checkout import Overlay
 from launchrail_runner.workspace.mirror import Mirror
 
-MAX_LISTED_FILES = 3000
 RERUN_WITHIN = 0.45  # of the time limit
 HEADINGS = {"change": "Verify", "baseline": "Verify the base", "proof": "Proof: the base with the tests of"}
 
