@@ -9,12 +9,9 @@ from typing import Any, TypeVar, get_origin
 import yaml
 from pydantic import BaseModel
 
-from launchrail_protocol.durations import Duration
 from launchrail_protocol.home import write_private
 from launchrail_protocol.validation import Document, InputError, types_at, unknown_key, validate
 from launchrail_protocol.yaml_input import MAX_BYTES, compose, decode, parse
-
-__all__ = ["FILE_NAME", "SECTIONS", "Duration", "load_settings", "update_settings"]
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -13,8 +13,6 @@ from pydantic import BaseModel
 
 from launchrail_protocol.validation import Document, InputError, KeyPath, shown, validate
 
-__all__ = ["BareBoolean", "InputError", "compose", "decode", "load", "parse"]
-
 M = TypeVar("M", bound=BaseModel)
 
 MAX_BYTES = 256 * 1024

@@ -5,7 +5,7 @@ import pytest
 from pydantic import BaseModel, SecretStr
 
 from launchrail_protocol.config_file import load_settings, update_settings
-from launchrail_protocol.yaml_input import InputError
+from launchrail_protocol.validation import InputError
 
 
 class GitHub(BaseModel):

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from launchrail_protocol.durations import Duration
+from launchrail_protocol.validation import InputError
 from launchrail_protocol.wire import Wire
-from launchrail_protocol.yaml_input import MAX_BYTES, InputError, load
+from launchrail_protocol.yaml_input import MAX_BYTES, load
 
 
 class Inner(Wire):

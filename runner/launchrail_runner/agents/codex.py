@@ -20,7 +20,7 @@ from launchrail_runner.agents.base import (
     Used,
 )
 from launchrail_runner.agents.codex_config import write_config
-from launchrail_runner.agents.content import shorten, strict_schema, text_of, tool_detail
+from launchrail_runner.agents.content import shorten, text_of, tool_detail
 from launchrail_runner.agents.failures import Refusal
 from launchrail_runner.agents.launch import Invocation, Launch
 from launchrail_runner.agents.signals import read_reply
@@ -143,7 +143,7 @@ class CodexTurn(ProcessTurn):
             "threadId": self._thread,
             "input": content,
             "sandboxPolicy": {"type": "readOnly"} if self._read_only else _OUR_SANDBOX,
-            "outputSchema": request.reply_schema and strict_schema(request.reply_schema),
+            "outputSchema": request.reply_schema,
         }
         self._turn = (await self._call("turn/start", turn))["turn"]["id"]
 

@@ -63,17 +63,3 @@ def text_of(content: Any) -> str:
     if isinstance(content, dict):
         return text_of(content.get("text") or content.get("content"))
     return content if isinstance(content, str) else ""
-
-
-def strict_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """OpenAI takes a schema only if each object is closed, requires all it names, and has no defaults."""
-    strict = {key: value for key, value in schema.items() if key != "default"}
-    for key in strict.keys() & {"properties", "$defs", "definitions"}:
-        strict[key] = {name: strict_schema(inner) for name, inner in strict[key].items()}
-    if "anyOf" in strict:
-        strict["anyOf"] = [strict_schema(inner) for inner in strict["anyOf"]]
-    if "items" in strict:
-        strict["items"] = strict_schema(strict["items"])
-    if "properties" in strict:
-        strict |= {"required": list(strict["properties"]), "additionalProperties": False}
-    return strict

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from launchrail_protocol.masking import MIN_KNOWN_LENGTH
 from launchrail_runner.agents.settings import AgentConfigError, AgentSettings
 from launchrail_runner.agents.vendors import SUBSCRIPTION_TOKEN_VARIABLE, KnownCli, ModelApi
 
 _SECRET_NAME = re.compile(r"key|token|secret|passw|authorization", re.IGNORECASE)
 _TOKEN_IN_LOGIN = re.compile(r'"[^"]*(?:token|key)"\s*:\s*"([^"]+)"', re.IGNORECASE)
-# Masking something shorter, such as MAX_TOKENS=4096, would garble ordinary output.
-MIN_SECRET_LENGTH = 8
 
 
 @dataclass(frozen=True)
@@ -116,4 +115,4 @@ def secret_values(settings: AgentSettings, credential: Credential | None, cli: K
         values.append(credential.value)
     if isinstance(credential, Login) and cli and (login := credential.folder / cli.login_file).is_file():
         values += _TOKEN_IN_LOGIN.findall(login.read_text(errors="replace"))
-    return [value for value in dict.fromkeys(values) if len(value) >= MIN_SECRET_LENGTH]
+    return [value for value in dict.fromkeys(values) if len(value) >= MIN_KNOWN_LENGTH]

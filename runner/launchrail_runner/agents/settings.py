@@ -1,6 +1,5 @@
 """One entry under `runner.agents` in the operator's configuration."""
 
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -14,6 +13,8 @@ from pydantic import (
     model_validator,
 )
 
+from launchrail_runner.containment.settings import HostPath
+
 Driver = Literal["claude", "codex", "gemini", "acp", "command"]
 
 
@@ -25,7 +26,6 @@ def _web_address(url: str) -> str:
 
 
 WebAddress = Annotated[str, AfterValidator(_web_address)]
-UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 ServerName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")]
 
 
@@ -59,11 +59,11 @@ class AgentSettings(_Strict):
     env: dict[str, str] = {}
     mcp_servers: dict[ServerName, McpServer] = {}
     api_key: SecretStr | None = None
-    api_key_file: UserPath | None = None
+    api_key_file: HostPath | None = None
     subscription_token: SecretStr | None = None
-    login_folder: UserPath | None = None
+    login_folder: HostPath | None = None
     allowed_hosts: list[str] = []
-    readable: list[UserPath] = []
+    readable: list[HostPath] = []
 
     @field_validator("command", mode="before")
     @classmethod

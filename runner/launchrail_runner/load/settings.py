@@ -4,10 +4,10 @@ import os
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from launchrail_protocol.admin import MAX_SLOTS
 from launchrail_protocol.wire import Weight
 
 CORES_PER_CODING_JOB = 8
-MAX_SLOTS = 1024
 
 
 def default_coding_jobs() -> int:

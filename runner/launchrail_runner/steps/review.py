@@ -51,7 +51,7 @@ async def _run(context: JobContext, job: ReviewJob) -> ReviewReport:
     context.start_clock()
     prompt = await in_thread(_prompt, context, job)
     verdict = await reading.read_and_reply(context, job, job.commit, prompt, Verdict, SCHEMA)
-    files = set(context.mirror.files(job.commit)) if verdict.findings else set()
+    files = set(context.mirror.tree(job.commit).files) if verdict.findings else set()
     findings = [
         Finding(
             id=None if each.id is None else str(each.id),

@@ -40,7 +40,6 @@ class ChangedFile:
     old_path: str  # the same as `path` unless it was renamed
     added: int
     removed: int
-    binary: bool = False
 
 
 class Tree:
@@ -143,12 +142,6 @@ class Mirror:
             self._trees = dict(list(self._trees.items())[-3:])
         return self._trees.setdefault(commit, Tree(self._git, checked(commit)))
 
-    def files(self, commit: str) -> list[str]:
-        return self.tree(commit).files
-
-    def read(self, commit: str, path: str) -> bytes | None:
-        return self.tree(commit).read(path)
-
     def merge_base(self, one: str, other: str) -> str | None:
         """None where the two share no history."""
         outcome = self._git.attempt("merge-base", checked(one), checked(other))
@@ -229,8 +222,7 @@ def changed_files(git: Git, base: str, commit: str) -> list[ChangedFile]:
         added, removed, _ = next(counts).split("\t", 2)
         if change.status == "R":
             next(counts), next(counts)
-        binary = added == "-"
         status = _STATUSES.get(change.status, "modified")
-        sizes = (0, 0) if binary else (int(added), int(removed))
-        files.append(ChangedFile(status, printable(change.path), printable(change.old_path), *sizes, binary))
+        sizes = (0, 0) if added == "-" else (int(added), int(removed))  # "-" is for a binary file
+        files.append(ChangedFile(status, printable(change.path), printable(change.old_path), *sizes))
     return files

@@ -27,12 +27,12 @@ from launchrail_demo.model.server import ScriptedModel
 from launchrail_protocol.agents import Signal
 from launchrail_protocol.results import FailureKind
 from launchrail_runner.agents.base import Ended, SessionLost, ToolOutput, ToolUse, Used
+from launchrail_runner.steps.reading import strict_schema
 from tests.support.clis import CLI_NAMES, MODEL_KEY, cli_settings
 from tests.support.turns import agent_from, until
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
-FINDING = {"type": "object", "properties": {"path": {"type": "string"}, "message": {"type": "string"}}}
-SCHEMA = {"type": "object", "properties": {"findings": {"type": "array", "items": FINDING}}}
+SCHEMA = strict_schema("findings", {"path": {"type": "string"}, "message": {"type": "string"}})
 MCP_SERVER = """
 import json, sys
 for line in sys.stdin:

@@ -34,7 +34,7 @@ def test_a_server_that_refuses_commit_ids_is_asked_for_branches_and_pull_request
     moves = b"create refs/pull/7/head fork\ndelete refs/heads/fork\n"
     project.git(project.upstream, "update-ref", "--stdin", stdin=moves)
     project.mirror.fetch(project.remote, [old, forked])
-    assert project.mirror.read(forked, "b") == b"1"
+    assert project.mirror.tree(forked).read("b") == b"1"
     with pytest.raises(RemoteRefused, match="no longer in the repository"):
         project.mirror.fetch(project.remote, ["1" * 40])
 
@@ -61,7 +61,7 @@ def test_a_fetch_that_was_killed_is_made_again(project):
     project.write(project.mirror.path, {f"refs/kept/{commit}.lock": ""})
     assert not project.mirror.has(commit)
     project.mirror.fetch(project.remote, [commit])
-    assert project.mirror.read(commit, "a") == b"1"
+    assert project.mirror.tree(commit).read("a") == b"1"
 
 
 def test_tidying_keeps_every_object(project, monkeypatch):
@@ -70,7 +70,7 @@ def test_tidying_keeps_every_object(project, monkeypatch):
     commits = [project.commit({"a": str(n)}, branch=f"b{n}") for n in range(6)]
     assert len(list(project.mirror.objects.glob("pack/*.pack"))) < 6
     assert len(project.mirror.exclusions()) == 2
-    assert [project.mirror.read(commit, "a") for commit in commits] == [b"%d" % n for n in range(6)]
+    assert [project.mirror.tree(commit).read("a") for commit in commits] == [b"%d" % n for n in range(6)]
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_changes_are_measured_from_the_merge_base(project):
     change = project.commit(files, on=fork, branch="change")
     assert project.mirror.merge_base(base, change) == fork
     assert project.mirror.changed_files(base, change) == [
-        ChangedFile("added", ":x.png", ":x.png", 0, 0, binary=True),
+        ChangedFile("added", ":x.png", ":x.png", 0, 0),
         ChangedFile("modified", "edit", "edit", 2, 1),
         ChangedFile("deleted", "gone", "gone", 0, 1),
         ChangedFile("renamed", "new", "old", 0, 0),

@@ -136,7 +136,7 @@ def test_a_push_can_be_repeated_and_puts_the_commit_in_the_mirror(project, chang
         assert project.worktree.push(project.remote, "agent/1", None, change).status == "ok"
     project.worktree.remove()
     assert project.git(project.upstream, "rev-parse", "agent/1") == change
-    assert project.mirror.read(change, "a") == b"2\n"
+    assert project.mirror.tree(change).read("a") == b"2\n"
 
 
 def test_a_persons_commit_is_never_overwritten(project, change):
@@ -164,7 +164,7 @@ def test_unpushed_work_travels_as_a_bundle_or_a_patch(project, change):
     elsewhere = Mirror(project.root / "elsewhere.git")
     elsewhere.fetch(project.remote, [project.base])
     elsewhere.import_bundle(project.root / "work.bundle")
-    assert elsewhere.has(change) and elsewhere.read(change, "a") == b"2\n"
+    assert elsewhere.has(change) and elsewhere.tree(change).read("a") == b"2\n"
     project.git(project.upstream, "reset", "-q", "--hard")
     project.git(project.upstream, "apply", project.root / "work.patch")
     assert (project.upstream / "b.bin").read_bytes() == b"\0\1"
