@@ -16,6 +16,7 @@ from launchrail_bot.store.signals import Watch
 log = structlog.get_logger()
 
 MAX_FAULTS = 4
+ATTEMPTS_IN_LINE = 7  # about half a minute
 MAX_PAUSE = 300
 HANDOVER_SECONDS = 10
 IDLE_SECONDS = 30  # in case a signal from another replica was lost
@@ -23,7 +24,10 @@ OUR_FAULT = "Launchrail met an internal error. Its log has the details."
 
 
 class Lanes:
-    """`handle` ends by finishing its item; `give_up` does so when the item can never be handled."""
+    """`handle` ends by finishing its item; `give_up` does so when the item can never be handled.
+
+    With `overtake`, an item that keeps failing holds up only its own mission.
+    """
 
     def __init__(
         self,
@@ -31,8 +35,11 @@ class Lanes:
         queue: Queue,
         handle: Callable[[Bot, Item], Awaitable[None]],
         give_up: Callable[[Bot, Item, str], Awaitable[None]],
+        *,
+        overtake: bool = False,
     ) -> None:
         self._bot, self._queue, self._handle, self._give_up = bot, queue, handle, give_up
+        self._overtake = overtake
         self._holder = uuid.uuid4().hex
         self._lease = bot.settings.limits.lease
         self._draining: set[str] = set()
@@ -66,7 +73,9 @@ class Lanes:
                     pause = await self._attempt(item)
                 finally:
                     renewing.cancel()
-                if pause:
+                if pause and self._overtake and item.attempts >= ATTEMPTS_IN_LINE and not item.aside:
+                    await db.write(queue.set_aside, item)
+                elif pause:
                     await db.write(queue.release, lane, self._holder, pause)
                     break
         finally:

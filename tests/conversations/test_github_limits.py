@@ -1,10 +1,12 @@
 """Limits and outages delay effects and lose none. A refusal that will not pass becomes a hold with a way out."""
 
+import math
 from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 
+from launchrail_bot import lanes
 from launchrail_bot.store import projects
 from tests.support.rail import until
 from tests.support.shop import GOOD, shop_files
@@ -259,3 +261,20 @@ def test_a_refused_fetch_is_a_named_hold_that_retry_lifts(rail):
     assert hold.reason == "forge_refused"
     assert "no longer installed on acme/shop" in f"{hold.detail} {hold.output}"
     goes_on_after(rail, issue, reinstall)
+
+
+def test_a_write_that_always_fails_holds_up_only_its_own_mission(rail, monkeypatch):
+    monkeypatch.setattr(lanes, "ATTEMPTS_IN_LINE", 1)
+    monkeypatch.setattr(lanes, "MAX_PAUSE", 0.5)
+    repo = rail.start()
+    rail.github.faults.fail("POST", "/issues/1/comments$", times=math.inf)
+    stuck = rail.ask("/agent add a discount", GOOD)
+    rail.agents.wait_for("review")
+
+    other = rail.ask("/agent add it again", GOOD)
+
+    rail.status(other, "delivered")
+    assert (len(repo.pulls), stuck.app_comments) == (1, [])
+    rail.github.faults.clear()
+    rail.status(stuck, "delivered")
+    assert (len(repo.pulls), len(stuck.app_comments)) == (2, 1)

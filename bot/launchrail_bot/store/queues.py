@@ -8,6 +8,8 @@ from launchrail_bot.store import projects
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.tables import inbox, lanes, outbox
 
+ASIDE = "aside"
+
 
 @dataclass(frozen=True)
 class Item:
@@ -18,6 +20,10 @@ class Item:
     payload: str
     attempts: int  # before this one
     faults: int
+
+    @property
+    def aside(self) -> bool:
+        return self.lane.split(":")[1] == ASIDE
 
 
 class Queue:
@@ -52,7 +58,20 @@ class Queue:
             "payload": payload,
             "not_before": not_before,
         }
-        tx.execute(insert(table), {"lane": f"{table.name}:{lane}", **row})
+        tx.execute(insert(table), {"lane": self._lane_of(tx, mission_id) or f"{table.name}:{lane}", **row})
+
+    def _lane_of(self, tx: Transaction, mission_id: int | None) -> str | None:
+        """A mission's items stay in one lane, even one that was set aside."""
+        ours = select(self.table.c.lane).where(self.table.c.mission_id == mission_id).limit(1)
+        return None if mission_id is None else tx.execute(ours).scalar()
+
+    def set_aside(self, tx: Transaction, item: Item) -> None:
+        """Gives the item, and the rest of its mission's, a lane of their own."""
+        table = self.table
+        projects.lock(tx, item.project_id)
+        ours = table.c.id == item.id if item.mission_id is None else table.c.mission_id == item.mission_id
+        tx.execute(update(table).where(ours).values(lane=f"{table.name}:{ASIDE}:{item.id}"))
+        tx.signal(self.topic)
 
     def lanes_due_in(self, tx: Transaction, holder: str) -> dict[str, float]:
         """Each lane that has items, with the seconds until it can be taken."""
