@@ -52,5 +52,9 @@ class Folders:
     def spare(self, project: int) -> Path:
         return self.projects / str(project) / "spare"
 
+    @property
+    def discarded_spare(self) -> Path:
+        return self.root / "discarded"
+
     def spares(self) -> list[Path]:
         return list(self.projects.glob("*/spare"))

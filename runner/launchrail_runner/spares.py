@@ -24,15 +24,17 @@ class Spares:
         self._folders, self._guardian = folders, guardian
         self._wanted: dict[int, str] = {}  # project: commit
         self._asked = asyncio.Event()
+        self._turn = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
         # After a power cut, files that git never synced may be damaged.
         await asyncio.to_thread(self._keep_newest, 0)
-        self._making = asyncio.create_task(self._make_when_asked())
+        self._tasks = [asyncio.create_task(each) for each in (self._make_when_asked(), self._give_way())]
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._making.cancel()
+        for task in self._tasks:
+            task.cancel()
 
     def want(self, project: int, commit: str) -> None:
         self._wanted[project] = commit
@@ -45,8 +47,16 @@ class Spares:
             self._asked.clear()
             wanted, self._wanted = self._wanted, {}
             for project, commit in wanted.items():
-                if not self._guardian.paused:
-                    await asyncio.to_thread(self._make, project, commit)
+                async with self._turn:
+                    if not self._guardian.paused:
+                        await asyncio.to_thread(self._make, project, commit)
+
+    async def _give_way(self) -> None:
+        """Spares must not be what keeps a runner paused for lack of room."""
+        while await self._guardian.needs_room.wait():
+            self._guardian.needs_room.clear()
+            async with self._turn:
+                await asyncio.to_thread(self._keep_newest, 0)
 
     def _make(self, project: int, commit: str) -> None:
         try:
@@ -57,8 +67,8 @@ class Spares:
 
     def _keep_newest(self, count: int) -> None:
         with suppress(OSError):  # it only costs room
+            remove_tree(self._folders.discarded_spare)
             spares = sorted(self._folders.spares(), key=lambda folder: folder.stat().st_mtime, reverse=True)
             for folder in spares[count:]:
                 # Renamed first, so that no mission takes a spare that is half removed.
-                remove_tree(folder.with_suffix(".old"))
-                remove_tree(folder.rename(folder.with_suffix(".old")))
+                remove_tree(folder.rename(self._folders.discarded_spare))

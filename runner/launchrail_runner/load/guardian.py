@@ -40,6 +40,7 @@ class Guardian:
     ) -> None:
         self.settings = settings
         self.paused: str | None = None
+        self.needs_room = asyncio.Event()  # set by each sample that finds the disk low
         self._disk_path = disk_path
         self._sample = sample
         self._cpu = 0.0
@@ -74,6 +75,7 @@ class Guardian:
         self._memory_high = _over(load.memory_percent, memory, RESUME_MEMORY if self._memory_high else 1)
         self._disk_low = load.free_disk_gb < disk * (RESUME_DISK if self._disk_low else 1)
         if self._disk_low:
+            self.needs_room.set()
             return f"The runner's free disk space fell below {disk:g} GB."
         if self._memory_high:
             return f"The runner's memory use passed {memory:g}%."
