@@ -10,6 +10,7 @@ from launchrail_bot.notices import CiFinished, Thread
 from launchrail_protocol.jobs import Identity
 
 GitService = Literal["git-upload-pack", "git-receive-pack"]
+FALLBACK_COMMITTER = Identity(name="Launchrail", email="launchrail@localhost")
 
 
 class ForgeUnavailable(Exception):

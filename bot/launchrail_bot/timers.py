@@ -8,10 +8,10 @@ import structlog
 
 from launchrail_bot import scheduling
 from launchrail_bot.bot import Bot
-from launchrail_bot.fleet import claims, leases
+from launchrail_bot.fleet import leases
 from launchrail_bot.forge import ForgeUnavailable
 from launchrail_bot.missions import events
-from launchrail_bot.store import jobs, marks, missions, projects
+from launchrail_bot.store import jobs, marks, missions, projects, runners
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.tables import missions as mission_table
 
@@ -75,7 +75,7 @@ def _new_reasons(
 ) -> tuple[Reasons, list[tuple[int, events.JobWaits]]]:
     cutoff = tx.now - QUIET_WAIT_SECONDS
     examples = jobs.reasons_given(tx, cutoff)
-    online = claims.online(tx, lease) if examples else []
+    online = runners.online(tx, lease) if examples else []
     reasons = {job.kind: scheduling.why_waiting(job, online, tx.now) for job, _ in examples}
 
     def is_news(job: scheduling.QueuedJob, given: str | None) -> bool:

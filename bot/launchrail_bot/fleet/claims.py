@@ -8,7 +8,7 @@ from sqlalchemy import false
 
 from launchrail_bot import scheduling
 from launchrail_bot.bot import Bot
-from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.forge import FALLBACK_COMMITTER, ForgeRefused, ForgeUnavailable
 from launchrail_bot.missions import events
 from launchrail_bot.scheduling import QueuedJob, Runner
 from launchrail_bot.store import jobs, missions, projects, runners
@@ -17,10 +17,8 @@ from launchrail_bot.store.jobs import Attempt
 from launchrail_bot.store.signals import RUNNERS, ended_topic, queue_topic
 from launchrail_bot.store.tables import missions as mission_table
 from launchrail_protocol.fleet import Claim, ClaimReply, Lease
-from launchrail_protocol.jobs import CodeJob, Identity
+from launchrail_protocol.jobs import CodeJob
 from launchrail_protocol.wire import Weight
-
-FALLBACK_COMMITTER = Identity(name="Launchrail", email="launchrail@localhost")
 
 
 async def claim(bot: Bot, runner_id: int, request: Claim, gone: Callable[[], Awaitable[bool]]) -> ClaimReply:
@@ -48,10 +46,6 @@ async def claim(bot: Bot, runner_id: int, request: Claim, gone: Callable[[], Awa
     )
 
 
-def online(tx: Transaction, lease: float) -> list[Runner]:
-    return [runner for runner in runners.everyone(tx) if runner.seen_at >= tx.now - lease]
-
-
 def _room(request: Claim) -> list[Weight]:
     return [weight for weight, free in request.status.free.items() if free]
 
@@ -65,7 +59,7 @@ def _look(
     needs_others = any(
         each.prefer_runner or tx.now - each.queued_at < scheduling.YIELD_SECONDS for each in queue
     )
-    job = scheduling.pick(runner, online(tx, lease) if needs_others else [], queue, tx.now)
+    job = scheduling.pick(runner, runners.online(tx, lease) if needs_others else [], queue, tx.now)
     ended = (mission_table.c.id.in_(request.worktrees), mission_table.c.live == false())
     finished = missions.ids(tx, *ended) if request.worktrees else []
     return runner, job, scheduling.look_again_in(runner, queue, tx.now), finished

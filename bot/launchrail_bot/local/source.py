@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from launchrail_bot.forge import Branch, ForgeRefused, GitReply, GitService
+from launchrail_bot.forge import FALLBACK_COMMITTER, Branch, ForgeRefused, GitReply, GitService
 from launchrail_bot.local import merges, smart_http
 from launchrail_bot.local.git import Git
 from launchrail_bot.missions.facts import Sighting
 from launchrail_protocol.jobs import Identity
 
-FALLBACK_COMMITTER = Identity(name="Launchrail", email="launchrail@localhost")
 MAX_LINK_DEPTH = 5
 COMMIT = re.compile(r"[0-9a-f]{40}")
 REMOTE = re.compile(

@@ -89,6 +89,10 @@ def everyone(tx: Transaction) -> list[Runner]:
     ]
 
 
+def online(tx: Transaction, lease: float) -> list[Runner]:
+    return [runner for runner in everyone(tx) if runner.seen_at >= tx.now - lease]
+
+
 def agents_for(tx: Transaction, project: str, online_since: float) -> list[AgentOffer]:
     """Those of the runners that are online or, if none is, of all that may come back."""
     seen = func.max(runners.c.seen_at).label("seen_at")

@@ -9,7 +9,7 @@ import yaml
 from launchrail_bot.inputs.agent_yml import AgentYml, json_schema, read_config
 from launchrail_bot.missions.config import Budget, LabelRule, Policy, RepoConfig, ReviewConfig
 from launchrail_protocol.recipe import Recipe, Service, VerifyStep
-from launchrail_protocol.yaml_input import InputError
+from launchrail_protocol.validation import InputError
 
 DOCS = Path(__file__).parents[3] / "docs"
 

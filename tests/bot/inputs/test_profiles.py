@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from launchrail_bot.inputs.profiles import MAX_PROFILE_BYTES, built_in, read_profile
 from launchrail_protocol.agents import Profile, Skill
-from launchrail_protocol.yaml_input import InputError
+from launchrail_protocol.validation import InputError
 
 CLEAN = '{"identity": "See http://é/*a*/,]", "skills": [{"name": "a", "content": "b\\nc"}]}'
 

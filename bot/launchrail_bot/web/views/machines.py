@@ -57,7 +57,7 @@ def _runners(tx: Transaction, lease: float) -> list[api.RunnerView]:
 
 
 def _queue(tx: Transaction, among: set[int] | None, lease: float) -> list[api.QueuedJobView]:
-    online = [runner for runner in runners.everyone(tx) if runner.seen_at >= tx.now - lease]
+    online = runners.online(tx, lease)
     queue = [entry for entry in jobs.whole_queue(tx) if among is None or entry[0].project_id in among]
     reasons: dict[Hashable, str] = {}
     found = []
