@@ -8,6 +8,7 @@ import pytest
 
 from launchrail_bot import lanes
 from launchrail_bot.store import projects
+from tests.support.puppets import verdict
 from tests.support.rail import until
 from tests.support.shop import GOOD, shop_files
 
@@ -67,7 +68,11 @@ def test_writes_are_paced_and_waiting_status_edits_become_one(rail):
 def test_an_outage_at_each_kind_of_write_leaves_exactly_one_of_each(rail, after):
     rail.start()
     faults = [rail.github.faults.fail(method, path, after=after) for method, path in WRITES]
+    rail.agents.will_review(verdict(pause=True))  # until its check is shown, so that there is one to edit
     issue = rail.ask("/agent add a discount", GOOD)
+    review = rail.agents.wait_for("review")
+    rail.settle(jobs=False)
+    review.finish()
 
     assert_one_of_each(rail, issue, rail.draft())
     assert [fault.remaining for fault in faults] == [0] * len(WRITES)
