@@ -207,7 +207,7 @@ def _control(verb: Verb, cursor: Cursor, options: dict[str, Any]) -> Command | N
     words = _words_before_options(cursor)
     missions = [word for word in words if re.fullmatch(_MISSION, word)]
     filler = f"(?i){_COURTESY}" + ("|to" if verb is Verb.DEPLOY else "")
-    names = [word for word in words if word not in missions and not re.fullmatch(filler, word)]
+    names = [word for word in words if not re.fullmatch(f"{filler}|{_MISSION}", word)]
     if len(names) > takes_name or any(re.match(_PREDICATE, n) or not re.fullmatch(_NAME, n) for n in names):
         return None
     if names and "the" in (word.lower() for word in words[: words.index(names[0])]) and "to" not in words:

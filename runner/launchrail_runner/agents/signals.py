@@ -11,16 +11,16 @@ MAX_MARKED_LINE = 4096  # how much of a line is examined
 
 _NAMES = "|".join(signal.replace("_", "[_ -]") for signal in Signal)
 _BOLD = r"(?:\*\*|__)?"
-_SEPARATOR = rf"{_BOLD}[ \t]*:?{_BOLD}[ \t]*"
+_SEPARATOR = rf"{_BOLD}[ \t]*+:?{_BOLD}[ \t]*+"
 _MARKER = re.compile(
     rf"\ufeff? {{0,3}}{_BOLD}(?:\[SIGNAL\]{_SEPARATOR}{_BOLD}\[?({_NAMES})(?![a-z0-9])\]?"
     rf"|\[(?:SIGNAL:? *)?({_NAMES})\](?!\()){_SEPARATOR}",
     re.IGNORECASE | re.ASCII,
 )
-_FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})(.*)")
+_FENCE = re.compile(r" {0,3}(`{3,}+(?!.*`)|~{3,})(.*)")
 _USAGE = re.compile(r"^\[USAGE\] *(\{.*\})[ \t\r]*(?:\n|$)", re.MULTILINE)
 # Lets the regex engine skip ordinary lines, which keeps a flood of output cheap.
-_CANDIDATE = re.compile(r"\n( {0,3}[\[*_`~][^\n]*)")
+_CANDIDATE = re.compile(r"\n(\ufeff? {0,3}[\[*_`~][^\n]*)")
 
 
 class Tail:

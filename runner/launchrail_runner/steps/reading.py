@@ -18,6 +18,7 @@ from launchrail_runner.workspace.checkout import check_out
 M = TypeVar("M", bound=BaseModel)
 
 MAX_OBJECTS = 20
+MAX_FALSE_STARTS = 1000  # each costs a pass over the reply
 
 
 class BadReply(ValueError):
@@ -84,13 +85,14 @@ def parse(ended: Ended, model: type[M]) -> M:
 
 def _objects(text: str, key: str) -> list[object]:
     found: list[object] = []
-    decoder, position = json.JSONDecoder(strict=False), 0
+    decoder, position, false_starts = json.JSONDecoder(strict=False), 0, 0
     opening = re.compile(r'\{\s*"')
     while (start := opening.search(text, position)) and len(found) < MAX_OBJECTS:
         try:
             value, position = decoder.raw_decode(text, start.start())
         except (ValueError, RecursionError):
-            if re.compile(rf'\{{\s*"{key}"').match(text, start.start()):
+            false_starts += 1
+            if false_starts > MAX_FALSE_STARTS or re.compile(rf'\{{\s*"{key}"').match(text, start.start()):
                 raise BadReply("Its JSON is broken or cut short.") from None
             position = start.end()
         else:

@@ -77,3 +77,9 @@ def test_the_result_does_not_depend_on_decoys_line_ends_or_how_the_text_is_cut(
         reader.feed(text[start : start + size])
 
     assert reader.finish() == Ended(signal, "\n".join([*before, "words", *after]).strip())
+
+
+def test_a_marker_after_a_byte_order_mark_counts_on_any_line():
+    reader = ReplyReader()
+    reader.feed("One program wrote this.\n\ufeff[QUESTION] And another this?\n")
+    assert reader.finish().signal is Signal.QUESTION

@@ -1,0 +1,31 @@
+"""Text that makes a careless parser quadratic."""
+
+import contextlib
+import time
+
+import pytest
+
+from launchrail_bot.inputs.comments import parse_comment
+from launchrail_runner.agents.signals import read_reply
+from launchrail_runner.steps import reading, review
+
+
+def read_verdict(text):
+    with contextlib.suppress(reading.BadReply):
+        reading.parse(read_reply(text), review.Verdict)
+
+
+@pytest.mark.parametrize(
+    ("parse", "text", "times"),
+    [
+        pytest.param(parse_comment, "/agent stop " + "1 " * 16_000 + "a " * 16_000, 2, id="ids and words"),
+        pytest.param(read_reply, ("[SIGNAL]" + " " * 4000 + "x\n") * 50, 1, id="spaces after a marker"),
+        pytest.param(read_reply, ("`" * 2000 + "x" * 2000 + "`\n") * 250, 10, id="no fence after all"),
+        pytest.param(read_verdict, '{"' * 200_000, 1, id="objects that never begin"),
+    ],
+)
+def test_repetitive_text_is_read_quickly(parse, text, times):
+    started = time.thread_time()  # processor time, which a busy machine does not stretch
+    for _ in range(times):
+        parse(text)
+    assert time.thread_time() - started < 3
