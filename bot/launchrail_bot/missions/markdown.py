@@ -71,9 +71,10 @@ def block(text: str, language: str = "", limit: int = BLOCK_LIMIT) -> str:
     return _fenced(_defused(_head_and_tail(_clean(text).strip("\n"), limit)), language)
 
 
-def quote(text: str, limit: int = QUOTE_LIMIT) -> str:
+def quote(text: str, limit: int = QUOTE_LIMIT, *, keep_end: bool = False) -> str:
+    cut = _head_and_tail if keep_end else _shortened
     # Tabs would be measured from the quote's marker, and could move a fence.
-    rows = inert(_shortened(_clean(text).strip().expandtabs(4), limit)).split("\n")
+    rows = inert(cut(_clean(text).strip().expandtabs(4), limit)).split("\n")
     return "\n".join(f"> {row}".rstrip(" ") for row in rows)
 
 

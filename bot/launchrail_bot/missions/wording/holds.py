@@ -92,7 +92,7 @@ def cause(mission: Mission) -> str:
     hold = mission.hold
     assert hold
     if hold.reason in AGENTS_OWN_WORDS:
-        detail = quote(hold.detail)
+        detail = quote(hold.detail, keep_end=True)  # a long reply ends with its question
     elif hold.reason is Reason.BAD_CONFIG:
         detail = hold.detail  # one of our own replies, and so Markdown already
     elif hold.reason is Reason.OUT_OF_ROUNDS:
