@@ -145,10 +145,13 @@ class Checkpointer:
             cause = failure.message if failure else "The work cannot be pushed."
             kept = f"{cause} It is too large for the bot to keep, and stays in the runner's worktree."
             return self._result(None, Failure(kind=FailureKind.TOO_LARGE, message=kept))
-        await in_thread(self._worktree.patch, self._base, commit, patch)
+        # To write a patch, git holds each file in memory.
+        patched = not (failure and failure.kind is FailureKind.TOO_LARGE)
+        if patched:
+            await in_thread(self._worktree.patch, self._base, commit, patch)
         name = fleet.kept_work(job.id, commit, "bundle")
         await context.ask(Upload(name, bundle))
-        if patch.stat().st_size <= fleet.MAX_BUNDLE_BYTES:
+        if patched and patch.stat().st_size <= fleet.MAX_BUNDLE_BYTES:
             patch.write_bytes(mask(patch.read_bytes().decode("latin-1"), context.secrets).encode("latin-1"))
             await context.ask(Upload(fleet.kept_work(job.id, commit, "patch"), patch))
         await context.log(f"\nThe bot keeps {commit[:7]} as a bundle.\n")

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from launchrail_bot.missions.markdown import code, line
 from launchrail_bot.missions.model import Cost, Mission
-from launchrail_protocol.results import Checkpoint
+from launchrail_protocol.results import Checkpoint, FailureKind
 
 
 def command(mission: Mission, verb: str, rest: str = "") -> str:
@@ -67,6 +67,8 @@ def changes(mission: Mission, branch: str, label: str | None = None) -> str:
 
 def kept(mission: Mission, checkpoint: Checkpoint) -> str:
     if checkpoint.kind == "bundle":
+        if mission.hold and mission.hold.reason is FailureKind.TOO_LARGE:
+            return "The work was not pushed. The bot keeps it."
         return f"The work was not pushed. The bot keeps it, and `launchrail diff {mission.id}` prints it as a patch."
     return f"The work so far is on {changes(mission, checkpoint.location)}."
 

@@ -110,7 +110,7 @@ async def _unpushed(viewer: Viewer, mission: Mission, checkpoint: Checkpoint) ->
     name = checkpoint.location.removesuffix(".bundle") + ".patch"
     kept = await viewer.bot.db.read(projects.artifact, mission.project.id, name)
     if kept is None:
-        raise HTTPException(404, "This work is kept only as a bundle. Retry the mission to push it.")
+        raise HTTPException(404, "This work is too large to show. A retry goes on from its bundle.")
     return kept
 
 
