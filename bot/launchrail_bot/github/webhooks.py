@@ -1,6 +1,5 @@
 """Webhook deliveries: whether one is GitHub's, and what it tells."""
 
-import hashlib
 import hmac
 import json
 from typing import Literal
@@ -65,7 +64,7 @@ def signature_is_valid(secret: str | None, body: bytes, header: str | None) -> b
     """`header` is X-Hub-Signature-256. Without a secret nothing is valid."""
     if not secret or not header or not header.isascii():
         return False
-    expected = hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
+    expected = hmac.digest(secret.encode(), body, "sha256").hex()
     return hmac.compare_digest(f"sha256={expected}", header.strip().lower())
 
 

@@ -2,20 +2,21 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import cache
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
-from sqlalchemy import insert
+from sqlalchemy import TextClause, text
 
 from launchrail_bot.bot import Bot
 from launchrail_bot.github.webhooks import signature_is_valid
 from launchrail_bot.http import read_body
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.signals import DELIVERIES
-from launchrail_bot.store.tables import deliveries
 
 MAX_BODY = 25 * 1024 * 1024
 MAX_HEADER = 100
+MAX_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -47,16 +48,24 @@ class GroupCommit:
 
 
 def _insert(tx: Transaction, batch: list[Delivery]) -> None:
-    rows = [{"guid": each.guid, "event": each.event, "body": each.body, "at": tx.now} for each in batch]
-    tx.execute(insert(deliveries), rows)
+    for start in range(0, len(batch), MAX_ROWS):
+        rows = batch[start : start + MAX_ROWS]
+        values = {f"{name}{n}": value for n, row in enumerate(rows) for name, value in vars(row).items()}
+        tx.execute(_statement(len(rows)), {**values, "at": tx.now})
     tx.signal(DELIVERIES)
 
 
+@cache
+def _statement(rows: int) -> TextClause:
+    """One for all rows. Row by row, the thread would wait for the interpreter's lock after each."""
+    values = ", ".join(f"(:guid{n}, :event{n}, :body{n}, :at, false)" for n in range(rows))
+    return text(f"INSERT INTO deliveries (guid, event, body, at, sorted) VALUES {values}")
+
+
 def router(bot: Bot) -> APIRouter:
-    routes = APIRouter(include_in_schema=False)
+    routes = APIRouter()
     commits = GroupCommit(bot)
 
-    @routes.post("/webhook")
     async def webhook(request: Request) -> Response:
         body, headers = await read_body(request, MAX_BODY), request.headers
         if not signature_is_valid(
@@ -67,4 +76,6 @@ def router(bot: Bot) -> APIRouter:
         await commits.store(Delivery(guid, event, body))
         return Response(status_code=202)
 
+    # A plain route: FastAPI's parameter handling would cost more than all the rest.
+    routes.add_route("/webhook", webhook, methods=["POST"], include_in_schema=False)
     return routes

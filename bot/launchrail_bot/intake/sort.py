@@ -1,5 +1,6 @@
 """Turns stored deliveries into notices in the inbox. Polling files its notices here too."""
 
+import asyncio
 from collections.abc import Sequence
 
 import structlog
@@ -19,6 +20,7 @@ from launchrail_bot.store.tables import deliveries, requests
 log = structlog.get_logger()
 
 BATCH = 50
+FLOOD_PAUSE_SECONDS = 0.5
 IDLE_SECONDS = 30
 COMMANDS = (notices.Commented, notices.Reviewed, notices.ButtonPressed)
 
@@ -36,6 +38,9 @@ async def sort_deliveries(bot: Bot) -> None:
                 log.warning("ignoring an account that github.allowed_accounts does not list", account=owner)
             kept = {key: [each for each in found if _owner(each) in allowed] for key, found in batch.items()}
             await _file(bot, kept)
+            if len(batch) == BATCH and await arrived.wait(0):
+                # In a flood, replies come first: GitHub drops a delivery that waits ten seconds.
+                await asyncio.sleep(FLOOD_PAUSE_SECONDS)
 
 
 async def _file(bot: Bot, batch: dict[int, list[Notice]]) -> None:

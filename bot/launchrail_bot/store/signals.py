@@ -33,12 +33,14 @@ class Watch:
     def wake(self) -> None:
         self._event.set()
 
-    async def wait(self, timeout: float) -> None:
-        """Returns at once if a signal came since the last wait, so none is missed between look and wait."""
+    async def wait(self, timeout: float) -> bool:
+        """Whether a signal came. One since the last wait counts, so none is missed between look and wait."""
         with suppress(TimeoutError):
             async with asyncio.timeout(max(timeout, 0)):
                 await self._event.wait()
+        signalled = self._event.is_set()
         self._event.clear()
+        return signalled
 
 
 class Signals:

@@ -1,3 +1,4 @@
+import asyncio
 import hashlib
 import hmac
 import json
@@ -10,6 +11,7 @@ import pytest
 from sqlalchemy import select
 from structlog.testing import capture_logs
 
+from launchrail_bot.intake import receive
 from launchrail_bot.store.tables import deliveries
 from tests.support.tools import shared
 
@@ -33,7 +35,9 @@ def deliver(rail):
 
 
 def stored(rail):
-    return rail.read(lambda tx: tx.execute(select(deliveries.c.body)).scalars().all())
+    return rail.read(
+        lambda tx: tx.execute(select(deliveries.c.body).order_by(deliveries.c.id)).scalars().all()
+    )
 
 
 def test_a_bad_signature_gets_401_and_is_not_stored(rail, deliver):
@@ -50,6 +54,19 @@ def test_every_delivery_is_stored_by_the_time_it_is_acknowledged(rail, deliver):
     with ThreadPoolExecutor(16) as pool:
         assert all(pool.map(acknowledged_and_stored, range(64)))
     assert len(stored(rail)) == 64
+
+
+def test_a_flood_is_stored_whole_and_in_order_and_a_command_behind_it_is_served(rail, deliver):
+    flood = [receive.Delivery("guid", "ping", b"%d" % n) for n in range(receive.MAX_ROWS * 2 + 1)]
+
+    async def at_once():
+        commits = receive.GroupCommit(rail.bot)
+        await asyncio.gather(*map(commits.store, flood))
+
+    rail.call(at_once())
+
+    assert stored(rail) == [each.body for each in flood]
+    rail.status(rail.ask())
 
 
 def test_a_body_over_25_mb_gets_413_before_it_is_sent(rail, deliver):
