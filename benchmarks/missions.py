@@ -1,8 +1,12 @@
-"""A mission on a repository of 10,000 files, against the bare git work. Agent, verify and reviewer are instant."""
+"""A mission on a repository of 10,000 files, against the bare git work.
+
+Agent, verify and reviewer are instant. With --no-spare, the runner finds no checkout made ahead.
+"""
 
 import itertools
 import random
 import subprocess
+import sys
 import time
 
 import psutil
@@ -14,6 +18,7 @@ from tests.support.rail import until
 
 FILES = 10_000
 ROUNDS = 5
+WITH_SPARE = "--no-spare" not in sys.argv
 BY_HAND = """
 set -e
 git -C "$1" worktree add -q --detach "$2/work" main
@@ -44,19 +49,9 @@ def main(rail, results):
     repo.grant("maintainer", "write")
     spawn_bot(rail, "up")
     clone, remote = rail.folder / "clone.git", rail.folder / "remote.git"
+    origin = repo.git("rev-parse", "--absolute-git-dir").strip()
     for copy in (clone, remote):
-        subprocess.run(
-            [
-                "git",
-                "clone",
-                "-q",
-                "--bare",
-                "--no-local",
-                repo.git("rev-parse", "--absolute-git-dir").strip(),
-                copy,
-            ],
-            check=True,
-        )
+        subprocess.run(["git", "clone", "-q", "--bare", "--no-local", origin, copy], check=True)
     numbers, to_agent, bare_checkouts, requests = itertools.count(), [], [], []
 
     def agent_started(call):
@@ -67,6 +62,10 @@ def main(rail, results):
 
     def mission():
         issue, drafts = repo.open_issue("reporter", "Change"), len(repo.pulls)
+        if drafts:
+            ready = until(lambda: list(rail.home.glob("runner/p/*/spare/ready")), "the spare checkout")[0]
+            if not WITH_SPARE:
+                remove_tree(ready.parent)
         wait_until_idle()
         first, started = len(rail.github.requests), time.perf_counter()
         to_agent.append(-started)

@@ -11,7 +11,7 @@ import uuid
 from contextlib import ExitStack
 
 import httpx
-from sqlalchemy import insert, select, update
+from sqlalchemy import insert, select
 
 from benchmarks.common import Results, query, scratch_rail, spawn_bot
 from launchrail_bot.engine import Engine
@@ -27,7 +27,7 @@ from launchrail_protocol.results import checksum
 from tests.support.bare_runner import STATUS
 from tests.support.rail import until
 
-SAMPLES, PROJECTS, COMMIT = 200, 20, "a" * 40
+SAMPLES, PROJECTS, COMMIT = 400, 20, "a" * 40
 BUSY = STATUS | {"free": {"coding": 0, "verify": 1, "light": 1}}
 
 
@@ -99,28 +99,28 @@ class Installation:
         self._person = httpx.AsyncClient(base_url=self._rail.url, trust_env=False, timeout=60)
         self._operator = {"Authorization": "Bearer benchmark"}
         link = await self._person.post("/api/v1/sign-in-links", headers=self._operator)
-        await self._person.get(link.json()["url"])
+        await self._person.get(link.json())
         self._waiting = [asyncio.create_task(self._wait_for_work(secret)) for secret in self._secrets[1:]]
         unexplained = select(tables.jobs.c.id).where(
             tables.jobs.c.state == jobs.QUEUED, tables.jobs.c.waiting.is_(None)
         )
-        await asyncio.to_thread(
-            until, lambda: not self._run(unexplained.limit(1)).first(), "the queue to settle", 600
-        )
 
-    def _run(self, statement):
-        with self._database.begin() as connection:
-            result = connection.execute(statement)
-            return result.freeze()() if result.returns_rows else None
+        def settled():
+            return not query(self._rail, lambda tx: tx.execute(unexplained.limit(1)).first())
+
+        await asyncio.to_thread(until, settled, "the queue to settle", 600)
 
     async def _claim(self, secret, status, wait):
-        body = json.dumps({"id": uuid.uuid4().hex, "status": status, "wait": wait}).encode()
+        return await self._post(secret, "/claim", {"id": uuid.uuid4().hex, "status": status, "wait": wait})
+
+    async def _post(self, secret, path, message=None):
+        body = json.dumps(message).encode()
         headers = {
             "Authorization": f"Bearer {secret}",
             fleet.VERSION_HEADER: str(fleet.PROTOCOL_VERSION),
             fleet.CHECKSUM_HEADER: checksum(body),
         }
-        return await self._fleet.post(f"{fleet.PREFIX}/claim", content=body, headers=headers)
+        return await self._fleet.post(f"{fleet.PREFIX}{path}", content=body, headers=headers)
 
     async def _wait_for_work(self, secret):
         while True:
@@ -133,10 +133,9 @@ class Installation:
         return response
 
     async def sample(self):
-        job = (await self._time("Claim", self._claim(self._secrets[0], STATUS, 0))).json()["lease"]["job"]
-        self._run(
-            update(tables.jobs).where(tables.jobs.c.id == job["id"]).values(state=jobs.QUEUED)
-        )  # keeps its size
+        lease = (await self._time("Claim", self._claim(self._secrets[0], STATUS, 0))).json()["lease"]
+        declining = f"/jobs/{lease['job']['id']}/{lease['attempt']}/decline"  # so the queue keeps its size
+        (await self._post(self._secrets[0], declining)).raise_for_status()
         await self._time("Status", self._person.get("/api/v1/missions", headers=self._operator))
         await self._time("Dashboard", self._person.get("/"))
 

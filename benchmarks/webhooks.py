@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import hmac
 import json
+import statistics
 import sys
 import time
 
@@ -63,17 +64,19 @@ def main(rail, results):
     until(lambda: answers(f"http://127.0.0.1:{bare_port}/docs"))
     unsorted = select(func.count()).where(deliveries.c.sorted == false())
 
+    read_too = []
+
     def stored():
+        started = time.perf_counter()
         measured = asyncio.run(rate(int(rail.url.rpartition(":")[2]), request))
-        until(
-            lambda: not query(rail, lambda tx: tx.execute(unsorted).scalar())
-        )  # not on the other side's clock
+        # The reference must not share the machine with the parsing that follows.
+        until(lambda: not query(rail, lambda tx: tx.execute(unsorted).scalar()))
+        read_too.append(CONNECTIONS * EACH / (time.perf_counter() - started))
         return measured
 
-    ours, reference = alternately(stored, lambda: asyncio.run(rate(bare_port, request)), rounds=5)
-    results.at_least(
-        "Deliveries a second, ratio", ours / reference, 0.5, f"{ours:,.0f} against {reference:,.0f}"
-    )
+    ours, reference = alternately(stored, lambda: asyncio.run(rate(bare_port, request)), rounds=9)
+    detail = f"{ours:,.0f} against {reference:,.0f}; {statistics.median(read_too):,.0f} until all are parsed"
+    results.at_least("Deliveries a second, ratio", ours / reference, 0.5, detail)
 
 
 with scratch_rail() as scratch:
