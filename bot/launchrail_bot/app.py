@@ -45,7 +45,7 @@ def loops(bot: Bot) -> list[Loop]:
     plain = [sort_deliveries, timers.wake_missions, timers.expire_leases, timers.explain_waits]
     return [
         Lanes(bot, queues.INBOX, inbox.handle, inbox.give_up).run,
-        Lanes(bot, queues.OUTBOX, send.handle, send.give_up, overtake=True).run,
+        Lanes(bot, queues.OUTBOX, send.handle, send.give_up).run,
         partial(watch_branches, bot),
         *(partial(loop, bot) for loop in plain),
         partial(polling.listen, bot),

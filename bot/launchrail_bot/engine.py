@@ -112,5 +112,9 @@ def send(
     delay: float = 0,
 ) -> None:
     lane = f"installation:{project.installation}" if project.forge == "github" else f"project:{project.id}"
+    thread = effect.thread if isinstance(effect, effects.React | effects.Say) else None
+    strand = f"mission:{mission_id}" if mission_id else f"thread:{project.id}:{thread}"
     coalesce = isinstance(effect, effects.COALESCED)
-    OUTBOX.put(tx, lane, project.id, effect.model_dump_json(), mission_id, coalesce=coalesce, delay=delay)
+    OUTBOX.put(
+        tx, lane, strand, project.id, effect.model_dump_json(), mission_id, coalesce=coalesce, delay=delay
+    )

@@ -24,10 +24,7 @@ OUR_FAULT = "Launchrail met an internal error. Its log has the details."
 
 
 class Lanes:
-    """`handle` ends by finishing its item; `give_up` does so when the item can never be handled.
-
-    With `overtake`, an item that keeps failing holds up only its own mission.
-    """
+    """`handle` ends by finishing its item; `give_up` does so when the item can never be handled."""
 
     def __init__(
         self,
@@ -35,11 +32,8 @@ class Lanes:
         queue: Queue,
         handle: Callable[[Bot, Item], Awaitable[None]],
         give_up: Callable[[Bot, Item, str], Awaitable[None]],
-        *,
-        overtake: bool = False,
     ) -> None:
         self._bot, self._queue, self._handle, self._give_up = bot, queue, handle, give_up
-        self._overtake = overtake
         self._holder = uuid.uuid4().hex
         self._lease = bot.settings.limits.lease
         self._draining: set[str] = set()
@@ -73,7 +67,7 @@ class Lanes:
                     pause = await self._attempt(item)
                 finally:
                     renewing.cancel()
-                if pause and self._overtake and item.attempts >= ATTEMPTS_IN_LINE and not item.aside:
+                if pause and item.attempts >= ATTEMPTS_IN_LINE and not item.aside:
                     await db.write(queue.set_aside, item)
                 elif pause:
                     await db.write(queue.release, lane, self._holder, pause)

@@ -283,3 +283,29 @@ def test_a_write_that_always_fails_holds_up_only_its_own_mission(rail, monkeypat
     rail.github.faults.clear()
     rail.status(stuck, "delivered")
     assert (len(repo.pulls), len(stuck.app_comments)) == (2, 1)
+
+
+def test_a_read_that_always_fails_holds_up_only_its_own_thread_and_keeps_its_order(rail, monkeypatch):
+    monkeypatch.setattr(lanes, "ATTEMPTS_IN_LINE", 1)
+    monkeypatch.setattr(lanes, "MAX_PAUSE", 0.5)
+    repo = rail.start(runner=False)
+    repo.grant("colleague", "write")
+    rail.github.faults.fail("GET", "/collaborators/colleague/permission$", times=math.inf)
+    stuck, other = (repo.open_issue("reporter", title) for title in ("Stuck", "Other"))
+    stuck.comment("colleague", "/agent first")
+    stuck.comment("maintainer", "/agent second")
+    other.comment("maintainer", "/agent elsewhere")
+    rail.status(other, "queued")
+    stuck.comment("maintainer", "/agent third")
+    other.comment("maintainer", "/agent stop")
+    rail.status(other, "stopped")
+    assert stuck.app_comments == []
+
+    rail.github.faults.clear()
+
+    until(lambda: rail.mission(2) and len(rail.mission(2).notes) == 2)
+    assert [rail.mission(2).request.text, *(note.text for note in rail.mission(2).notes)] == [
+        "first",
+        "second",
+        "third",
+    ]

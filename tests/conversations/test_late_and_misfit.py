@@ -77,6 +77,20 @@ def test_a_stop_or_a_closing_that_overtakes_its_command_still_calls_it_off(rail)
     rail.status(stopped, "queued")
 
 
+def test_a_stop_on_the_draft_calls_off_an_earlier_command_on_the_issue_that_it_overtook(rail):
+    repo = rail.start()
+    issue = rail.ask("/agent add a discount", GOOD)
+    rail.status(issue, "delivered")
+    rail.github.webhooks.pause()
+    issue.comment("maintainer", "/agent and round it")
+    rail.github.clock_offset = 2
+    repo.pulls[0].comment("maintainer", "/agent stop")
+    rail.github.webhooks.resume(reverse=True)
+
+    assert "was given after that command" in rail.reply(issue)
+    rail.status(issue, "stopped")
+
+
 def test_a_command_that_does_not_fit_or_could_mean_several_missions_says_what_would_work(rail):
     rail.start(runner=False)
     issue = rail.ask("/agent add a discount")

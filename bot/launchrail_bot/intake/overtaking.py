@@ -4,6 +4,7 @@ from sqlalchemy import select
 
 from launchrail_bot.intake.asks import Ask, Declined
 from launchrail_bot.missions.commands import Verb
+from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.wording import replies
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.tables import requests
@@ -24,13 +25,20 @@ def note_stop(tx: Transaction, ask: Ask) -> None:
         )
 
 
-def check(tx: Transaction, ask: Ask, mission: int | None) -> None:
-    """Declines an ask that was called off before it arrived. `mission` is None where it would start one."""
+def check(tx: Transaction, ask: Ask, target: Mission | None, on_thread: list[Mission]) -> None:
+    """Declines an ask that was called off before it arrived. `target` is None where it would start one."""
     if ask.thread is None or ask.command.verb in (Verb.STOP, Verb.STATUS):
         return
-    here = (requests.c.project_id == ask.project.id, requests.c.closed_thread == ask.thread.number)
-    later: list[str] = list(tx.execute(select(requests.c.key).where(*here, requests.c.at > ask.at)).scalars())
-    if any(key.startswith((_stop_of(None), _stop_of(mission))) for key in later):
+    # A mission is stopped from its issue or from its pull request.
+    related = [target] if target else on_thread
+    threads = [each.thread for each in related] + [each.pull.number for each in related if each.pull]
+    stops = (_stop_of(None), _stop_of(target.id if target else None))
+    if any(key.startswith(stops) for key in _since(tx, ask, [ask.thread.number, *threads])):
         raise Declined(replies.STOPPED_SINCE)
-    if mission is None and any(not key.startswith(STOP) for key in later):
+    if target is None and any(not key.startswith(STOP) for key in _since(tx, ask, [ask.thread.number])):
         raise Declined(replies.CLOSED_SINCE)
+
+
+def _since(tx: Transaction, ask: Ask, threads: list[int | None]) -> list[str]:
+    here = (requests.c.project_id == ask.project.id, requests.c.closed_thread.in_(threads))
+    return list(tx.execute(select(requests.c.key).where(*here, requests.c.at > ask.at)).scalars())

@@ -41,7 +41,7 @@ def route(tx: Transaction, engine: Engine, ask: Ask, facts: Facts) -> Routed:
         if verb is Verb.STOP and (len(live) <= 1 or ask.command.mission is not None):
             overtaking.note_stop(tx, ask)
         target = _target(tx, ask, on_thread)
-        overtaking.check(tx, ask, target.id if target else None)
+        overtaking.check(tx, ask, target, on_thread)
         _check_pull(ask, facts, target, live)
         for name, data in facts.images.items():
             projects.put_artifact(tx, ask.project.id, name, data)

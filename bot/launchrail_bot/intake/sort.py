@@ -89,7 +89,21 @@ def file_notices(tx: Transaction, found: Sequence[Notice]) -> None:
     for notice in sorted(found, key=lambda each: each.repository.key):
         project = projects.for_repository(tx, notice.repository)
         if not isinstance(notice, notices.RepositoryChanged) and _is_new(tx, project.id, notice):
-            INBOX.put(tx, f"project:{project.id}", project.id, notice.model_dump_json())
+            strand = f"{project.id}:{_subject(notice)}"
+            INBOX.put(tx, f"project:{project.id}", strand, project.id, notice.model_dump_json())
+
+
+def _subject(notice: Notice) -> str:
+    """Notices about one subject keep their order, whatever fails."""
+    match notice:
+        case notices.Commented() | notices.Labelled() | notices.Reviewed():
+            return f"thread:{notice.thread.number}"
+        case notices.IssueClosed():
+            return f"thread:{notice.number}"
+        case notices.ButtonPressed() | notices.CiFinished():
+            return f"commit:{notice.commit}"
+        case _:
+            return notice.kind
 
 
 def _is_new(tx: Transaction, project_id: int, notice: Notice) -> bool:

@@ -1,4 +1,7 @@
-"""The inbox and the outbox: durable queues, in lanes that keep their order and never block each other."""
+"""The inbox and the outbox: durable queues, in lanes that keep their order and never block each other.
+
+An item that keeps failing is set aside with its strand: the items that must never overtake it.
+"""
 
 from dataclasses import dataclass
 
@@ -15,6 +18,7 @@ ASIDE = "aside"
 class Item:
     id: int
     lane: str
+    strand: str
     project_id: int
     mission_id: int | None
     payload: str
@@ -35,6 +39,7 @@ class Queue:
         self,
         tx: Transaction,
         lane: str,
+        strand: str,
         project_id: int,
         payload: str,
         mission_id: int | None = None,
@@ -46,31 +51,30 @@ class Queue:
         table, not_before = self.table, tx.now + delay if delay else 0
         tx.signal(self.topic)
         if coalesce:
-            equal = (table.c.mission_id == mission_id, table.c.payload == payload, table.c.attempts == 0)
+            equal = (table.c.strand == strand, table.c.payload == payload, table.c.attempts == 0)
             waiting = tx.execute(select(table.c.id, table.c.not_before).where(*equal)).first()
             if waiting and not_before < waiting.not_before:
                 tx.execute(update(table).where(table.c.id == waiting.id).values(not_before=not_before))
             if waiting:
                 return
         row = {
+            "strand": strand,
             "project_id": project_id,
             "mission_id": mission_id,
             "payload": payload,
             "not_before": not_before,
         }
-        tx.execute(insert(table), {"lane": self._lane_of(tx, mission_id) or f"{table.name}:{lane}", **row})
+        tx.execute(insert(table), {"lane": self._lane_of(tx, strand) or f"{table.name}:{lane}", **row})
 
-    def _lane_of(self, tx: Transaction, mission_id: int | None) -> str | None:
-        """A mission's items stay in one lane, even one that was set aside."""
-        ours = select(self.table.c.lane).where(self.table.c.mission_id == mission_id).limit(1)
-        return None if mission_id is None else tx.execute(ours).scalar()
+    def _lane_of(self, tx: Transaction, strand: str) -> str | None:
+        """A strand stays in one lane, even one that was set aside."""
+        return tx.execute(select(self.table.c.lane).where(self.table.c.strand == strand).limit(1)).scalar()
 
     def set_aside(self, tx: Transaction, item: Item) -> None:
-        """Gives the item, and the rest of its mission's, a lane of their own."""
-        table = self.table
+        """Gives the item's strand a lane of its own."""
+        table, lane = self.table, f"{self.table.name}:{ASIDE}:{item.id}"
         projects.lock(tx, item.project_id)
-        ours = table.c.id == item.id if item.mission_id is None else table.c.mission_id == item.mission_id
-        tx.execute(update(table).where(ours).values(lane=f"{table.name}:{ASIDE}:{item.id}"))
+        tx.execute(update(table).where(table.c.strand == item.strand).values(lane=lane))
         tx.signal(self.topic)
 
     def lanes_due_in(self, tx: Transaction, holder: str) -> dict[str, float]:
@@ -99,7 +103,9 @@ class Queue:
         attempts = tx.execute(started.returning(table.c.attempts)).scalar()
         if attempts is None:
             return self.start_next(tx, lane, holder, lease)  # the lane's last holder just finished it
-        return Item(row.id, lane, row.project_id, row.mission_id, row.payload, attempts - 1, row.faults)
+        return Item(
+            row.id, lane, row.strand, row.project_id, row.mission_id, row.payload, attempts - 1, row.faults
+        )
 
     def hold(self, tx: Transaction, lane: str, holder: str, lease: float) -> bool:
         free = or_(lanes.c.holder == holder, lanes.c.busy_until <= tx.now)

@@ -149,6 +149,7 @@ def _queue(name: str) -> Table:
     return _serial(
         name,
         _required("lane", Text),
+        _required("strand", Text),
         _required("project_id", BigInteger),
         Column("mission_id", BigInteger),
         _required("payload", Text),
@@ -157,7 +158,7 @@ def _queue(name: str) -> Table:
         _required("faults", Integer, 0),
         _required("queued_at", Double, time.time),
         Index(f"{name}_by_lane", "lane", "id"),
-        Index(f"{name}_by_mission", "mission_id"),
+        Index(f"{name}_by_strand", "strand"),
     )
 
 

@@ -10,7 +10,7 @@ LANE = "outbox:a"
 
 
 def put(store, payload, lane="a", **options):
-    store(OUTBOX.put, lane, PROJECT, payload, 1 if lane == "a" else 2, **options)
+    store(OUTBOX.put, lane, f"strand {lane}", PROJECT, payload, **options)
 
 
 def test_a_held_lane_is_closed_to_others_until_its_lease_ends_and_blocks_no_other(store):

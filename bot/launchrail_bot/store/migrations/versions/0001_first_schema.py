@@ -93,6 +93,7 @@ def upgrade() -> None:
         "inbox",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("lane", sa.Text(), nullable=False),
+        sa.Column("strand", sa.Text(), nullable=False),
         sa.Column("project_id", sa.BigInteger(), nullable=False),
         sa.Column("mission_id", sa.BigInteger(), nullable=True),
         sa.Column("payload", sa.Text(), nullable=False),
@@ -104,7 +105,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("inbox_by_lane", "inbox", ["lane", "id"], unique=False)
-    op.create_index("inbox_by_mission", "inbox", ["mission_id"], unique=False)
+    op.create_index("inbox_by_strand", "inbox", ["strand"], unique=False)
     op.create_table(
         "jobs",
         sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
@@ -199,6 +200,7 @@ def upgrade() -> None:
         "outbox",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("lane", sa.Text(), nullable=False),
+        sa.Column("strand", sa.Text(), nullable=False),
         sa.Column("project_id", sa.BigInteger(), nullable=False),
         sa.Column("mission_id", sa.BigInteger(), nullable=True),
         sa.Column("payload", sa.Text(), nullable=False),
@@ -210,7 +212,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("outbox_by_lane", "outbox", ["lane", "id"], unique=False)
-    op.create_index("outbox_by_mission", "outbox", ["mission_id"], unique=False)
+    op.create_index("outbox_by_strand", "outbox", ["strand"], unique=False)
     op.create_table(
         "pools",
         sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
