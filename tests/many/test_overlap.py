@@ -55,6 +55,21 @@ def test_a_race_waits_until_the_earlier_mission_is_merged_and_starts_from_the_ne
     rail.draft(2)
 
 
+def test_a_mission_that_was_stopped_while_it_waited_is_retried_from_the_new_base(rail):
+    rail.start()
+    rail.ask("/agent add a discount to shop.py", GOOD, READS_SHOP)
+    pull = rail.draft()
+    issue = rail.ask("/agent add tax to shop.py")
+    rail.status(issue, "waiting for an earlier mission")
+    issue.comment("maintainer", "/agent stop")
+    rail.status(issue, "stopped")
+    _merge(pull)
+
+    issue.comment("maintainer", "/agent retry")
+
+    assert rail.agents.wait_for("code", 2).found == DISCOUNT
+
+
 def test_waiting_ends_when_the_blocker_is_stopped_or_a_person_says_so(rail):
     rail.start(runner=False)
     first = rail.ask("/agent change shop.py")

@@ -47,7 +47,7 @@ def resume(decision: Decision, event: Commanded) -> None:
     mission.options = mission.options.model_copy(update=given)
     mission.rounds, mission.taking = Rounds(), False
     checking.forget_crashes(mission)
-    unwatched = mission.ended or mission.local
+    had_ended = mission.ended
     if mission.hold or mission.ended:
         lift_hold(decision)
     if event.pull and event.pull.state == "open" and not mission.own_branch and not mission.code_job:
@@ -55,10 +55,10 @@ def resume(decision: Decision, event: Commanded) -> None:
         branch.retarget(decision, event.pull.base_branch, event.pull.base)
         branch.move_head(decision, event.pull.head, by_person=True)
         branch.bring_in_base_if_asked(decision, event.command.text)
-    elif mission.work.head and not mission.code_job and (unwatched or was is Reason.TAKEN):
+    elif mission.work.head and not mission.code_job and (had_ended or mission.local or was is Reason.TAKEN):
         decision.look(first=True)
-    elif mission.can_start_afresh and was in (Reason.BAD_CONFIG, Reason.FORGE_REFUSED):
-        decision.look(first=True)  # the one at the end of its wait may be what failed
+    elif mission.can_start_afresh and (had_ended or was in (Reason.BAD_CONFIG, Reason.FORGE_REFUSED)):
+        decision.look(first=True)  # the one at the end of its wait may have failed, or never come
 
 
 def lift_hold(decision: Decision) -> None:
