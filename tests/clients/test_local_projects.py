@@ -41,6 +41,7 @@ def test_a_local_mission_delivers_a_branch_and_leaves_the_checkout_alone(desk, r
     }
     assert "approve" not in shown["actions"]
     assert "+def discount(price):" in desk.run("diff", "1").out
+    assert f"git merge {BRANCH}" in desk.run("merge", "1").err
 
     checkout.git("switch", "-qf", "main")
     checkout.git("merge", "--ff-only", BRANCH)

@@ -59,6 +59,10 @@ def does_not_fit(mission: Mission, verb: Verb) -> str:
     opening = f"{what} does not apply to mission {mission.id} now ({status.headline(mission)})."
     if mission.hold:
         return paragraphs(opening, bullets(holds.ways_out(mission)))
+    if verb is Verb.MERGE and mission.local and mission.stage is Stage.DELIVERED and not mission.published_as:
+        return (
+            f"Launchrail never touches your checkout. Merge it there: {code(f'git merge {mission.branch}')}"
+        )
     if mission.stage is Stage.STOPPING:
         return f"{opening} Give the command again once it shows as stopped."
     return f"{opening} {status.next_step(mission) or '`/agent --new TEXT` starts a new mission.'}"
