@@ -111,6 +111,8 @@ class Database:
         self.shared = self.engine.dialect.name == "postgresql"
         self._readers = ThreadPoolExecutor(THREADS, "database")
         self._writers = ThreadPoolExecutor(THREADS if self.shared else 1, "database-write")
+        self._listener = ThreadPoolExecutor(1, "database-listen")
+        self._closed = False
 
     async def read(
         self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
@@ -151,18 +153,21 @@ class Database:
                 loop.call_soon_threadsafe(self.signals.wake_all)  # for those missed meanwhile
                 driver: Any = connection.connection.driver_connection
                 try:
-                    while listening:
+                    while listening and not self._closed:
                         for notice in driver.notifies(timeout=0.5):
                             loop.call_soon_threadsafe(self.signals.publish, [notice.payload])
+                    connection.exec_driver_sql("UNLISTEN *")  # a restore takes a listener for a running bot
                 finally:
                     connection.invalidate()
 
         try:
-            await asyncio.to_thread(run)
+            await loop.run_in_executor(self._listener, run)
         finally:
             listening = False
 
     def close(self) -> None:
+        self._closed = True
         self._writers.shutdown()
         self._readers.shutdown()
+        self._listener.shutdown()
         self.engine.dispose()
