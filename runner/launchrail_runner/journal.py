@@ -29,7 +29,11 @@ class Journal:
     @classmethod
     def begin(cls, folders: Folders, lease: Lease) -> Self:
         journal = cls(folders.jobs / f"{lease.job.id}.{lease.attempt}", lease)
-        journal.keep(lease)
+        try:
+            journal.keep(lease)
+        except OSError:
+            remove_tree(journal._folder)  # a full disk takes the folder, but not the file
+            raise
         return journal
 
     @classmethod

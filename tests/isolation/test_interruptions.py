@@ -1,8 +1,14 @@
 """A worker that dies at the worst moment, and what a runner finds in its folder when it starts."""
 
+import errno
+import os
+
 import pytest
 
 from launchrail_bot.store import runners
+from launchrail_protocol.fleet import Lease
+from launchrail_protocol.home import write_private
+from launchrail_protocol.jobs import VerifyJob
 from launchrail_runner import enrolment
 from launchrail_runner.folders import Folders
 from launchrail_runner.journal import Journal
@@ -93,6 +99,21 @@ def test_a_record_that_cannot_be_read_does_not_keep_the_runner_from_starting(tmp
     (folders.jobs / "1-1.1" / "Lease.json").write_text('{"job": ')
 
     assert Journal.unfinished(folders) == []
+
+
+def test_a_record_that_a_full_disk_refuses_leaves_nothing_behind(tmp_path, monkeypatch):
+    def refuse(_handle):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", refuse)
+    folders = Folders(tmp_path)
+
+    with pytest.raises(OSError, match="No space"):
+        Journal.begin(folders, Lease.model_construct(job=VerifyJob.model_construct(id="1-1"), attempt=1))
+    with pytest.raises(OSError, match="No space"):
+        write_private(folders.jobs / "record", b"{}")
+
+    assert list(folders.jobs.iterdir()) == []
 
 
 def test_worktrees_stay_for_the_same_bot_and_are_set_aside_for_another(rail):
