@@ -2,13 +2,12 @@
 
 import errno
 import os
+from types import SimpleNamespace
 
 import pytest
 
 from launchrail_bot.store import runners
-from launchrail_protocol.fleet import Lease
 from launchrail_protocol.home import write_private
-from launchrail_protocol.jobs import VerifyJob
 from launchrail_runner import enrolment
 from launchrail_runner.folders import Folders
 from launchrail_runner.journal import Journal
@@ -107,9 +106,10 @@ def test_a_record_that_a_full_disk_refuses_leaves_nothing_behind(tmp_path, monke
 
     monkeypatch.setattr(os, "fsync", refuse)
     folders = Folders(tmp_path)
+    lease = SimpleNamespace(job=SimpleNamespace(id="1-1"), attempt=1, model_dump_json=lambda: "{}")
 
     with pytest.raises(OSError, match="No space"):
-        Journal.begin(folders, Lease.model_construct(job=VerifyJob.model_construct(id="1-1"), attempt=1))
+        Journal.begin(folders, lease)
     with pytest.raises(OSError, match="No space"):
         write_private(folders.jobs / "record", b"{}")
 
