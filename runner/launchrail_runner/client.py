@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -40,17 +41,19 @@ class BotClient:
             trust.load_default_certs()
             if ca_file:
                 trust.load_verify_locations(ca_file)
-        self._http = httpx.AsyncClient(
+        self._new_connection = partial(
+            httpx.AsyncClient,
             headers={"Authorization": self.authorization, fleet.VERSION_HEADER: str(fleet.PROTOCOL_VERSION)},
             timeout=TIMEOUT,
-            limits=httpx.Limits(max_connections=None),
             verify=trust,
             proxy=self.proxy,
             trust_env=False,
         )
+        self._idle: list[httpx.AsyncClient] = []
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        while self._idle:
+            await self._idle.pop().aclose()
 
     async def ask(self, path: str, message: Wire | None, reply: type[M]) -> M:
         return reply.model_validate_json(await self.tell(path, message))
@@ -71,8 +74,7 @@ class BotClient:
 
     async def once(self, method: str, path: str, body: bytes = b"") -> bytes:
         """Raises httpx.TransportError where trying again may help."""
-        headers = {fleet.CHECKSUM_HEADER: checksum(body)}
-        response = await self._http.request(method, self.url + path, content=body, headers=headers)
+        response = await self._send(method, path, body)
         # A hotel's sign-in page answers every request with 200.
         if response.is_success and "text/html" not in response.headers.get("content-type", ""):
             return response.content
@@ -85,3 +87,15 @@ class BotClient:
         if detail is None or response.is_server_error or response.status_code in (400, 408, 429):
             raise httpx.TransportError(detail or f"HTTP {response.status_code}")
         raise BotRefused(response.status_code, detail)
+
+    async def _send(self, method: str, path: str, body: bytes) -> httpx.Response:
+        """Requests share no pool: httpx can keep the socket of a cancelled one for good, and polls often are."""
+        http = self._idle.pop() if self._idle else self._new_connection()
+        headers = {fleet.CHECKSUM_HEADER: checksum(body)}
+        try:
+            response = await http.request(method, self.url + path, content=body, headers=headers)
+        except BaseException:
+            await http.aclose()
+            raise
+        self._idle.append(http)
+        return response
