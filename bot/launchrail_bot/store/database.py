@@ -96,6 +96,7 @@ def _prepare_postgres(connection: Any, _record: object) -> None:
 def _prepare_sqlite(connection: Any, _record: object) -> None:
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=FULL")
+    connection.execute("PRAGMA cache_size=-500")  # KB; the system's cache serves all connections at once
 
 
 def _begin_sqlite(connection: Connection) -> None:
