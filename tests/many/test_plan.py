@@ -143,9 +143,11 @@ def test_a_conflict_that_a_dependant_resolved_does_not_come_back_and_the_whole_i
 @pytest.mark.long
 def test_a_plan_that_stays_invalid_holds_and_names_its_flaw(rail):
     rail.start(AUTO)
-    rail.agents.will_plan(*[plan(("a", "Write A", ["ghost"]))] * 2)
+    too_many = plan(*[(f"part-{number}", "Write it", []) for number in range(150)])
+    rail.agents.will_plan(too_many, plan(("a", "Write A", ["ghost"])))
 
     held = rail.reply(rail.ask("/agent plan build the shop"))
 
+    assert "1 to 20 subtasks, and this one has 150" in rail.agents.asked_to("plan")[1].prompt
     assert "'ghost', which is not in the plan" in held
     assert rail.agents.asked_to("code") == []

@@ -23,7 +23,7 @@ class Part(BaseModel):
 
 
 class Plan(BaseModel):
-    subtasks: list[Part] = Field(max_length=100)
+    subtasks: list[Part]
 
 
 async def run(context: JobContext, job: PlanJob) -> PlanReport:
