@@ -129,7 +129,8 @@ def test_the_draft_follows_the_template_and_credits_the_requester(rail):
     files = {
         **shop_files(),
         ".github/PULL_REQUEST_TEMPLATE.md": template,
-        "AGENTS.md": "Prices are in cents.",
+        "AGENTS.md": "@./RULES.md\r\n",
+        "RULES.md": "Prices are in cents.".encode("utf-16"),
     }
     repo = rail.start(files=files)
     rail.agents.will_code(GOOD)

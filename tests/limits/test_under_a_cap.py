@@ -96,7 +96,7 @@ def test_a_command_past_its_limit_is_refused(capped):
 @pytest.mark.long
 def test_what_is_just_under_its_limit_arrives_and_the_excess_of_a_prompt_is_left_out(capped):
     config = shop_files()[CONFIG].ljust(256 * 1024, "#")
-    files = {CONFIG: config, PROFILE: profile(128 * 1024), "AGENTS.md": "A rule.\n" * 500_000}
+    files = {CONFIG: config, PROFILE: profile(128 * 1024), "AGENTS.md": "A rule.\n" * 12_000_000}
     capped.repo.commit("maintainer", "main", files)
     sizes = [5 * MB, 50 * MB, *range(100, 130)]
     images = " ".join(f"![]({capped.github.attach_image(PNG.ljust(size))})" for size in sizes)

@@ -21,8 +21,12 @@ class Tree(Protocol):
 
 
 def read_text(tree: Tree, path: str) -> str:
-    """Empty for a missing file. PowerShell writes UTF-16, and Windows editors a byte order mark and CRLF."""
-    data = tree.read(path) or b""
+    """Empty for a missing file."""
+    return decode_text(tree.read(path) or b"")
+
+
+def decode_text(data: bytes) -> str:
+    """PowerShell writes UTF-16, and Windows editors a byte order mark and CRLF."""
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return data.decode("utf-16" if wide else "utf-8-sig", "replace").replace("\r\n", "\n")
 

@@ -7,7 +7,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from launchrail_protocol.jobs import AgentJob
 from launchrail_runner.agents.agent import Agent
-from launchrail_runner.workspace.mirror import Mirror
+from launchrail_runner.checks.tree import decode_text
+from launchrail_runner.workspace.mirror import Mirror, Tree
 
 MAX_INSTRUCTIONS = 100_000
 
@@ -26,12 +27,16 @@ def system_prompt(role: str, job: AgentJob, agent: Agent, mirror: Mirror) -> str
     """The CLI is kept from reading the repository's files at start, so the base's instructions go in here."""
     tree, instructions = mirror.tree(job.base), ""
     for name in agent.instruction_files:
-        text = (tree.read(name) or b"").decode("utf-8-sig", errors="replace").strip()
-        # One is often a link to the other, or imports it.
-        linked = tree.read(text.removeprefix("@").removeprefix("./")) if "\n" not in text else None
-        text = linked.decode("utf-8-sig", errors="replace").strip() if linked else text
+        text = _instructions_in(tree, name)
+        if "\n" not in text:  # one is often a link to the other, or imports it
+            text = _instructions_in(tree, text.removeprefix("@").removeprefix("./")) or text
         if text not in instructions:
             instructions += f"{text}\n\n"
     return render(
         f"{role}_system", profile=job.agent.profile, instructions=instructions[:MAX_INSTRUCTIONS].strip()
     )
+
+
+def _instructions_in(tree: Tree, path: str) -> str:
+    widest_character = 4
+    return decode_text(tree.start_of(path, MAX_INSTRUCTIONS * widest_character)).strip()

@@ -90,19 +90,22 @@ class Git:
 
     def up_to(self, limit: int, *args: str) -> bytes | None:
         """The output, or None if it is longer than `limit`. No more than that is held in memory."""
+        output = self.first(limit + 1, *args)
+        return output if len(output) <= limit else None
+
+    def first(self, size: int, *args: str) -> bytes:
+        """The start of the output. Git is ended once `size` bytes have come."""
         with self._start(args) as process:
             assert process.stdout and process.stderr
             errors: list[bytes] = []
             reader = threading.Thread(target=errors.extend, args=(process.stderr,))
             reader.start()
-            output = process.stdout.read(limit + 1)
-            if len(output) > limit:
+            output = process.stdout.read(size)
+            if len(output) == size:
                 process.kill()
                 process.stdout.close()
             reader.join()
-        if len(output) > limit:
-            return None
-        if process.returncode:
+        if process.returncode and len(output) < size:
             raise GitFailed(args[0], b"".join(errors).decode(errors="replace"))
         return output
 

@@ -74,6 +74,11 @@ class Tree:
             self._contents |= self._git.blobs([name])
         return self._contents[name]
 
+    def start_of(self, path: str, size: int) -> bytes:
+        """Empty for a missing file."""
+        name = self.blob_ids.get(path)
+        return self._git.first(size, "cat-file", "blob", name) if name else b""
+
 
 class Mirror:
     """Writers take a file lock. Readers need none. A ref `refs/kept/ID` says that a commit is whole."""
