@@ -323,8 +323,8 @@ class Mission(BaseModel):
     @property
     def can_start_afresh(self) -> bool:
         """Nothing builds on its base or its configuration yet. A child's are its parent's."""
-        begun = self.work.head or self.checkpoint or self.jobs or any(each.spawned for each in self.children)
-        return self.parent is None and not begun
+        begun = self.work.head or self.checkpoint or self.jobs or self.runner is not None
+        return self.parent is None and not begun and not any(each.spawned for each in self.children)
 
     @property
     def title(self) -> str:
