@@ -24,7 +24,7 @@ def test_the_metrics_count_the_whole_installation_and_name_nothing(store):
     store.mission(stage="coding", hold="question")
     store.mission(stage="coding")
     store.mission(stage="merged", live=False)
-    store.add(tables.outbox, lane="a", project_id=PROJECT, payload="", queued_at=now - 90)
+    store.add(tables.outbox, lane="a", strand="a", project_id=PROJECT, payload="", queued_at=now - 90)
     for name, at in {"desk-1": now, "desk-2": now, "desk-3": now - 61}.items():
         runner = store(runners.enrol, store(runners.invite), name).runner
         store(runners.report, runner, RunnerStatus(**STATUS), 0, at=at)
