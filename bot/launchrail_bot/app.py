@@ -16,7 +16,7 @@ from launchrail_bot.bot import Bot
 from launchrail_bot.fleet import api as fleet_api
 from launchrail_bot.fleet.leases import NotGranted
 from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
-from launchrail_bot.intake import inbox, polling, receive
+from launchrail_bot.intake import inbox, polling
 from launchrail_bot.intake.sort import sort_deliveries
 from launchrail_bot.lanes import Lanes
 from launchrail_bot.local.watching import watch_branches
@@ -68,7 +68,6 @@ def create_app(bot: Bot) -> FastAPI:
             await bot.app.aclose()
 
     app = FastAPI(title="Launchrail", lifespan=lifespan, docs_url=None, redoc_url=None, openapi_url=None)
-    app.include_router(receive.router(bot))
     app.include_router(setup_pages.router(bot))
     app.include_router(fleet_api.router(bot))
     app.include_router(monitoring.router(bot))

@@ -13,6 +13,7 @@ from sqlalchemy.exc import OperationalError
 
 from launchrail_bot.app import create_app
 from launchrail_bot.bot import Bot
+from launchrail_bot.intake.receive import Webhook
 from launchrail_bot.settings import BotSettings
 from launchrail_bot.store import listening
 from launchrail_bot.store.database import Transaction
@@ -57,7 +58,7 @@ class Server(uvicorn.Server):
 
     def __init__(self, bot: Bot) -> None:
         config = uvicorn.Config(
-            create_app(bot),
+            Webhook(create_app(bot), bot),
             log_config=None,
             access_log=False,
             server_header=False,

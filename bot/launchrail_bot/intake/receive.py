@@ -4,9 +4,12 @@ import asyncio
 from dataclasses import dataclass
 from functools import cache
 
-from fastapi import APIRouter, Request, Response
+from fastapi import HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 from sqlalchemy import TextClause, text
+from sqlalchemy.exc import OperationalError
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from launchrail_bot.bot import Bot
 from launchrail_bot.github.webhooks import signature_is_valid
@@ -62,20 +65,34 @@ def _statement(rows: int) -> TextClause:
     return text(f"INSERT INTO deliveries (guid, event, body, at, sorted) VALUES {values}")
 
 
-def router(bot: Bot) -> APIRouter:
-    routes = APIRouter()
-    commits = GroupCommit(bot)
+class Webhook:
+    """Answers in front of the application, whose middleware and routing would cost a third of the rate."""
 
-    async def webhook(request: Request) -> Response:
+    def __init__(self, app: ASGIApp, bot: Bot) -> None:
+        self._app = app
+        self._bot = bot
+        self._commits = GroupCommit(bot)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] != "/webhook":
+            return await self._app(scope, receive, send)
+        try:
+            response = await self._acknowledge(Request(scope, receive))
+        except HTTPException as refusal:
+            response = PlainTextResponse(refusal.detail, refusal.status_code, refusal.headers)
+        except OperationalError:
+            response = PlainTextResponse("The database is not available.", 503)
+        except ClientDisconnect:
+            return None
+        return await response(scope, receive, send)
+
+    async def _acknowledge(self, request: Request) -> Response:
+        if request.method != "POST":
+            raise HTTPException(405, "This address takes only GitHub's deliveries.", {"Allow": "POST"})
         body, headers = await read_body(request, MAX_BODY), request.headers
-        if not signature_is_valid(
-            bot.settings.github.webhook_secret, body, headers.get("x-hub-signature-256")
-        ):
-            return PlainTextResponse("The signature does not match github.webhook_secret.", 401)
+        secret = self._bot.settings.github.webhook_secret
+        if not signature_is_valid(secret, body, headers.get("x-hub-signature-256")):
+            raise HTTPException(401, "The signature does not match github.webhook_secret.")
         guid, event = (headers.get(name, "")[:MAX_HEADER] for name in ("x-github-delivery", "x-github-event"))
-        await commits.store(Delivery(guid, event, body))
+        await self._commits.store(Delivery(guid, event, body))
         return Response(status_code=202)
-
-    # A plain route: FastAPI's parameter handling would cost more than all the rest.
-    routes.add_route("/webhook", webhook, methods=["POST"], include_in_schema=False)
-    return routes

@@ -12,7 +12,7 @@ from launchrail_bot.settings import ServerSettings
 from launchrail_protocol import fleet
 
 # Programs call these, by whatever name they know the bot. None of them reads a cookie or serves a page.
-FOR_PROGRAMS = ("/webhook", f"{fleet.PREFIX}/", "/healthz", "/readyz", "/metrics")
+FOR_PROGRAMS = (f"{fleet.PREFIX}/", "/healthz", "/readyz", "/metrics")
 FOREIGN_HOST = (
     "Launchrail does not answer to this host name. If it should, set server.public_url to this address."
 )

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 from sqlalchemy import select
+from sqlalchemy.exc import OperationalError
 from structlog.testing import capture_logs
 
 from launchrail_bot.intake import receive
@@ -44,6 +45,21 @@ def test_a_bad_signature_gets_401_and_is_not_stored(rail, deliver):
     assert deliver("ping", b"{}", secret="another") == 401
     assert deliver("ping", b"{}", **{"X-Hub-Signature-256": ""}) == 401
     assert stored(rail) == []
+
+
+def test_only_a_post_is_a_delivery(rail, deliver):
+    answer = httpx.get(f"{rail.url}/webhook", trust_env=False)
+    assert (answer.status_code, answer.headers["allow"]) == (405, "POST")
+
+
+def test_a_delivery_that_cannot_be_stored_is_not_acknowledged(rail, deliver, monkeypatch):
+    def refuse(_tx, _batch):
+        raise OperationalError("INSERT", None, OSError("database or disk is full"))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(receive, "_insert", refuse)
+        assert deliver("ping", b"1") == 503
+    assert deliver("ping", b"2") == 202 and stored(rail) == [b"2"]
 
 
 def test_every_delivery_is_stored_by_the_time_it_is_acknowledged(rail, deliver):
