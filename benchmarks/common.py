@@ -26,9 +26,9 @@ def scratch_rail():
         remove_tree(folder)
 
 
-def spawn_bot(rail, command="bot", settings=None):
+def spawn_bot(rail, command="bot", settings=None, *, again=False):
     """As a process of its own, so that it shares no interpreter with the stand-in or the load."""
-    port = free_port()
+    port = int(rail.url.rpartition(":")[2]) if again else free_port()
     changes = {"server": {"port": port, "api_token": "benchmark"}, "limits": {"commands_per_hour": 10**9}}
     rail.write_config(rail.home, changes | (settings or {}))
     process = rail.spawn(rail.home, command)

@@ -64,8 +64,13 @@ def main(rail, results):
         return max(peaks)
 
     missions(1)
+    (after_migrating,) = at_rest(bot)
+    bot.terminate()
+    bot.wait()
+    bot = spawn_bot(rail, again=True)
+    missions(1)
     idle_bot, idle_runner = at_rest(bot, runner)
-    results.at_most("Idle bot, MB", idle_bot, 120, "after one mission")
+    results.at_most("Idle bot, MB", idle_bot, 120, f"{after_migrating:.0f} on a start that migrates")
     results.at_most("Idle runner with a ready worker, MB", idle_runner, 120)
     pause = "import time; time.sleep(2)"  # as long as it takes the next worker to get ready
     quiet, flooded = (peak_with(Turn({"new.txt": "change\n"}, run=code)) for code in (pause, FLOOD))
