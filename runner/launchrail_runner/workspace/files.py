@@ -174,11 +174,14 @@ def make_room(root: Path, relative: str) -> Path:
 def write_atomically(path: Path, content: bytes) -> None:
     # Git skips names that end in .lock, so this is safe among refs too.
     partial = path.with_name(f"{uuid.uuid4().hex[:12]}.lock")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    _insist(lambda source: os.replace(source, path), str(partial))
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        _insist(lambda source: os.replace(source, path), str(partial))
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def inside_path(name: str) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from launchrail_protocol.results import FailureKind, JobFailed
-from launchrail_runner.workspace.files import make_room
+from launchrail_runner.workspace.files import make_room, write_atomically
 
 GIT_TIMEOUT = 3600
 ABSENT = "000000"
@@ -259,5 +259,7 @@ def write_repository(
     directory.mkdir(parents=True, exist_ok=True)
     for folder in ("refs/kept", "objects/pack"):
         make_room(directory, f"{folder}/none")
-    for name, content in files.items():  # HEAD comes last, and so marks a finished repository
-        make_room(directory, name).write_bytes(lines([content]))
+    # HEAD comes last, and so marks a bare one as finished. A full disk must not leave an empty HEAD.
+    write = Path.write_bytes if head else write_atomically
+    for name, content in files.items():
+        write(make_room(directory, name), lines([content]))

@@ -1,5 +1,9 @@
+import contextlib
+import errno
+import itertools
 import random
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -197,3 +201,36 @@ def test_set_up_counts_until_the_files_are_checked_out_anew(project):
     remove_tree(project.work)
     project.worktree.prepare(newer, newer, [], "agent/1")
     assert not project.worktree.is_set_up("key")
+
+
+def test_a_disk_that_fills_at_any_write_leaves_a_mirror_and_worktree_that_work_later(project, monkeypatch):
+    base, really_open = project.commit({"a": "1"}), Path.open
+
+    def set_up(root):
+        mirror = Mirror(root / "mirror.git")
+        mirror.adopt(project.upstream / ".git" / "objects", base)
+        worktree = Worktree(root / "mission", mirror)
+        worktree.prepare(base, base, [], "agent/1")
+        return worktree
+
+    def full_after(writes):
+        def opening(path, mode="r", *args, **kwargs):
+            file = really_open(path, mode, *args, **kwargs)
+            if "w" in mode and next(writes, None) is None:
+                file.close()  # a full disk takes the name, but not the content
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return file
+
+        return opening
+
+    for room in itertools.count():
+        root, fitted = project.root / str(room), False
+        with monkeypatch.context() as patch, contextlib.suppress(OSError):
+            patch.setattr(Path, "open", full_after(iter(range(room))))
+            fitted = bool(set_up(root))
+        worktree = set_up(root)
+        assert (worktree.path / "a").read_text() == "1" and not worktree.dirty()
+        assert project.git(worktree.path, "status", "--porcelain") == ""
+        if fitted:
+            break
+    assert room > 8
