@@ -90,6 +90,7 @@ def test_auto_merges_through_the_queue_and_deploys_but_does_not_queue_twice_unas
     assert "to `live` succeeded" in rail.reply(issue)
 
 
+@pytest.mark.long
 def test_stop_keeps_github_from_merging_or_says_that_it_could_not(rail):
     repo = rail.start()
     repo.protect("main", merge_queue=True)

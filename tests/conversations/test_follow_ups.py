@@ -76,6 +76,7 @@ def test_a_commit_pushed_while_the_agent_works_is_never_overwritten(rail):
     assert rail.conclusions(pull.head_sha) == GREEN
 
 
+@pytest.mark.long
 def test_failed_ci_and_a_conflict_each_get_a_round_from_one_budget(rail):
     repo = rail.start("auto_rounds: 2\n")
     repo.mergeability_delay = 0

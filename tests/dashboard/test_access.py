@@ -36,7 +36,6 @@ def start_with_a_mission(rail, **more):
 
 
 def every_route(rail):
-    yield "POST", "/webhook", "/webhook"  # answered in front of the routes
     for route in iter_route_contexts(create_app(rail.bot).routes):
         address = re.sub(r"\{(\w+)[^}]*\}", lambda found: PARAMETERS.get(found[1], "1"), route.path)
         for method in route.methods:
@@ -49,7 +48,8 @@ def enrol(rail, name, *repositories):
 
 def test_no_route_answers_without_sign_in(rail):
     start_with_a_mission(rail)
-    stranger, routes = Visitor(rail), list(every_route(rail))
+    in_front_of_the_routes = ("POST", "/webhook", "/webhook")
+    stranger, routes = Visitor(rail), [in_front_of_the_routes, *every_route(rail)]
     assert {*PUBLIC, "/", "/api/v1/missions", f"{fleet.PREFIX}/claim"} <= {each[1] for each in routes}
     unused_link = dashboard.link(rail).partition("token=")[2]
     version = {fleet.VERSION_HEADER: str(fleet.PROTOCOL_VERSION)}

@@ -40,6 +40,7 @@ def test_the_printed_command_adds_a_runner_and_revoking_it_moves_its_job(rail):
     assert other.post("/enrol", {"token": arguments[-1], "name": "again"}).status_code == 401
 
 
+@pytest.mark.long
 def test_a_drained_runner_takes_nothing_until_resumed_and_follows_its_budget(rail):
     rail.start()
     assert "takes no new jobs" in launchrail(rail, "runners", "drain", "runner-1")

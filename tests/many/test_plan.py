@@ -71,6 +71,7 @@ def test_a_plan_is_corrected_revised_and_approved_then_delivered_as_one_draft(ra
     assert changed == ["DOCS.md", "shop.py", "tests/test_shop.py"]  # and nothing that the planner wrote
 
 
+@pytest.mark.long
 def test_a_failed_subtask_holds_only_its_dependants_and_retry_redoes_only_that(rail):
     repo = rail.start(AUTO)
     rail.agents.will_plan(plan(("a", "Write A", []), ("b", "Write B", []), ("c", "Write C", ["a"])))

@@ -51,6 +51,7 @@ def test_on_several_runners_only_tests_that_fail_before_the_change_are_a_success
     assert "test_discount" in found[0].summary
 
 
+@pytest.mark.long
 def test_where_proof_is_required_the_mission_holds_until_a_test_fails_before(rail):
     repo = rail.start("require: [proof]\n")
     issue = rail.ask("/agent add a discount", Turn({"shop.py": DISCOUNT, "tests/test_shop.py": IDLE_TEST}))

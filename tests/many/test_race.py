@@ -114,6 +114,7 @@ def test_pick_before_the_draft_stops_the_others_and_keeps_their_work(rail):
     assert "...agent/salvage/3-1) | 3 |" in rail.status(issue, "[unfinished work]")
 
 
+@pytest.mark.long
 def test_if_none_passes_the_race_holds_and_says_why_and_retry_gives_each_another_try(rail):
     repo = start(rail, "fix_rounds: 0\n")
     question = Turn(reply="Which rate?\n[QUESTION]")

@@ -194,6 +194,7 @@ def test_no_lease_expires_for_one_period_after_the_bots_own_outage(rail, runner)
     assert rail.write(expired_if_the_bot_was_away_for, 45) == 0
 
 
+@pytest.mark.long
 def test_a_check_whose_job_is_back_in_the_queue_does_not_read_as_running(rail, runner):
     rail.ask()
     lease = runner.claim()
@@ -224,6 +225,7 @@ def test_a_check_whose_job_is_back_in_the_queue_does_not_read_as_running(rail, r
     assert unfinished() == {"agent/proof": "Queued", "agent/review": "Queued"}
 
 
+@pytest.mark.long
 def test_a_reason_for_waiting_that_lasts_one_tick_edits_no_comment(rail, monkeypatch):
     def why_waiting(*_):
         return next(reasons, "It lasts.")
