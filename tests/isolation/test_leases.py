@@ -53,6 +53,22 @@ def test_a_replaced_attempt_cannot_overwrite_the_new_one_but_may_salvage(rail):
     assert repo.resolve(BRANCH) == delivered and repo.read(BRANCH, "shop.py") == second
 
 
+def test_retry_goes_on_from_the_work_of_a_runner_that_slept_through_a_stop(rail):
+    repo = rail.start(settings=SHORT_LEASE, runner=False)
+    laptop = rail.start_runner("laptop")
+    issue = rail.ask("/agent add a discount", Turn(GOOD.writes, pause=True), Turn({"more.txt": "more\n"}))
+    rail.agents.wait_for("code")
+
+    with asleep(laptop):
+        issue.comment("maintainer", "/agent stop")
+        until(lambda: rail.mission().ended, "the lease to run out")
+
+    rail.status(issue, "agent/salvage/1-1")
+    issue.comment("maintainer", "/agent retry")
+    rail.draft()
+    assert (repo.read(BRANCH, "shop.py"), repo.read(BRANCH, "more.txt")) == (DISCOUNT, "more\n")
+
+
 def test_no_check_stays_in_progress_when_its_runner_vanishes(rail):
     wait = "import os, time\nwhile 'STUCK' in os.environ:\n    print('stuck', flush=True); time.sleep(1)\n"
     files = shop_files(verify=script("wait.py")) | {"wait.py": wait}

@@ -52,7 +52,10 @@ class Promises:
         if isinstance(job, CodeJob):
             others = [each for each in world.jobs.values() if isinstance(each, CodeJob)]
             assert job.mission not in [each.mission for each in others], "one author at a time"
-            assert self.unfinished.get(job.mission, job.start) == job.start, "no checkpoint is forgotten"
+            left = self.unfinished.get(job.mission, job.start)
+            assert left == job.start or left in world.commits[job.start].ancestors, (
+                "no checkpoint is forgotten"
+            )
         if job.kind in ("code", "plan"):
             self.turns[job.mission] += 1
             # Beyond the rounds: the turn that a person asked for, and one for what they said during it.

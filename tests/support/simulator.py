@@ -214,7 +214,7 @@ class Simulator:
         job = self.lost.pop(0)
         result = job_endings.result_of(self, job, "crash", 1.0, stopping=False)
         self._witness("job_ended_late", job, result)
-        self.apply(job.mission, events.LateResult(job.kind, result))
+        self.apply(job.mission, events.LateResult(job, result, runner=1))
 
     # The forge
 

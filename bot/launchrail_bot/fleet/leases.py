@@ -10,7 +10,7 @@ from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.jobs import Attempt
 from launchrail_bot.store.signals import job_topic
 from launchrail_protocol.fleet import Heartbeat, HeartbeatReply, Push
-from launchrail_protocol.jobs import CodeJob, VerifyJob
+from launchrail_protocol.jobs import CodeJob
 from launchrail_protocol.results import CodeReport, Failure, FailureKind, JobResult
 from launchrail_protocol.wire import NO_COMMIT
 
@@ -126,8 +126,7 @@ def _finish(tx: Transaction, bot: Bot, attempt: Attempt, result: JobResult) -> N
     if failure and failure.kind is FailureKind.QUOTA and failure.retry_at and result.agent:
         runners.pause_agent(tx, attempt.runner_id, result.agent.name, failure.retry_at)
     if not attempt.current:
-        step = "verify" if isinstance(job, VerifyJob) else job.kind
-        bot.engine.apply(tx, job.mission, events.LateResult(step, result))
+        bot.engine.apply(tx, job.mission, events.LateResult(job, result, attempt.runner_id))
         return
     jobs.finish(tx, job.id)
     jobs.cache_baseline(tx, job, result)

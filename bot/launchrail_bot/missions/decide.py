@@ -26,6 +26,7 @@ from launchrail_bot.missions.stages import (
 )
 from launchrail_bot.missions.wording.checks import checks_on
 from launchrail_bot.missions.wording.status import status_comment
+from launchrail_protocol.jobs import CodeJob, VerifyJob
 
 
 def decide(mission: Mission, event: events.Event, world: World) -> Decision:
@@ -56,7 +57,7 @@ def _record(decision: Decision, event: events.Event) -> None:
         case events.JobFinished():
             _job_finished(decision, event)
         case events.LateResult():
-            jobs.account(decision, event.step, event.result)
+            _job_finished_late(decision, event)
         case events.Nudged():
             branch.nudged(decision, event)
         case events.Looked():
@@ -97,6 +98,13 @@ def _job_finished(decision: Decision, event: events.JobFinished) -> None:
         planning.finished(decision, job, event.result)
     else:
         checking.finished(decision, job, event.result)
+
+
+def _job_finished_late(decision: Decision, event: events.LateResult) -> None:
+    job = event.job
+    jobs.account(decision, "verify" if isinstance(job, VerifyJob) else job.kind, event.result)
+    if isinstance(job, CodeJob):
+        coding.finished_late(decision, job, event)
 
 
 def _advance(decision: Decision) -> None:

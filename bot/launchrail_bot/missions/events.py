@@ -6,6 +6,7 @@ from typing import Literal
 from launchrail_bot.missions.commands import Command
 from launchrail_bot.missions.facts import Person, Pull, ReviewComment, Sighting
 from launchrail_bot.missions.model import Child, Rulebook
+from launchrail_protocol.jobs import Job
 from launchrail_protocol.results import JobResult
 
 
@@ -58,8 +59,9 @@ class JobFinished:
 class LateResult:
     """From an attempt that no longer counts. Its cost and its salvage still do."""
 
-    step: str
+    job: Job
     result: JobResult
+    runner: int | None = None
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,33 @@ def test_a_quota_that_never_recovers_uses_up_the_rounds():
     assert (world.mission.hold.reason, steps(world)) == (Reason.OUT_OF_ROUNDS, [])
 
 
+def test_retry_starts_from_the_salvage_of_a_runner_that_came_back():
+    world = Simulator()
+    world.finish("lost")
+    world.report_late()
+    assert world.mission.hold.reason is FailureKind.RUNNER_LOST
+
+    world.command("retry")
+
+    [job] = world.jobs.values()
+    assert job.start == world.mission.kept[0].commit
+    assert [each.name for each in world.mission.work.authors] == ["author"]
+
+
+@pytest.mark.parametrize("meanwhile", ["another turn", "a push"])
+def test_late_salvage_is_only_listed_once_the_mission_has_moved(meanwhile):
+    world = Simulator().run()
+    world.command("work", "Round it too.")
+    world.finish("lost")
+    if meanwhile == "a push":
+        world.push()
+    else:
+        world.command("retry")
+    world.run().report_late()
+
+    assert (len(world.mission.kept), world.mission.checkpoint) == (1, None)
+
+
 def test_the_daily_budget_lifts_at_midnight():
     world = Simulator(budget=Budget(daily_usd=1))
     world.run()

@@ -2,7 +2,7 @@
 
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import AnswerReview, RefreshPull
-from launchrail_bot.missions.events import JobFinished
+from launchrail_bot.missions.events import JobFinished, LateResult
 from launchrail_bot.missions.markdown import plain
 from launchrail_bot.missions.model import LiveJob, Mission, Note, Reason, Stage
 from launchrail_bot.missions.stages import admission, branch, budget, checking, jobs
@@ -45,6 +45,12 @@ def _hand_to_person(decision: Decision) -> bool:
     return True
 
 
+def _starting_point(mission: Mission) -> tuple[str, str]:
+    """The parent of the next turn's commit, and the commit whose files that turn starts with."""
+    parent = mission.to_adopt or mission.work.head or mission.base
+    return parent, mission.checkpoint.commit if mission.checkpoint else parent
+
+
 def _start(decision: Decision, *, with_agent: bool) -> None:
     mission = decision.mission
     may_run_agent = with_agent or bool(mission.to_merge)
@@ -55,7 +61,7 @@ def _start(decision: Decision, *, with_agent: bool) -> None:
     decision.call_off_merge()
     branch.lapse_merge_approval(decision)
     checkpoint, requester = mission.checkpoint, mission.requester
-    parent = mission.to_adopt or mission.work.head or mission.base
+    parent, start = _starting_point(mission)
     approved = [
         each.commit for each in mission.approvals if each.grant == "protected_path" and not each.lapsed
     ]
@@ -69,7 +75,7 @@ def _start(decision: Decision, *, with_agent: bool) -> None:
         if with_agent
         else jobs.brief(mission, history=mission.notes, messages=[]),
         session=mission.session,
-        start=checkpoint.commit if checkpoint else parent,
+        start=start,
         start_bundle=checkpoint.location if checkpoint and checkpoint.kind == "bundle" else None,
         parent=parent,
         merge=mission.to_merge,
@@ -111,12 +117,26 @@ def finished(decision: Decision, job: LiveJob, event: JobFinished) -> None:
         _answer_people(decision, report, asked_by_person)
 
 
+def finished_late(decision: Decision, job: CodeJob, event: LateResult) -> None:
+    """A lost runner is back. Its work is where to go on from, unless the mission has moved since."""
+    mission, report = decision.mission, event.result.report
+    if not (isinstance(report, CodeReport) and report.checkpoint and report.checkpoint.kind != "result"):
+        return
+    given_up = mission.stage is Stage.STOPPED or (
+        mission.hold is not None and mission.hold.reason is FailureKind.RUNNER_LOST
+    )
+    still_wanted = job.kind == "code" and (mission.round_due or mission.open_notes)
+    if given_up and still_wanted and (job.parent, job.start) == _starting_point(mission):
+        _remember_author(mission, event, report)
+        _take_checkpoint(decision, report, complete=False)
+
+
 def _stopped_safely(failure: Failure, report: CodeReport | None) -> bool:
     """A stop can meet a job at any point, and bars its push. With its work saved, the next job goes on."""
     return failure.kind is FailureKind.STOPPED or (report is not None and report.checkpoint is not None)
 
 
-def _remember_author(mission: Mission, event: JobFinished, report: CodeReport | None) -> None:
+def _remember_author(mission: Mission, event: JobFinished | LateResult, report: CodeReport | None) -> None:
     agent = event.result.agent
     if agent is None:
         return
