@@ -2,8 +2,9 @@
 
 import socket
 from fnmatch import fnmatchcase
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from launchrail_protocol.durations import Duration
 from launchrail_runner.agents.settings import AgentSettings
@@ -44,6 +45,12 @@ class RunnerSettings(Section):
     @classmethod
     def _any_case(cls, agents: dict[str, AgentSettings] | None) -> dict[str, AgentSettings] | None:
         return agents and {name.lower(): agent for name, agent in agents.items()}
+
+    @model_validator(mode="after")
+    def _hide_the_signing_key(self) -> Self:
+        if self.signing and self.signing.key_file not in self.containment.hidden_paths:
+            self.containment.hidden_paths.append(self.signing.key_file)
+        return self
 
     def for_repository(self, name: str) -> RepositorySettings:
         merged = RepositorySettings()

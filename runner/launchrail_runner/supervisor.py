@@ -47,7 +47,6 @@ def inspect_machine(home: Path) -> Machine:
     folders.root.mkdir(parents=True, exist_ok=True, mode=0o700)
     if settings.signing:
         check_key(settings.signing)
-        settings.containment.hidden_paths = [*settings.containment.hidden_paths, settings.signing.key_file]
     try:
         containment = select_containment(settings.containment, home)
         environ = dict(os.environ)

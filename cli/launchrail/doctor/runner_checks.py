@@ -32,7 +32,6 @@ async def check(report: Report, settings: RunnerSettings, home: Path, *, with_ag
             check_key(settings.signing)
         except InputError as error:
             report.fault(str(error))
-        settings.containment.hidden_paths = [*settings.containment.hidden_paths, settings.signing.key_file]
     folders = Folders(home / "runner")
     try:
         home.mkdir(parents=True, exist_ok=True, mode=0o700)
