@@ -175,6 +175,21 @@ def test_a_race_and_a_plan_run_from_the_terminal(desk, rail):
     assert "+b" in desk.run("diff", "4").out
 
 
+def test_waiting_for_a_plan_ends_when_its_last_running_subtask_is_stopped(desk, rail):
+    desk.start(github=True, config="policy: {plan: auto, open_pr: never}\n")
+    rail.agents.will_plan(plan(("a", "Write a", [])))
+    rail.agents.will_code(Turn({"a.txt": "a\n"}, pause=True), GOOD)
+    desk.run("mission", "acme/shop", "--plan", "Write it", "--background")
+    rail.agents.wait_for("code")
+
+    desk.run("stop", "2")
+
+    desk.run("logs", "1", "-f")  # returns once the plan has settled
+    shown = json.loads(desk.run("status", "1", "--json").out)
+    assert shown["state"] == "blocked" and "`launchrail retry 1`" in shown["next_step"]
+    assert desk.run("retry", "1", "-f").code == 0
+
+
 def test_every_mistake_is_one_line_with_the_fix(desk, rail, monkeypatch):
     desk.start(github=True, runner=False)
     cases = [

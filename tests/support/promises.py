@@ -7,6 +7,7 @@ from launchrail_bot.missions import effects
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.model import Reason, Stage
 from launchrail_bot.missions.wording import holds
+from launchrail_bot.missions.wording.status import next_step
 from launchrail_protocol.jobs import CodeJob, ReviewJob, VerifyJob
 from tests.support.simulator import AGENTS, DAY
 
@@ -177,6 +178,7 @@ class Promises:
             or (mission.stage is Stage.DELIVERED and not mission.looking)
             or any(owner == mission.id and isinstance(effect, awaited) for owner, effect in world.outbox)
             or any(not child.ended for child in children)  # each of which needs a reason of its own
+            or (any(child.stage is Stage.STOPPED for child in children) and "retry" in next_step(mission))
         )
 
     def _try_ways_out(self, world, mission):

@@ -222,6 +222,10 @@ class Child(BaseModel):
     def busy(self) -> bool:
         return self.spawned and self.stage not in ENDED and self.hold is None
 
+    @property
+    def stuck(self) -> bool:
+        return self.hold is not None or self.stage is Stage.STOPPED
+
 
 class Overlap(Wire):
     mission: int

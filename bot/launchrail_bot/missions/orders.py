@@ -78,7 +78,7 @@ def _retry(decision: Decision, event: Commanded) -> bool:
     if mission.stage is Stage.WAITING and event.command.options.ignore_overlap:
         admission.stop_waiting(decision)
         return True
-    stuck = [each for each in mission.children if each.hold or each.stage is Stage.STOPPED]
+    stuck = [each for each in mission.children if each.stuck]
     forwarded = mission.delegates and children.forward(decision, event, stuck)
     if not (hold or forwarded or mission.stage in (Stage.STOPPED, Stage.CLOSED)):
         return False

@@ -74,7 +74,7 @@ def _ways_on_for_plan(plan: Mission) -> list[str]:
     if asking := _held_for(plan, Reason.QUESTION, Reason.NEED_HELP):
         said.append(f"{command(plan, '', 'TEXT')} answers {_names(asking)}.")
     spoken_for = asking + _held_for(plan, Reason.BUDGET)
-    if stuck := [each for each in plan.children if _is_stuck(each) and each not in spoken_for]:
+    if stuck := [each for each in plan.children if each.stuck and each not in spoken_for]:
         said.append(f"{command(plan, 'retry')} takes up {_names(stuck)} again, and keeps what is done.")
     return said
 
@@ -85,10 +85,6 @@ def _held_for(mission: Mission, *reasons: Reason | FailureKind) -> list[Child]:
 
 def _names(children: list[Child]) -> str:
     return ", ".join(code(each.name) for each in children)
-
-
-def _is_stuck(child: Child) -> bool:
-    return child.hold is not None or child.stage is Stage.STOPPED
 
 
 def race_table(race: Mission) -> str:
@@ -154,7 +150,7 @@ def _subtasks(plan: Mission) -> str:
 
 
 def _style(child: Child) -> str:
-    if _is_stuck(child):
+    if child.stuck:
         return ":::held"
     if child.stage is Stage.FINISHED:
         return ":::done"

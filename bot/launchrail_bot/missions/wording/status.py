@@ -136,6 +136,8 @@ def next_step(mission: Mission) -> str:
     match mission.stage:
         case Stage.WAITING:
             return f"It starts from the new base once that has ended. {command(mission, 'approve')} starts it anyway."
+        case Stage.DELEGATING if not any(each.busy or each.hold for each in mission.children):
+            return f"{command(mission, 'retry')} goes on with it; {stop} stops it."
         case Stage.DELIVERED if mission.pull and green and policy.merge != "never":
             return f"{say} asks for changes; {command(mission, 'merge')} merges it."
         case Stage.DELIVERED if mission.published_as:

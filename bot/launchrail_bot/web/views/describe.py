@@ -131,7 +131,7 @@ def _state(mission: Mission) -> api.State:
     if mission.hold:
         return "held"
     children = mission.children if mission.delegates and mission.stage is not Stage.STOPPING else []
-    stuck = any(each.hold for each in children) and not any(each.busy for each in children)
+    stuck = any(each.stuck for each in children) and not any(each.busy for each in children)
     if mission.stage is Stage.WAITING or (stuck and not mission.jobs):
         return "blocked"
     if mission.stage is Stage.DELIVERED and not (mission.looking or mission.jobs or mission.publishing):
