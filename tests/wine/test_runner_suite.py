@@ -49,6 +49,7 @@ THE_SAME_EVERYWHERE = {
         "test_refusals_are_named",
         "test_a_salvage_always_clears_the_way",
         "test_a_first_push_does_not_resend_history",
+        "test_a_disk_that_fills_at_any_write",
     ],
 }
 

@@ -135,7 +135,11 @@ class Mirror:
                 return
             quoted = json.dumps(objects.as_posix(), ensure_ascii=False)
             git = replace(self._git, env={"GIT_ALTERNATE_OBJECT_DIRECTORIES": quoted})
-            git.run("pack-objects", "-q", "--revs", "objects/pack/pack", stdin=lines([commit, *known]))
+            wanted = lines([commit, *known])
+            outcome = git.attempt("pack-objects", "-q", "--revs", "objects/pack/pack", stdin=wanted)
+            # An interrupted try may have left the same pack, which Windows will not replace.
+            if outcome.code and not is_whole(self._git, commit):
+                raise GitFailed("pack-objects", outcome.errors)
             write_atomically(self._kept / commit, lines([commit]))
 
     def exclusions(self) -> list[str]:

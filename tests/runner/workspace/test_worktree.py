@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from launchrail_protocol.results import JobFailed
 from launchrail_runner.workspace.files import remove_tree
 from launchrail_runner.workspace.git import Git
 from launchrail_runner.workspace.mirror import Mirror
@@ -201,6 +202,19 @@ def test_set_up_counts_until_the_files_are_checked_out_anew(project):
     remove_tree(project.work)
     project.worktree.prepare(newer, newer, [], "agent/1")
     assert not project.worktree.is_set_up("key")
+
+
+def test_a_commit_is_adopted_again_after_a_crash_between_its_pack_and_its_mark(project):
+    commit, objects = project.commit({"a": "1"}), project.upstream / ".git" / "objects"
+    mirror = Mirror(project.root / "other.git")
+    mirror.adopt(objects, commit)
+    next((project.root / "other.git").rglob(commit)).unlink()
+
+    mirror.adopt(objects, commit)
+
+    assert mirror.exclusions() == [f"^{commit}"]
+    with pytest.raises(JobFailed, match="pack-objects"):
+        mirror.adopt(objects, "f" * 40)
 
 
 def test_a_disk_that_fills_at_any_write_leaves_a_mirror_and_worktree_that_work_later(project, monkeypatch):
