@@ -52,8 +52,19 @@ def lost_work(run):
     patches = select(tables.artifacts.c.data).where(tables.artifacts.c.name.like("%.patch"))
     kept = b"".join(run.query(lambda tx: tx.execute(patches).scalars().all())).decode()
     for call in run.rail.agents.asked_to("code"):
-        if call.found and call.found not in pushed and call.found not in kept:
+        if not call.found or call.found in pushed or call.found in kept:
+            continue
+        if not any((folder / "work" / call.found).exists() for folder in kept_worktrees(run)):
             yield f"{call.found} of mission {call.mission} is on no branch and in no bundle ({call.cwd})"
+
+
+def kept_worktrees(run):
+    """A full disk can leave work that no snapshot holds. That worktree is kept, and the log says so."""
+    for runner in run.runners:
+        said = (runner.home / "output.log").read_text()
+        for path in runner.state.glob("m/*"):
+            if (path / "undelivered").exists() and f'{runner.home}/runner/m/{path.name}"' in said:
+                yield path
 
 
 def checks_earned(run):
@@ -79,11 +90,10 @@ def leftovers(run):
     for process in psutil.process_iter(["cmdline"]):
         if any(word.startswith(f"{DAEMON}{run.rail.folder}") for word in process.info["cmdline"] or []):
             yield f"server {process.pid} outlived its job, and still has its port"
+    kept = set(kept_worktrees(run))
     for runner in run.runners:
-        # A full disk can leave work that no snapshot holds. That worktree is kept, and the log says so.
-        said = (runner.home / "output.log").read_text()
         for path in (*runner.state.glob("m/*"), *runner.state.glob("j/*")):
-            if not ((path / "undelivered").exists() and f'{runner.home}/runner/m/{path.name}"' in said):
+            if path not in kept:
                 yield f"{path} was not cleaned up"
 
 

@@ -4,6 +4,9 @@ import pytest
 
 from launchrail_bot.missions import events
 from launchrail_bot.missions.config import Budget
+from launchrail_bot.missions.decide import decide
+from launchrail_bot.missions.decision import World
+from launchrail_bot.missions.effects import Record
 from launchrail_bot.missions.model import Reason
 from launchrail_bot.missions.wording import holds
 from launchrail_bot.missions.wording.status import status_comment
@@ -67,6 +70,17 @@ def test_late_salvage_is_only_listed_once_the_mission_has_moved(meanwhile):
     world.run().report_late()
 
     assert (len(world.mission.kept), world.mission.checkpoint) == (1, None)
+
+
+def test_the_history_says_when_a_lost_runner_could_not_deliver_its_work():
+    world = Simulator()
+    world.finish("lost")
+    [job] = world.lost
+    late = events.LateResult(job, result_of(world, job, "no snapshot", 1.0, stopping=False))
+
+    decision = decide(world.mission, late, World(world.now))
+
+    assert Record("A lost runner came back, and still holds work: It went wrong.", None) in decision.effects
 
 
 def test_the_daily_budget_lifts_at_midnight():

@@ -119,7 +119,9 @@ def finished(decision: Decision, job: LiveJob, event: JobFinished) -> None:
 
 def finished_late(decision: Decision, job: CodeJob, event: LateResult) -> None:
     """A lost runner is back. Its work is where to go on from, unless the mission has moved since."""
-    mission, report = decision.mission, event.result.report
+    mission, report, failure = decision.mission, event.result.report, event.result.failure
+    if failure and failure.kind is FailureKind.SNAPSHOT:
+        decision.record(f"A lost runner came back, and still holds work: {failure.message}")
     if not (isinstance(report, CodeReport) and report.checkpoint and report.checkpoint.kind != "result"):
         return
     given_up = mission.stage is Stage.STOPPED or (
