@@ -1,6 +1,7 @@
 """A mission on a repository of 10,000 files, against the bare git work.
 
 Agent, verify and reviewer are instant. With --no-spare, the runner finds no checkout made ahead.
+With --paced, writes to GitHub keep their default distance.
 """
 
 import itertools
@@ -19,6 +20,7 @@ from tests.support.rail import until
 FILES = 10_000
 ROUNDS = 5
 WITH_SPARE = "--no-spare" not in sys.argv
+WRITE_INTERVAL = 1 if "--paced" in sys.argv else 0
 BY_HAND = """
 set -e
 git -C "$1" worktree add -q --detach "$2/work" main
@@ -47,7 +49,7 @@ def wait_until_idle():
 def main(rail, results):
     repo = rail.repo = rail.github.create_repository("acme/large", files=large_repository(), private=True)
     repo.grant("maintainer", "write")
-    spawn_bot(rail, "up")
+    spawn_bot(rail, "up", {"github": {"write_interval": WRITE_INTERVAL}})
     clone, remote = rail.folder / "clone.git", rail.folder / "remote.git"
     origin = repo.git("rev-parse", "--absolute-git-dir").strip()
     for copy in (clone, remote):
