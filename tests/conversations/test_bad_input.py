@@ -1,9 +1,12 @@
 """Commands and files as people really type them, and text that must stay text."""
 
+import json
 import re
 
 from inline_snapshot import snapshot
 
+from launchrail_bot.github import webhooks
+from launchrail_bot.intake.sort import file_notices
 from tests.support.puppets import Turn, verdict
 from tests.support.shop import GOOD, shop_files
 
@@ -93,6 +96,27 @@ def test_too_many_commands_are_refused_but_stop_still_works(rail):
     issue.comment("maintainer", "/agent stop")
 
     rail.status(issue, "Mission 1: stopped")
+
+
+def test_commands_that_arrive_together_all_count_towards_the_limit(rail):
+    rail.start(runner=False, settings={"limits": {"commands_per_hour": 2}})
+    rail.settle()
+    rail.github.webhooks.send_to(f"{rail.url}/nowhere")
+    issues = [rail.ask("/agent add a discount") for _ in range(4)]
+    rail.github.webhooks.flush()
+    burst = [
+        notice
+        for each in rail.github.webhooks.deliveries
+        for notice in webhooks.parse(
+            each.event, each.guid, json.dumps(each.payload).encode(), rail.github.app.id
+        )
+    ]
+
+    rail.write(file_notices, burst)
+    rail.settle(jobs=False)
+
+    assert [rail.mission(number) is not None for number in (1, 2, 3, 4)] == [True, True, False, False]
+    assert all("which is the limit" in rail.reply(issue) for issue in issues[2:])
 
 
 def test_what_agents_write_is_posted_as_inert_text_with_secrets_masked(rail):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 import structlog
-from sqlalchemy import false, select, update
+from sqlalchemy import false, func, select, update
 from sqlalchemy.exc import OperationalError
 
 from launchrail_bot import notices
@@ -22,6 +22,7 @@ log = structlog.get_logger()
 BATCH = 50
 FLOOD_PAUSE_SECONDS = 0.5
 IDLE_SECONDS = 30
+TICK_SECONDS = 1e-6
 COMMANDS = (notices.Commented, notices.Reviewed, notices.ButtonPressed)
 
 
@@ -110,11 +111,18 @@ def _is_new(tx: Transaction, project_id: int, notice: Notice) -> bool:
     """What a person did is handled once. The other notices do no harm when repeated."""
     if not isinstance(notice, (*COMMANDS, notices.Labelled, notices.IssueClosed)):
         return True
+    login = notice.sender.login if isinstance(notice, COMMANDS) else None
     return tx.insert_new(
         requests,
         project_id=project_id,
         key=notice.key,
-        login=notice.sender.login if isinstance(notice, COMMANDS) else None,
+        login=login,
         closed_thread=notice.number if isinstance(notice, notices.IssueClosed) else None,
-        at=notice.at if isinstance(notice, notices.IssueClosed) else tx.now,
+        at=notice.at if isinstance(notice, notices.IssueClosed) else _next_moment(tx, login),
     )
+
+
+def _next_moment(tx: Transaction, login: str | None) -> float:
+    """The hourly limit counts a person's earlier commands, so no two of them may share a moment."""
+    last = login and tx.execute(select(func.max(requests.c.at)).where(requests.c.login == login)).scalar()
+    return max(tx.now, last + TICK_SECONDS) if last else tx.now
