@@ -26,6 +26,7 @@ from tests.support.shop import BROKEN, DISCOUNT, GOOD
 HOSTILE = "\x1b]0;title\x07\x1b]52;c;aGk=\x07\x1b[2J\x9b31m\u202e[bold]plain[/bold]\u2028é"
 
 
+@pytest.mark.long
 def test_exit_codes_tell_a_question_from_a_failed_verify_from_a_delivery(desk, rail):
     desk.start()
     desk.add_project("fix_rounds: 0\n")
@@ -72,6 +73,7 @@ def test_work_prints_as_a_patch_that_applies_whether_or_not_it_was_pushed(desk, 
     assert desk.api("GET", "/missions/1/diff").json()["source"] == source
 
 
+@pytest.mark.long
 def test_a_mission_from_a_comment_is_checked_merged_and_deployed_from_the_terminal(desk, rail):
     desk.start(github=True)
     rail.ask("/agent add a discount", GOOD)
@@ -107,6 +109,7 @@ def test_advice_for_a_comment_becomes_a_command(comment, command):
     assert as_command(comment, 1) == command
 
 
+@pytest.mark.long
 def test_take_hands_over_the_branch_and_retry_takes_it_back(desk, rail):
     desk.start()
     checkout = desk.add_project()
@@ -175,6 +178,7 @@ def test_a_race_and_a_plan_run_from_the_terminal(desk, rail):
     assert "+b" in desk.run("diff", "4").out
 
 
+@pytest.mark.long
 def test_waiting_for_a_plan_ends_when_its_last_running_subtask_is_stopped(desk, rail):
     desk.start(github=True, config="policy: {plan: auto, open_pr: never}\n")
     rail.agents.will_plan(plan(("a", "Write a", [])))

@@ -68,6 +68,7 @@ def test_a_follow_up_leaves_a_checked_out_branch_alone_and_says_to_switch_away(d
     assert checkout.git("show", f"{BRANCH}:more.txt") == "More."
 
 
+@pytest.mark.long
 def test_a_branch_named_agent_is_explained_at_the_start_or_at_the_push(desk, rail):
     desk.start()
     checkout = desk.add_project()
@@ -90,6 +91,7 @@ def test_a_branch_named_agent_is_explained_at_the_start_or_at_the_push(desk, rai
     assert checkout.git("show", f"{BRANCH}:shop.py") == DISCOUNT.strip()
 
 
+@pytest.mark.long
 def test_a_mission_on_the_same_paths_waits_until_the_earlier_branch_is_deleted(desk, rail):
     desk.start()
     checkout = desk.add_project()
@@ -173,6 +175,7 @@ def clone(desk, rail):
     return checkout
 
 
+@pytest.mark.long
 def test_approval_opens_the_draft_but_never_carries_unpushed_commits(desk, rail):
     desk.start(github=True)
     checkout = clone(desk, rail)

@@ -9,6 +9,7 @@ from tests.support.shop import BROKEN, DISCOUNT, GOOD, SHOP
 from tests.support.steady import steady
 
 
+@pytest.mark.long
 def test_verify_review_and_text_work_on_a_persons_pull_request(rail):
     repo = rail.start()
     theirs = repo.commit("maintainer", "feature", BROKEN.writes)
@@ -62,6 +63,7 @@ def test_on_a_fork_only_review_works_and_it_is_pinned_to_one_commit(rail):
     rail.wait_for(lambda: rail.conclusions(later) == {"agent/review": "success"})
 
 
+@pytest.mark.long
 def test_the_buttons_on_a_red_check_work_for_people_with_write_access(rail):
     repo = rail.start("fix_rounds: 0\n")
     issue = rail.ask("/agent add a discount", BROKEN, GOOD)

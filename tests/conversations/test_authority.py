@@ -66,6 +66,7 @@ The work is on [`agent/1-add-a-discount`](URL).
     )
 
 
+@pytest.mark.long
 def test_auto_merges_through_the_queue_and_deploys_but_does_not_queue_twice_unasked(rail):
     repo = rail.start("policy: {merge: auto, deploy: auto}\nenvironment: live\n")
     repo.protect("main", merge_queue=True)
@@ -157,6 +158,7 @@ def test_a_waiting_merge_is_checked_again_when_it_is_sent(rail):
     assert not pull.merged
 
 
+@pytest.mark.long
 def test_approve_allows_a_protected_path_and_then_a_blocked_review(rail):
     repo = rail.start("review: {rounds: 1}\n")
     rail.agents.will_review(verdict(("blocking", ".github/CODEOWNERS", 1, "Nobody owns the tests.")))

@@ -21,6 +21,7 @@ def next_commit(rail, pull, old):
     return pull.head_sha
 
 
+@pytest.mark.long
 def test_comments_and_a_review_follow_up_and_a_persons_commit_is_built_on(rail):
     repo = rail.start()
     issue = rail.ask("/agent add a discount", GOOD)

@@ -42,6 +42,7 @@ def assert_one_of_each(rail, issue, pull):
     assert len(rail.agents.asked_to("code")) == 1
 
 
+@pytest.mark.long
 def test_writes_are_paced_and_waiting_status_edits_become_one(rail):
     rail.start(runner=False, settings={"github": {"write_interval": 0.1}})
     issue = rail.ask("/agent add a discount")
@@ -62,9 +63,8 @@ def test_writes_are_paced_and_waiting_status_edits_become_one(rail):
     assert min(second.at - first.at for first, second in pairwise(writes(rail))) >= 0.1
 
 
-@pytest.mark.parametrize(
-    "after", [pytest.param(False, marks=pytest.mark.long), True], ids=["before", "after"]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
 def test_an_outage_at_each_kind_of_write_leaves_exactly_one_of_each(rail, after):
     rail.start()
     faults = [rail.github.faults.fail(method, path, after=after) for method, path in WRITES]
@@ -268,6 +268,7 @@ def test_a_refused_fetch_is_a_named_hold_that_retry_lifts(rail):
     goes_on_after(rail, issue, reinstall)
 
 
+@pytest.mark.long
 def test_a_write_that_always_fails_holds_up_only_its_own_mission(rail, monkeypatch):
     monkeypatch.setattr(lanes, "ATTEMPTS_IN_LINE", 1)
     monkeypatch.setattr(lanes, "MAX_PAUSE", 0.5)

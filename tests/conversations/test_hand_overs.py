@@ -23,6 +23,7 @@ def stopped_timers(monkeypatch):
     monkeypatch.setattr(Watch, "wait", lambda self, _timeout: wait(self, 10**6))
 
 
+@pytest.mark.long
 def test_a_mission_with_a_fix_round_reaches_its_draft(rail):
     rail.start()
     rail.ask("/agent add a discount", BROKEN, GOOD_WITH_TEST)

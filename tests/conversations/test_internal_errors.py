@@ -1,8 +1,11 @@
 """A fault in the rules for one mission stops no other."""
 
+import pytest
+
 from launchrail_bot.missions import events
 
 
+@pytest.mark.long
 def test_a_mission_that_cannot_be_decided_blocks_neither_the_outbox_nor_the_timers(rail, monkeypatch):
     rail.start(runner=False)
     apply, met = rail.bot.engine.apply, set()

@@ -7,6 +7,7 @@ from tests.support.rail import until
 from tests.support.shop import GOOD
 
 
+@pytest.mark.long
 def test_a_plain_mission_makes_at_most_25_requests(rail):
     rail.start()
     rail.github.requests.clear()

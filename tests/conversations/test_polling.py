@@ -46,6 +46,7 @@ def rounds(rail, repo, count=2):
     return rail.github.requests[start:]
 
 
+@pytest.mark.long
 def test_polling_brings_a_label_a_review_a_ci_failure_and_the_merge(rail):
     repo = start_polling(rail, runner=True)
     rail.agents.will_code(GOOD, *(Turn({"shop.py": f"{DISCOUNT}# Round {n}.\n"}) for n in (2, 3)))
@@ -230,6 +231,7 @@ def test_deliveries_that_failed_while_the_bot_was_down_are_recovered_once(rail):
     ] == ["/agent add a discount"]
 
 
+@pytest.mark.long
 def test_a_command_outlasts_a_long_outage_of_the_proxy_in_front_of_the_bot(rail, monkeypatch):
     monkeypatch.setattr(polling, "RECOVERY_SECONDS", 0.1)
     monkeypatch.setattr(polling, "RECOVERY_OVERLAP", 1)

@@ -19,6 +19,7 @@ def costing(turn, **usage):
     return Turn(turn.writes, f"[USAGE] {json.dumps(usage)}\n{turn.reply}")
 
 
+@pytest.mark.long
 def test_agent_model_and_profile_come_from_the_command_the_label_or_the_repository(rail):
     files = shop_files(
         "agent: author\nmodel: usual\nlabels: {flaky: {profile: test-writer, model: careful}}\n"

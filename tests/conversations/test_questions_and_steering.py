@@ -67,6 +67,7 @@ def test_another_runner_continues_from_the_branch_with_the_missions_history(rail
     assert all(text in second.prompt for text in ("add a discount", "cannot reach the tax", "leave tax out"))
 
 
+@pytest.mark.long
 def test_text_that_a_driver_cannot_take_mid_run_goes_into_the_next_turn(rail):
     repo = rail.start()
     issue = rail.ask(
@@ -131,6 +132,7 @@ The work so far is on [`agent/salvage/1-1`](URL).
     assert rail.agents.calls[1].found == "half done\n"
 
 
+@pytest.mark.long
 def test_closing_the_issue_or_the_pull_request_stops_the_mission_with_salvage(rail):
     repo = rail.start()
     issue = rail.ask("/agent add a discount", BUSY)

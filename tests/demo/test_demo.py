@@ -90,6 +90,7 @@ def test_the_demo_runs_on_windows_python(wine):  # noqa: F811
     assert shows_green_draft(done.stdout)
 
 
+@pytest.mark.long
 @linux_only
 def test_ctrl_c_in_the_middle_leaves_nothing(user):
     with user.start(*LAUNCHRAIL, "demo", start_new_session=True) as demo:

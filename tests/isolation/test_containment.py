@@ -21,6 +21,7 @@ found = [path for path in {} if os.path.exists(path)]
 """
 
 
+@pytest.mark.long
 def test_two_missions_both_bind_port_3000_and_see_neither_each_other_nor_the_runner(rail):
     need_sandbox(rail)
     repo = rail.start(runner=False)
@@ -96,6 +97,7 @@ found = socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).recv(9)
 """
 
 
+@pytest.mark.long
 def test_services_run_beside_the_agent_and_beside_verify(rail):
     config = f"services: [{{run: '{script('serve.py')}', ready: '{script('call.py')}'}}]"
     files = shop_files(config, verify=script("call.py")) | {"serve.py": SERVICE, "call.py": CALL}

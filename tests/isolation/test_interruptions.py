@@ -36,7 +36,8 @@ def die_once_in(monkeypatch, method):
     monkeypatch.setattr(Worktree, method, die)
 
 
-@pytest.mark.parametrize("step", ["_clear_the_way", pytest.param("_show_to_agent", marks=long)])
+@long
+@pytest.mark.parametrize("step", ["_clear_the_way", "_show_to_agent"])
 def test_a_death_while_the_base_is_brought_in_keeps_the_turn_and_only_the_turn(rail, monkeypatch, step):
     repo = rail.start(files=shop_files() | {WORKFLOW: "on: push\n"})
     repo.refuses_lagging_workflows = True

@@ -1,5 +1,7 @@
 """Worktrees that are checked out before a mission needs them."""
 
+import pytest
+
 from launchrail_runner import spares
 from launchrail_runner.load import guardian
 from tests.support.puppets import Turn
@@ -7,6 +9,7 @@ from tests.support.rail import until
 from tests.support.shop import GOOD, SHOP
 
 
+@pytest.mark.long
 def test_the_next_mission_starts_in_a_spare_that_holds_nothing_of_the_last(rail, monkeypatch):
     monkeypatch.setattr(spares, "DELAY_SECONDS", 0)
     repo = rail.start()

@@ -123,11 +123,12 @@ def test_a_line_larger_than_memory_does_not_bury_the_question_after_it(capped):
     until(lambda: "full at 64 MB" in httpx.get(log, headers=OPERATOR, trust_env=False).text, "a full log")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("write", "refusal"),
     [
         pytest.param("open('big.txt', 'w').write('line\\n' * 2_000_000)", "600,000 bytes", id="diff"),
-        pytest.param(f"open('big', 'w').truncate({700 * MB})", "100 MB", id="file", marks=pytest.mark.long),
+        pytest.param(f"open('big', 'w').truncate({700 * MB})", "100 MB", id="file"),
     ],
 )
 def test_a_change_past_its_limit_holds_the_mission(capped, write, refusal):
@@ -149,6 +150,7 @@ def test_the_most_findings_reach_the_draft(capped):
     assert review.conclusion == "success" and len(review.annotations) == 100
 
 
+@pytest.mark.long
 def test_commands_past_the_hours_limit_are_refused(capped):
     capped.repo.grant("eager", "write")
     issue = capped.repo.open_issue("reporter", "Again and again")

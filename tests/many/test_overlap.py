@@ -37,6 +37,7 @@ def _merge(pull):
     pull.merge("maintainer")
 
 
+@pytest.mark.long
 def test_a_race_waits_until_the_earlier_mission_is_merged_and_starts_from_the_new_base(rail):
     rail.start(settings={"runner": agents(rail, "red", "blue")})
     rail.ask("/agent add a discount to shop.py", GOOD, READS_SHOP, READS_SHOP)
@@ -55,6 +56,7 @@ def test_a_race_waits_until_the_earlier_mission_is_merged_and_starts_from_the_ne
     rail.draft(2)
 
 
+@pytest.mark.long
 def test_a_mission_that_was_stopped_while_it_waited_is_retried_from_the_new_base(rail):
     rail.start()
     rail.ask("/agent add a discount to shop.py", GOOD, READS_SHOP)
@@ -70,6 +72,7 @@ def test_a_mission_that_was_stopped_while_it_waited_is_retried_from_the_new_base
     assert rail.agents.wait_for("code", 2).found == DISCOUNT
 
 
+@pytest.mark.long
 def test_waiting_ends_when_the_blocker_is_stopped_or_a_person_says_so(rail):
     rail.start(runner=False)
     first = rail.ask("/agent change shop.py")

@@ -94,6 +94,7 @@ def test_a_failed_subtask_holds_only_its_dependants_and_retry_redoes_only_that(r
     assert [repo.read(BRANCH, f"{name}.txt") for name in "abc"] == ["a", "b", "c"]
 
 
+@pytest.mark.long
 def test_a_conflict_between_subtasks_goes_to_an_agent(rail):
     repo = rail.start(AUTO)
     rail.agents.will_plan(plan(("a", "Write A", []), ("b", "Write B", [])))

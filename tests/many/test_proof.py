@@ -137,6 +137,7 @@ def test_mending_a_base_that_fails_anyway_earns_no_proof(rail):
     assert "The base fails without these tests too" in check(rail).summary
 
 
+@pytest.mark.long
 def test_a_base_that_already_fails_costs_no_fix_round_and_one_run_and_hides_no_new_failure(rail):
     rail.start(files={**shop_files(), "tests/test_old.py": FAILING_TEST})
     issue = rail.ask("/agent add a discount", GOOD)

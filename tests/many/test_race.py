@@ -95,6 +95,7 @@ def test_one_draft_opens_for_the_winner_and_pick_switches_until_a_follow_up(rail
     rail.status(issue, "delivered")
 
 
+@pytest.mark.long
 def test_pick_before_the_draft_stops_the_others_and_keeps_their_work(rail):
     repo = start(rail)
     by_agent(rail, red=[GOOD], blue=[HANG])

@@ -83,6 +83,7 @@ def test_the_service_does_not_lend_its_own_python_to_jobs(dev, monkeypatch, caps
     assert re.search(r"run .*\.venv.*launchrail$", capsys.readouterr().out)
 
 
+@pytest.mark.long
 @pytest.mark.skipif(sys.prefix == sys.base_prefix, reason="needs to run in a virtualenv")
 def test_tests_run_in_a_given_virtualenv_which_is_first_on_path(dev, tmp_path):
     (tmp_path / "test_it.py").write_text(

@@ -32,6 +32,7 @@ def postgres():
         yield url
 
 
+@pytest.mark.long
 def test_missions_in_flight_go_on_from_a_backup_and_nothing_is_posted_twice(rail, tmp_path):
     issues = leave_missions_in_flight(rail)
     launchrail(rail, "db", "backup", tmp_path)
