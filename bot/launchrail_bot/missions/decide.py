@@ -26,7 +26,7 @@ from launchrail_bot.missions.stages import (
 )
 from launchrail_bot.missions.wording.checks import checks_on
 from launchrail_bot.missions.wording.status import status_comment
-from launchrail_protocol.jobs import CodeJob, VerifyJob
+from launchrail_protocol.jobs import CodeJob
 
 
 def decide(mission: Mission, event: events.Event, world: World) -> Decision:
@@ -102,7 +102,7 @@ def _job_finished(decision: Decision, event: events.JobFinished) -> None:
 
 def _job_finished_late(decision: Decision, event: events.LateResult) -> None:
     job = event.job
-    jobs.account(decision, "verify" if isinstance(job, VerifyJob) else job.kind, event.result)
+    jobs.account(decision, job.kind, event.result)
     if isinstance(job, CodeJob):
         coding.finished_late(decision, job, event)
 
