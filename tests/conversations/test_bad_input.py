@@ -1,11 +1,9 @@
 """Commands and files as people really type them, and text that must stay text."""
 
-import json
 import re
 
 from inline_snapshot import snapshot
 
-from launchrail_bot.github import webhooks
 from launchrail_bot.intake.sort import file_notices
 from tests.support.puppets import Turn, verdict
 from tests.support.shop import GOOD, shop_files
@@ -104,13 +102,7 @@ def test_commands_that_arrive_together_all_count_towards_the_limit(rail):
     rail.github.webhooks.send_to(f"{rail.url}/nowhere")
     issues = [rail.ask("/agent add a discount") for _ in range(4)]
     rail.github.webhooks.flush()
-    burst = [
-        notice
-        for each in rail.github.webhooks.deliveries
-        for notice in webhooks.parse(
-            each.event, each.guid, json.dumps(each.payload).encode(), rail.github.app.id
-        )
-    ]
+    burst = [notice for each in rail.github.webhooks.deliveries for notice in rail.notices_in(each)]
 
     rail.write(file_notices, burst)
     rail.settle(jobs=False)

@@ -1,11 +1,8 @@
 """A stopped installation with work at every point: on hold, queued again, in the inbox and in the outbox."""
 
-import json
-
 from sqlalchemy import update
 
 from launchrail_bot import engine
-from launchrail_bot.github import webhooks
 from launchrail_bot.intake.sort import file_notices
 from launchrail_bot.missions.effects import Say
 from launchrail_bot.store import logs, missions, tables
@@ -34,8 +31,7 @@ def leave_missions_in_flight(rail):
     delivery = rail.github.webhooks.deliveries[-1]
 
     def leave(tx):
-        body = json.dumps(delivery.payload).encode()
-        file_notices(tx, webhooks.parse(delivery.event, delivery.guid, body, rail.github.app.id))
+        file_notices(tx, rail.notices_in(delivery))
         engine.send(tx, missions.get(tx, 1).project, Say(thread=held.number, body="Sent after the restart."))
         # Its runner never comes back.
         tx.execute(update(tables.jobs).where(tables.jobs.c.state == "leased").values(state="queued"))

@@ -16,6 +16,7 @@ import psutil
 from sqlalchemy import false, func, select
 
 from launchrail import services
+from launchrail_bot.github import webhooks
 from launchrail_bot.store import logs, missions, runners, tables
 from launchrail_demo.github import StandInGitHub
 from tests.support import openapi
@@ -206,6 +207,10 @@ class Rail:
 
     def log(self, number=1):
         return self.read(logs.read, number, 0, 10**8)[0].decode()
+
+    def notices_in(self, delivery):
+        body = json.dumps(delivery.payload).encode()
+        return webhooks.parse(delivery.event, delivery.guid, body, self.github.app.id)
 
     def settle(self, jobs=True):
         """Waits until every delivery, notice and effect is dealt with, and by default every job."""
