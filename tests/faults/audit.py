@@ -51,10 +51,11 @@ def lost_work(run):
     pushed = set(run.repo.git("log", "--all", "--name-only", "--format=").split())
     patches = select(tables.artifacts.c.data).where(tables.artifacts.c.name.like("%.patch"))
     kept = b"".join(run.query(lambda tx: tx.execute(patches).scalars().all())).decode()
+    worktrees = list(kept_worktrees(run))
     for call in run.rail.agents.asked_to("code"):
         if not call.found or call.found in pushed or call.found in kept:
             continue
-        if not any((folder / "work" / call.found).exists() for folder in kept_worktrees(run)):
+        if not any((folder / "work" / call.found).exists() for folder in worktrees):
             yield f"{call.found} of mission {call.mission} is on no branch and in no bundle ({call.cwd})"
 
 
