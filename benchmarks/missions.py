@@ -13,6 +13,7 @@ import time
 import psutil
 
 from benchmarks.common import Results, alternately, scratch_rail, spawn_bot, timed
+from launchrail_bot.github.settings import GitHubSettings
 from launchrail_runner.workspace.files import remove_tree
 from tests.support.puppets import Turn
 from tests.support.rail import until
@@ -20,7 +21,7 @@ from tests.support.rail import until
 FILES = 10_000
 ROUNDS = 5
 WITH_SPARE = "--no-spare" not in sys.argv
-WRITE_INTERVAL = 1 if "--paced" in sys.argv else 0
+WRITE_INTERVAL = GitHubSettings().write_interval if "--paced" in sys.argv else 0
 BY_HAND = """
 set -e
 git -C "$1" worktree add -q --detach "$2/work" main
