@@ -67,6 +67,13 @@ def test_a_clone_shares_nothing_with_its_source(tree):
     assert (tree / "folder/file").read_text() == "original"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reflinks are made on Linux only")
+def test_a_file_that_the_filesystem_clones_is_not_copied_as_well(tree, monkeypatch):
+    monkeypatch.setattr("fcntl.ioctl", lambda new, _request, old: new.write(b"cloned " + os.read(old, 99)))
+    clone_tree(tree, tree.parent / "copy")
+    assert (tree.parent / "copy/folder/file").read_text() == "cloned original"
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs symlinks and modes")
 def test_a_clone_keeps_modes_and_only_relative_links(tree):
     (tree / "folder/file").chmod(0o755)
