@@ -87,6 +87,7 @@ def main(rail, results):
     )
 
 
-with scratch_rail() as scratch:
-    main(scratch, outcome := Results())
-outcome.exit()
+if __name__ == "__main__":
+    with scratch_rail() as scratch:
+        main(scratch, outcome := Results())
+    outcome.exit()

@@ -124,6 +124,7 @@ def main(rail, results):
     results.at_most(f"{AT_ONCE} commands, seconds to the last acknowledgement", acknowledged, 20, detail)
 
 
-with scratch_rail() as scratch:
-    main(scratch, outcome := Results())
-outcome.exit()
+if __name__ == "__main__":
+    with scratch_rail() as scratch:
+        main(scratch, outcome := Results())
+    outcome.exit()

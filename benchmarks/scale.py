@@ -155,11 +155,12 @@ async def measure(*installations):
         each.close()
 
 
-results = Results()
-with ExitStack() as held:
-    large, small = (Installation(held.enter_context(scratch_rail()), size) for size in (100, 10))
-    asyncio.run(measure(large, small))
-for what in large.seconds:
-    ours, tenth = (statistics.quantiles(each.seconds[what], n=20)[-1] * 1000 for each in (large, small))
-    results.at_most(f"{what} p95, ratio", ours / tenth, 2, f"{ours:.0f} ms against {tenth:.0f} ms")
-results.exit()
+if __name__ == "__main__":
+    results = Results()
+    with ExitStack() as held:
+        large, small = (Installation(held.enter_context(scratch_rail()), size) for size in (100, 10))
+        asyncio.run(measure(large, small))
+    for what in large.seconds:
+        ours, tenth = (statistics.quantiles(each.seconds[what], n=20)[-1] * 1000 for each in (large, small))
+        results.at_most(f"{what} p95, ratio", ours / tenth, 2, f"{ours:.0f} ms against {tenth:.0f} ms")
+    results.exit()

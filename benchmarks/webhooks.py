@@ -79,6 +79,7 @@ def main(rail, results):
     results.at_least("Deliveries a second, ratio", ours / reference, 0.5, detail)
 
 
-with scratch_rail() as scratch:
-    main(scratch, outcome := Results())
-outcome.exit()
+if __name__ == "__main__":
+    with scratch_rail() as scratch:
+        main(scratch, outcome := Results())
+    outcome.exit()
