@@ -1,4 +1,7 @@
 import json
+from configparser import ConfigParser
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
@@ -448,3 +451,19 @@ def test_the_default_branchs_set_up_names_none_of_a_changes_packages(detect_chan
     toolchain = detect_change({"b.py": ""}, {"pyproject.toml": APP.format("stranger"), "test_a.py": ""})
     assert "stranger" in toolchain.setup
     assert toolchain.setup_in(tree({"b.py": ""})).endswith("--disable-pip-version-check pytest")
+
+
+def test_a_makefile_and_the_settings_of_tox_are_each_parsed_once(tree):
+    files, read = (
+        {"Makefile": "test:\n\tpytest\n", "setup.cfg": "[testenv]\ndeps = mock\n", "test_a.py": ""},
+        [],
+    )
+    whole = tree(files)
+    watched = SimpleNamespace(files=whole.files, read=lambda path: read.append(path) or whole.read(path))
+
+    with patch.object(
+        ConfigParser, "read_string", autospec=True, side_effect=ConfigParser.read_string
+    ) as ini:
+        assert "mock" in resolve(Recipe(), watched, "linux").setup
+
+    assert (read.count("Makefile"), ini.call_count) == (1, 1)

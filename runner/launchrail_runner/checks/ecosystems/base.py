@@ -3,9 +3,13 @@
 import re
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field, replace
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 from launchrail_protocol.wire import Platform
 from launchrail_runner.checks.tree import Table, Tree, broken, read_manifest, read_text
+
+T = TypeVar("T")
 
 TEST_FOLDERS = ("test", "tests", "testing", "e2e", "__tests__", "spec")
 SAMPLE_FOLDERS = frozenset(
@@ -45,6 +49,7 @@ class Project:
     folder: str
     files: Set[str]
     _manifests: dict[str, Table] = field(default_factory=dict)
+    _parsed: dict[object, Any] = field(default_factory=dict)
 
     @property
     def windows(self) -> bool:
@@ -80,6 +85,18 @@ class Project:
         """A script that was committed from Windows has no executable bit."""
         plain = re.match(r"#!.*\bsh\b", self.text(script))
         return f"{'sh' if plain else 'bash'} ./{script}"
+
+
+def once(parse: Callable[[Project], T]) -> Callable[[Project], T]:
+    """For what several detectors ask of one project. They share the answer, so none may change it."""
+
+    @wraps(parse)
+    def remembered(project: Project) -> T:
+        if parse not in project._parsed:
+            project._parsed[parse] = parse(project)
+        return cast(T, project._parsed[parse])
+
+    return remembered
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from launchrail_runner.checks.ecosystems.base import Detected, Project
+from launchrail_runner.checks.ecosystems.base import Detected, Project, once
 
 TEST_NAME = re.compile(
     r"(?:(?:run|unit|integration|e2e|self)[-_:]?)?tests?(?:[-_:][\w:-]+)?|unit|integration|e2e"
@@ -75,6 +75,7 @@ def _repeats_test(name: str, bodies: Mapping[str, str]) -> bool:
     return own == test or bool(re.fullmatch(r"(?:(?:npm|pnpm|yarn) (?:run )?)?test", " ".join(own)))
 
 
+@once
 def make(project: Project) -> Detected | None:
     manifest = project.first("GNUmakefile", "makefile", "Makefile")
     if not manifest:

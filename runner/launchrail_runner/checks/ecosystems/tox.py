@@ -4,7 +4,7 @@ import configparser
 import re
 from dataclasses import dataclass, field
 
-from launchrail_runner.checks.ecosystems.base import Project
+from launchrail_runner.checks.ecosystems.base import Project, once
 
 PYPROJECT = "pyproject.toml"
 CONDITION = re.compile(r"([\w!{},. -]+):(?:\s+|$)")  # such as `py38: mock`
@@ -18,6 +18,7 @@ class Needs:
     groups: list[str] = field(default_factory=list)
 
 
+@once
 def needs_of(project: Project) -> Needs:
     tox = _tox(project)
     listed = [*tox["deps"]]
@@ -46,6 +47,7 @@ def toml_of(project: Project) -> tuple[str, ...]:
     return ("tox.toml",) if "tox.toml" in project.files else (PYPROJECT, "tool", "tox")
 
 
+@once
 def ini_of(project: Project) -> configparser.ConfigParser:
     legacy = str(project.table(*toml_of(project)).get("legacy_tox_ini", ""))
     ini = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=["#"])
