@@ -164,7 +164,7 @@ def test_a_question_opens_one_issue_which_takes_the_answer_and_is_closed_after(r
     assert (repo.issues, issue.state) == ([issue], "closed")
 
 
-def test_the_daily_budget_holds_a_run_and_closing_its_issue_ends_it(rail):
+def test_the_daily_budget_holds_a_run_and_closing_its_issue_ends_it(rail, no_midnight):
     repo = rail.start(daily() + "budget: {daily_usd: 1}\n", runner=False)
     until(lambda: state(rail).entries)
     cost = {"project_id": 1, "family_id": 0, "at": time.time(), "usd": 2, "estimate": False}

@@ -7,6 +7,7 @@ import pytest
 from inline_snapshot import snapshot
 
 from launchrail_bot.inputs.profiles import built_in
+from launchrail_bot.store.database import Transaction
 from tests.support.bare_runner import BareRunner
 from tests.support.puppets import Turn
 from tests.support.shop import GOOD, shop_files
@@ -133,7 +134,7 @@ def test_an_agent_that_reports_no_cost_is_held_once_its_time_is_used_up(rail):
 
 
 @pytest.mark.long
-def test_a_subscription_is_exempt_from_the_default_budgets_and_billed_work_is_not(rail):
+def test_a_subscription_is_exempt_from_the_default_budgets_and_billed_work_is_not(rail, no_midnight):
     rail.start()
     issue = rail.ask("/agent add a discount", costing(GOOD, usd=150, subscription=True))
     rail.draft()
@@ -168,14 +169,17 @@ You have hit your limit.
 
 
 @pytest.mark.long
-def test_a_quota_that_has_reset_resumes_the_mission_by_itself(rail):
+def test_a_quota_that_has_reset_resumes_the_mission_by_itself(rail, monkeypatch):
     rail.start(runner=False)
     runner, issue = BareRunner(rail), rail.ask()
-    lease, reset = runner.claim(), time.time() + 2
+    lease, reset = runner.claim(), time.time() + 3600
     failure = {"kind": "quota", "message": "You have hit your limit.", "retry_at": reset}
     result = {"failure": failure, "agent": {"name": "author", "vendor": "one"}}
     runner.post(f"{lease}/result", result).raise_for_status()
     assert "it goes on by itself" in rail.reply(issue)
+    assert rail.mission().wake_at == reset
+
+    monkeypatch.setattr(Transaction, "now", property(lambda _: time.time() + 3600))
 
     assert runner.claim() != lease
-    assert (runner.job["mission"], runner.job["kind"], time.time() >= reset) == (1, "code", True)
+    assert (runner.job["mission"], runner.job["kind"]) == (1, "code")

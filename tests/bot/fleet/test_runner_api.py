@@ -253,15 +253,17 @@ def test_a_check_whose_job_is_back_in_the_queue_does_not_read_as_running(rail, r
 
 @pytest.mark.long
 def test_a_reason_for_waiting_that_lasts_one_tick_edits_no_comment(rail, monkeypatch):
-    def why_waiting(*_):
-        return next(reasons, "It lasts.")
-
-    reasons = iter(["It is the first.", "It passes."])
-    monkeypatch.setattr(scheduling, "why_waiting", why_waiting)
+    reasons, lasting = iter(()), "It is the first."
+    monkeypatch.setattr(scheduling, "why_waiting", lambda *_: next(reasons, lasting))
+    monkeypatch.setattr(timers, "QUIET_WAIT_SECONDS", 0)
+    monkeypatch.setattr(timers, "TICK_SECONDS", 0.2)
     rail.start(runner=False)
+    issue = rail.ask()
+    rail.status(issue, lasting)
+    told, explain = [], timers._explain
+    monkeypatch.setattr(timers, "_explain", lambda *args: (told.append(args[-1].why), explain(*args)))
 
-    rail.status(rail.ask(), "It lasts.")
+    reasons, lasting = iter(["It passes."]), "It lasts."
 
-    written = str([request.body for request in rail.github.requests])
-    assert "It is the first." in written
-    assert "It passes." not in written
+    rail.status(issue, lasting)
+    assert told == ["It lasts."]
