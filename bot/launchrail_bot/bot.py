@@ -11,6 +11,7 @@ from launchrail_bot.local.source import LocalSource
 from launchrail_bot.missions.facts import Project
 from launchrail_bot.settings import BotSettings
 from launchrail_bot.store.database import Database
+from launchrail_protocol.api import Need
 from launchrail_protocol.validation import InputError
 
 NO_APP = "No GitHub App is set up yet. Run `launchrail up` and open the link that it prints."
@@ -23,6 +24,9 @@ class Bot:
         self.db = Database(settings.database(home))
         self.engine = Engine(settings)
         self.app = load_app(settings, home)
+        self.needs: dict[
+            int, tuple[float, Need]
+        ] = {}  # by mission, for the queue's counts: when saved, and what
         self.closing = False  # long polls and streams end early
         self.caught_up = asyncio.Event()  # no loop runs and no job starts before restored missions have
         self.caught_up.set()

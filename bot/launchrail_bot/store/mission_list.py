@@ -82,9 +82,19 @@ def _mentions(word: str) -> ColumnElement[bool]:
     return or_(*numbered, *texts, _M.project_id.in_(named))
 
 
+def _among(wanted: Filter) -> list[ColumnElement[bool]]:
+    return [*([] if wanted.projects is None else [_M.project_id.in_(wanted.projects)]), *_conditions(wanted)]
+
+
 def failed_to_deploy(tx: Transaction, wanted: Filter, since: float) -> list[int]:
-    among = [] if wanted.projects is None else [_M.project_id.in_(wanted.projects)]
-    return missions.ids(tx, _M.deploy_failed_at > since, *among, *_conditions(wanted))
+    return missions.ids(tx, _M.deploy_failed_at > since, *_among(wanted))
+
+
+def last_saved(tx: Transaction, wanted: Filter) -> dict[int, float]:
+    """For every mission that has not ended."""
+    group = GROUPS[wanted.group] if wanted.group else true()
+    rows = tx.execute(select(_M.id, _M.updated_at).where(_M.live == true(), group, *_among(wanted)))
+    return {row.id: row.updated_at for row in rows}
 
 
 def newest_named(tx: Transaction, name: str) -> Mission | None:

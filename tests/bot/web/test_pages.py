@@ -37,6 +37,9 @@ def test_missions_that_need_a_person_come_first_and_filters_last_through_the_pag
 
     assert (listed(first), listed(second)) == ([1, 4], [2])
     assert 'rel="next"' not in second.text
+    assert "<strong>2</strong> Waiting" in first.text and "<title>(1) Missions" in second.text
+    operator.submit("/missions/2/commands", action="stop")
+    assert "<strong>2</strong> Waiting" in operator.get("/").text
     assert listed(operator.get("/?group=held&project=acme/shop")) == [1]
     assert "No mission matches" in operator.get("/?search=juice").text
     assert "No online runner has the tag nowhere." in operator.get("/runners").text

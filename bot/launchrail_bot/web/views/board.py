@@ -1,8 +1,9 @@
 """The first page: missions as a queue of decisions."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from launchrail_bot.bot import Bot
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.facts import CiCheck
 from launchrail_bot.missions.model import Mission
@@ -10,10 +11,11 @@ from launchrail_bot.missions.states import ASKING, Reason, Stage
 from launchrail_bot.store import looks, mission_list
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.web.access import Viewer
-from launchrail_bot.web.views import changes, delays, offers, queries, serializers
+from launchrail_bot.web.views import changes, delays, offers, queries, serializers, standing
 from launchrail_protocol import api
 
 PAGE_SIZE = 100
+MAX_REMEMBERED = 10_000
 RECENTLY_ENDED = 10  # below the open ones; the rest are on the next page
 FAILED_DEPLOYMENT_SECONDS = 7 * 86_400
 ALWAYS = (Verb.WORK, Verb.STOP)
@@ -46,6 +48,7 @@ class Board:
     trains: defaultdict[tuple[str, str], list[Row]]  # by project and base, the first in line first
     delays: list[str]
     next: str | None
+    counts: Counter[api.Need] = field(default_factory=Counter)  # of all pages
 
 
 async def load(viewer: Viewer, project: str, group: api.Group | None, search: str, after: str) -> Board:
@@ -67,6 +70,9 @@ async def load(viewer: Viewer, project: str, group: api.Group | None, search: st
             if row.mission.need == "merging":
                 board.trains[mission.project.name, mission.branch.base_name].append(row)
         board.sections["nothing"].reverse()
+        board.counts.update({need: len(rows) for need, rows in board.sections.items()})
+        if last or place:
+            board.counts.update(_needs_elsewhere(tx, viewer.bot, wanted, {each.id for each in found}))
         return board
 
     board = await viewer.bot.db.read(read)
@@ -87,6 +93,18 @@ def _page(
     if after is None:
         numbers += mission_list.failed_to_deploy(tx, wanted, tx.now - FAILED_DEPLOYMENT_SECONDS)
     return mission_list.numbered(tx, numbers), ahead[size - 1] if ahead[size:] else None
+
+
+def _needs_elsewhere(
+    tx: Transaction, bot: Bot, wanted: mission_list.Filter, shown: set[int]
+) -> list[api.Need]:
+    """Of the open missions on other pages. There may be thousands, so each is read only once it has changed."""
+    saved = {number: at for number, at in mission_list.last_saved(tx, wanted).items() if number not in shown}
+    known = bot.needs = bot.needs if len(bot.needs) < len(saved) + MAX_REMEMBERED else {}
+    stale = [number for number, at in saved.items() if number not in known or known[number][0] != at]
+    for mission in mission_list.numbered(tx, stale):
+        known[mission.id] = saved[mission.id], standing.of(mission)[0]
+    return [known[number][1] for number in saved if number in known]
 
 
 def _row(tx: Transaction, viewer: Viewer, mission: Mission, may_act: bool, look: looks.Look | None) -> Row:
