@@ -153,11 +153,14 @@ def test_a_race_and_a_plan_run_from_the_terminal(desk, rail):
     assert picked.code == 0 and rail.mission(1).family.winner == other, picked
     assert "# Longer." in desk.run("diff", "1").out
 
-    rail.agents.will_plan(plan(("a", "Write a", []), ("b", "Write b", ["a"])))
+    rail.agents.will_plan(plan(("a", "Write it", [])), plan(("a", "Write a", []), ("b", "Write b", ["a"])))
     rail.agents.will_code(Turn({"a.txt": "a\n"}), Turn(reply="Which b?\n[QUESTION]"), Turn({"b.txt": "b\n"}))
-    planned = desk.run("mission", rail.repo.url, "--plan", "Write both")
+    desk.run("mission", rail.repo.url, "--plan", "Write both")
+    planned = desk.run("follow-up", "4", "In two parts", "-f")
     assert planned.code == 3 and "b, after a: Write b" in planned.out, planned
-    asked = desk.run("approve", "4", "-f")
+    assert desk.run("approve", "4", "--commit", rail.repo.resolve("main")).code == 1
+    asked = desk.run("approve", "4", "--commit", rail.mission(4).plan_id[:7], "-f")
+    assert "b, after a: Write b" in asked.err
     assert asked.code == 3 and "`launchrail follow-up 6 TEXT`" in asked.out, asked
     [held] = desk.api("GET", "/missions", params={"group": "held"}).json()["missions"]
     assert (held["id"], held["group"], held["state"]) == (4, "held", "blocked")

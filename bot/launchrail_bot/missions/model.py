@@ -1,5 +1,6 @@
 """Everything a mission remembers. It is stored as one document, so a waiting mission is just a row."""
 
+import hashlib
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -336,6 +337,7 @@ class Family(Stored):
     children: list[Child] = []
     assembled: bool = False  # the children's work has become this mission's own
     winner: str | None = None
+    revisions: int = 0  # of a plan
 
     @property
     def begun(self) -> bool:
@@ -423,6 +425,12 @@ class Mission(Stored):
     def newest_commit(self) -> str | None:
         """The one that its diff shows, on the branch or not."""
         return self.pending.checkpoint.commit if self.pending.checkpoint else self.work.head
+
+    @property
+    def plan_id(self) -> str:
+        """Stands for a commit where a plan is approved: the base, and another id with each revision."""
+        base, revisions = self.branch.base, self.family.revisions
+        return hashlib.sha256(f"{base} {revisions}".encode()).hexdigest()[:40] if revisions else base
 
     @property
     def failed_deployment(self) -> Deployment | None:

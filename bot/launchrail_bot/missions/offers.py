@@ -30,7 +30,6 @@ def made(before: Mission, after: Mission, verb: Verb) -> Offer:
         commit = granted[0].commit
     if verb is Verb.STOP:  # a person who wants it stopped wants that whatever it has done since
         return Offer(verb, verb, commit, grants)
-    # A revised plan has no new commit to tell it by, only a new hold.
     children = before.family.children if before.delegates and verb is not Verb.PICK else []
     holds = [before.hold, *(child.hold for child in children)]
     waits = [(hold.reason, hold.since) for hold in holds if hold]

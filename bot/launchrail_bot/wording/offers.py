@@ -65,9 +65,9 @@ def _approval(mission: Mission, offer: Offer, commit: str) -> Words:
         )
     if "plan" in grants:
         count = len(mission.family.children)
-        return Words(
-            "Approve the plan", f"Starts the {count} subtasks of this plan on {commit}. They cost money."
-        )
+        plan = f"the revised plan {commit}" if mission.family.revisions else "this plan"
+        does = f"Starts the {count} subtasks of {plan} on {mission.branch.base[:7]}. They cost money."
+        return Words("Approve the plan", does)
     if "budget" in grants or not grants:
         return Words("Extend the budget", "Lets it spend one more mission's budget, and go on.")
     if "protected_path" in grants:

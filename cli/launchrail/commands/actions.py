@@ -44,6 +44,8 @@ def _offer(
         look = f"`launchrail diff {offer.mission}`, then `launchrail approve {offer.mission}`"
         raise Failure(f"It is mission {offer.mission} that waits for approval. Run {look}.")
     _check_seen(now, offer, seen)
+    for subtask in display.activity(now) if _awaits_plan(now) else []:
+        terminal.note(one_line(subtask))
     environment = f" Environment: {argument}." if argument and offer.argument is None else ""
     terminal.note(one_line(f"Mission {mission}: {offer.consequence}{environment}"))
     if action == "deploy" and not (argument or offer.argument):
@@ -53,9 +55,14 @@ def _offer(
     return {"offer": offer.id, "argument": argument or offer.argument}
 
 
+def _awaits_plan(now: api.MissionDetail) -> bool:
+    return now.hold is not None and now.hold.reason == "approve_plan"
+
+
 def _check_seen(now: api.MissionDetail, offer: api.OfferView, seen: str | None) -> None:
     """Without `--commit`, the one that they looked at is the one that `diff` or the dashboard last showed."""
-    newest, look = now.newest or now.base, f"Look at `launchrail diff {now.id}`."
+    newest = now.newest or now.base
+    look = f"Look at `launchrail {'status' if _awaits_plan(now) else 'diff'} {now.id}`."
     if seen is None:
         if now.last_read and offer.approves_code:
             moved = f"from {now.last_read[:7]} to {newest[:7]}"

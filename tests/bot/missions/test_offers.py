@@ -86,3 +86,16 @@ def test_nothing_more_is_spent_on_a_candidate_that_has_lost(verb, text):
     world.run()
 
     assert "The race is decided" in world.command(verb, text, to=3) and not world.jobs
+
+
+def test_the_commit_that_named_a_plan_does_not_approve_its_revision():
+    world, earlier = Simulator("plan").run(), []
+    assert world.what_if().command("approve", commit=world.base) is None
+    for _ in range(2):
+        earlier.append(offered(world, "approve").commit)
+        world.command("work", "Split it further")
+        world.run()
+
+    assert all("moved on" in world.command("approve", commit=each) for each in earlier)
+    assert world.command("approve", commit=offered(world, "approve").commit) is None
+    assert world.mission.family.begun

@@ -40,7 +40,7 @@ def approve(decision: Decision, event: Commanded) -> bool:
     elif hold.reason is Reason.APPROVE_PLAN and mission.config.policy.plan == "never":
         decision.refuse(Topic.PLANS_ENDED)
     elif hold.reason is Reason.APPROVE_PLAN:
-        _grant(decision, event, ["plan"], mission.branch.base, hold.since)
+        _grant(decision, event, ["plan"], mission.plan_id, hold.since)
     elif hold.reason is FailureKind.PROTECTED_PATH and mission.pending.checkpoint:
         _grant(decision, event, ["protected_path"], mission.pending.checkpoint.commit, hold.since)
     elif hold.reason is Reason.APPROVE_PULL:

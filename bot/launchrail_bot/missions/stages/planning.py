@@ -23,7 +23,7 @@ def advance(decision: Decision) -> None:
     elif (
         mission.family.begun
         or mission.config.policy.plan == "auto"
-        or mission.approval("plan", mission.branch.base)
+        or mission.approval("plan", mission.plan_id)
     ):
         _run_subtasks(decision)
     else:
@@ -69,6 +69,7 @@ def finished(decision: Decision, job: LiveJob, result: JobResult) -> None:
     )
     flaw = flaw_in(report.subtasks)
     if flaw is None:
+        mission.family.revisions += bool(mission.family.children)
         mission.family.children = [Child(name=subtask.id, subtask=subtask) for subtask in report.subtasks]
         decision.record(f"Planned {len(report.subtasks)} subtasks")
         return
