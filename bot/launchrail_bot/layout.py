@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from launchrail_bot.markdown import code
-from launchrail_protocol.results import AT
+from launchrail_protocol.results import AT, UNREACHABLE
 
 
 def paragraphs(*parts: str) -> str:
@@ -46,9 +46,15 @@ def clock(at: float) -> str:
 
 
 def blocked_hosts(hosts: list[str]) -> str:
-    """With the setting that admits each: `network.allow` does nothing for a private address."""
-    public, private = [each for each in hosts if AT not in each], [each for each in hosts if AT in each]
+    """With the cure for each: `network.allow` does nothing for a private address, or where the network is down."""
+    unreachable = [each.removesuffix(UNREACHABLE) for each in hosts if each.endswith(UNREACHABLE)]
+    public, private = [each for each in hosts if " " not in each], [each for each in hosts if AT in each]
     said = []
+    if unreachable:
+        said.append(
+            f"This runner could not reach {code_list(unreachable)}, although Launchrail allows that. "
+            "Check its network connection, its DNS and its `HTTPS_PROXY`, and try again."
+        )
     if public:
         setting = code(f"network: {{allow: [{', '.join(public[:10])}]}}", 800)
         said.append(

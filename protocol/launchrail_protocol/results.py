@@ -15,6 +15,7 @@ from launchrail_protocol.wire import Commit, Platform, Wire
 QUARANTINE = "refs/launchrail/"  # GitHub starts workflows for branches and tags, and for no other ref
 MAX_LISTED_FILES = 3000  # in one report
 AT = " at "  # joins a blocked host and its private address
+UNREACHABLE = " unreachable"  # follows a host that was allowed, and could not be reached
 MAX_LEFT_OUT = 50
 MAX_NAMED_TESTS = 50_000  # of one step; past that, only its exit code counts
 NOT_BUILT = "The tests could not be built"  # the name of a compiler's error that keeps them all from running

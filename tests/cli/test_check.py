@@ -10,7 +10,7 @@ from mcp import Client, StdioServerParameters
 
 from tests.support.machines import Site, serving
 from tests.support.puppets import PYTHON, Puppets, Turn
-from tests.support.sandboxes import linux_only, put_on_path, script
+from tests.support.sandboxes import contain, linux_only, put_on_path, script
 from tests.support.shop import DISCOUNT, DISCOUNT_TEST, SHOP, TEST, VERIFY
 from tests.support.tools import program
 
@@ -283,6 +283,20 @@ def test_set_up_reaches_the_mirror_that_the_operators_pip_names(terminal, monkey
         fetch = "import os, urllib.request as web; web.urlopen(os.environ['PIP_INDEX_URL'])"
         _, checks = terminal.verdicts({}, "--setup", f'{PYTHON} -c "{fetch}"')
     assert checks["verify"]["conclusion"] == "success" and "/simple" in mirror.seen
+
+
+@linux_only
+def test_with_no_network_a_failed_set_up_names_that_and_blames_no_change(terminal, tmp_path):
+    contain("sandbox", tmp_path)  # only its proxy sees the network
+    terminal.configure({}, private_addresses=["127.0.0.2"])
+    # Nothing listens there. Like many installers, it also prints what is never the same twice.
+    fetch = "import uuid, urllib.request as web; print(uuid.uuid4()); web.urlopen('http://127.0.0.2:9/')"
+
+    _, checks = terminal.verdicts(HONEST, "--setup", f'{PYTHON} -c "{fetch}"')
+
+    assert checks["verify"]["title"] == "Failed, and the base fails the same way"
+    assert "could not reach `127.0.0.2`" in checks["verify"]["summary"]
+    assert "network: {allow" not in str(checks)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from launchrail_protocol.jobs import RunSpec
-from launchrail_protocol.results import FailureKind, Finding, JobResult, ReviewReport, RunReport
+from launchrail_protocol.results import UNREACHABLE, FailureKind, Finding, JobResult, ReviewReport, RunReport
 from launchrail_protocol.wire import Commit, Wire
 
 
@@ -74,7 +74,7 @@ class Run(Wire):
     carried_from: str | None = None  # a review of this commit, which the base was then merged into cleanly
     resolution_of: str | None = None  # it saw only how this reviewed commit's conflict was resolved
     focus: str = ""  # of a review
-    dismissed: dict[str, str] = {}  # findings that a review had to leave out, and on whose word
+    dismissed: dict[str, str] = {}  # findings that do not count in a review, and on whose word
     proved: bool = False  # by the rules of 0.1.0, which kept no result for each test
     fixed: list[Finding] = []  # earlier commits' findings that a review no longer has
 
@@ -87,6 +87,13 @@ class Run(Wire):
     def failed_by_name(self) -> bool:
         """Any other failure may well be the runner's own, such as a tool that it lacks."""
         return bool(self.report and self.report.tests.failed and not self.report.tests.unloaded)
+
+    @property
+    def offline(self) -> bool:
+        """Its set-up failed, and a host could not be reached."""
+        setup = self.report.setup if self.report else None
+        hosts = self.result.blocked_hosts if self.result else []
+        return bool(setup and setup.outcome == "failed") and any(it.endswith(UNREACHABLE) for it in hosts)
 
     @property
     def tells_of_the_base(self) -> bool:

@@ -61,3 +61,19 @@ def test_a_failed_set_up_holds_at_once_and_a_retry_tries_it_again():
     assert 'private_addresses: ["10.0.0.7"]' in call_for_action(world.mission)
     world.command("retry")
     assert steps(world) == ["baseline"]
+
+
+def test_a_hold_names_a_host_that_could_not_be_reached_only_while_that_is_so():
+    world = Simulator(base_runs=[])
+    setup = StepReport(name="set-up", command="npm ci", outcome="failed", exit_code=1)
+    report = RunReport(commit=world.base, platform="linux", source="detected", setup=setup)
+
+    def hold_after(*hosts):
+        job, _ = world.jobs.popitem()
+        world.apply(1, events.JobFinished(job, JobResult(report=report, blocked_hosts=hosts)))
+        return call_for_action(world.mission)
+
+    said = hold_after("registry.test unreachable")
+    assert "could not reach `registry.test`" in said and "network: {allow" not in said
+    world.command("retry")
+    assert "registry.test" not in hold_after()

@@ -163,7 +163,7 @@ async def test_a_host_that_cannot_be_found_is_a_bad_gateway_not_a_block(proxy, s
     answer = await ask(proxy, get("unknown.cdn.test", server.port))
     assert answer.startswith("HTTP/1.1 502")
     assert "no such name" in answer
-    assert (proxy.used, proxy.blocked) == (set(), set())
+    assert (proxy.used, proxy.blocked) == ({"unknown.cdn.test"}, {"unknown.cdn.test unreachable"})
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ NOT_FOUND = re.compile(
 UNSTEADY = re.compile(
     r"\d+(?:[.:]\d+)+|\d+ ?(?:[mµn]?s|sec\w*|min\w*|m)\b|0x[0-9a-f]+|\d{4}-\d\d-\d\d|(?i:pid|seed|port)\W{1,3}\d+"
 )
+CHECKOUT = re.compile(r"(?<=[/\\])[\w-]+(?=[/\\](?:work|home)\b)")  # the name of a run's own folder
 MISSING_NAME = re.compile(
     r"ImportError|ModuleNotFoundError|NameError|ReferenceError|hasattr\(|is not a (?:function|constructor)"
     r"|(?<!'NoneType' object )has no attribute|Cannot find module"
@@ -64,7 +65,7 @@ def _lacking(output: str) -> set[str]:
 
 def _steady(output: str) -> list[str]:
     # Each job has a folder of its own, so numbers in a path mean nothing.
-    words = UNSTEADY.sub("", output).split()
+    words = UNSTEADY.sub("", CHECKOUT.sub("", output)).split()
     return [re.sub(r"\d+", "", word) if re.search(r"[/\\][^\W\d]", word) else word for word in words]
 
 

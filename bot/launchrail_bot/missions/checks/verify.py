@@ -259,8 +259,10 @@ def _silenced(change: Change, specs: list[RunSpec]) -> list[Altered]:
 
 
 def _base_fails_alike(change: Change, spec: RunSpec) -> bool:
-    report, base = change.report(spec), change.report(change.on_base(spec))
-    return bool(report and base and comparison.fails_alike(report, base))
+    run, base = change.run(spec), change.run(change.on_base(spec))
+    if not (run and run.report and base and base.report):
+        return False
+    return (run.offline and base.offline) or comparison.fails_alike(run.report, base.report)
 
 
 def _title(verdict: Verdict, specs: list[RunSpec]) -> str:

@@ -11,7 +11,7 @@ from launchrail_bot.missions.stages import budget
 from launchrail_bot.missions.states import Reason
 from launchrail_protocol.jobs import AgentChoice, AgentJob, Brief, Message, ProjectRef
 from launchrail_protocol.recipe import Recipe
-from launchrail_protocol.results import CodeReport, Failure, FailureKind, JobResult
+from launchrail_protocol.results import UNREACHABLE, CodeReport, Failure, FailureKind, JobResult
 
 HISTORY_NOTES = 40
 OLD_NOTE_LENGTH = 1000
@@ -128,7 +128,8 @@ def account(decision: Decision, step: str, result: JobResult, started_at: float 
     budget.charge(decision, step, result, started_at)
     if result.containment and not result.containment.boundary and step != "plan":
         mission.work.uncontained = True
-    mission.work.blocked_hosts = sorted({*mission.work.blocked_hosts, *result.blocked_hosts})[:BLOCKED_HOSTS]
+    lasting = [each for each in mission.work.blocked_hosts if not each.endswith(UNREACHABLE)]
+    mission.work.blocked_hosts = sorted({*lasting, *result.blocked_hosts})[:BLOCKED_HOSTS]
     report = result.report if isinstance(result.report, CodeReport) else CodeReport()
     for checkpoint in (report.side_work, report.checkpoint):
         if checkpoint and checkpoint.kind != "result" and checkpoint not in mission.kept:

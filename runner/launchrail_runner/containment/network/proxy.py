@@ -16,7 +16,7 @@ from urllib.parse import SplitResult, urlsplit
 
 import h11
 
-from launchrail_protocol.results import AT
+from launchrail_protocol.results import AT, UNREACHABLE
 from launchrail_runner.containment.environment import LOOPBACK_NAMES
 from launchrail_runner.containment.network import hosts
 from launchrail_runner.containment.network.hosts import Address, HostPolicy
@@ -122,11 +122,19 @@ class Proxy:
         try:
             if upstream:
                 await server.send(request.onward(upstream))
-                await _require_tunnel(server)
+                await self._require_tunnel(server, request.host)
         except BaseException:
             server.writer.close()
             raise
         return server.reader, server.writer, server.http.trailing_data[0]
+
+    async def _require_tunnel(self, upstream: Connection, host: str) -> None:
+        answer = await upstream.receive()
+        if not isinstance(answer, h11.Response):
+            raise EOFError
+        if answer.status_code >= HTTPStatus.MULTIPLE_CHOICES:
+            said = f"{answer.status_code} {answer.reason.decode('latin-1')}"
+            raise self._unreachable(host, f"the runner's proxy answered {said}")
 
     @cached_property
     def _as_mirror(self) -> ssl.SSLContext:
@@ -165,8 +173,9 @@ class Proxy:
         except OSError as error:
             where = "the runner's proxy" if upstream else request.authority
             reason = str(error) or "no answer in time"
-            raise Refusal(HTTPStatus.BAD_GATEWAY, f"could not reach {where}: {reason}") from error
+            raise self._unreachable(request.host, f"could not reach {where}: {reason}") from error
         _record(self.used, request.host)
+        self.blocked.discard(request.host + UNREACHABLE)
         return streams
 
     async def _addresses(self, host: str) -> list[Address]:
@@ -214,6 +223,12 @@ class Proxy:
         _record(self.blocked, host)
         return Refusal(HTTPStatus.FORBIDDEN, explanation)
 
+    def _unreachable(self, host: str, explanation: str) -> Refusal:
+        """It counts as used all the same, or the next set-up would be told that the host is not allowed."""
+        _record(self.used, host)
+        _record(self.blocked, host + UNREACHABLE)
+        return Refusal(HTTPStatus.BAD_GATEWAY, explanation)
+
 
 @asynccontextmanager
 async def _answering(streams: Streams) -> AsyncIterator[Connection]:
@@ -254,12 +269,3 @@ async def _dial(addresses: Sequence[Address], port: int) -> Streams:
         except OSError as error:
             failure = error
     raise failure
-
-
-async def _require_tunnel(upstream: Connection) -> None:
-    answer = await upstream.receive()
-    if not isinstance(answer, h11.Response):
-        raise EOFError
-    if answer.status_code >= HTTPStatus.MULTIPLE_CHOICES:
-        said = f"{answer.status_code} {answer.reason.decode('latin-1')}"
-        raise Refusal(HTTPStatus.BAD_GATEWAY, f"the runner's proxy answered {said}")

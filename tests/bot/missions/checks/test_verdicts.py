@@ -159,6 +159,7 @@ def test_a_report_from_the_wrong_platform_is_no_evidence():
             step("failed", output="1 bad in 12.2s /j/27-4.2/a"),
             True,
         ),
+        (step("failed", output="at /j/dbe0f/home/a"), step("failed", output="at /j/verify/home/a"), True),
         (step("failed", output="3 bad"), step("failed", output="1 bad"), False),
         (step("failed", output="passed 7/9"), step("failed", output="passed 8/9"), False),
         (step("failed", output="\n"), step("failed", output="\n"), False),
