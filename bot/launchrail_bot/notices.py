@@ -114,6 +114,13 @@ class PullUpdated(NoticeBase):
     branch: str
 
 
+class ThreadsChanged(NoticeBase):
+    """A person has resolved a conversation on a pull request, or opened one again."""
+
+    kind: Literal["threads"] = "threads"
+    pull: int
+
+
 class MergeGroupChanged(NoticeBase):
     """The merge queue wants checks on a commit of its own, or no longer does."""
 
@@ -156,6 +163,7 @@ Notice = Annotated[
     | CiFinished
     | BranchChanged
     | PullUpdated
+    | ThreadsChanged
     | MergeGroupChanged
     | IssueClosed
     | DeploymentFinished

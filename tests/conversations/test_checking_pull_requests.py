@@ -136,6 +136,15 @@ def test_findings_are_one_review_whose_conversations_are_answered_resolved_and_d
     checked(rail, pull.push("maintainer", {"NEWS": "Ten percent off\n"}))
     assert (on_float.resolved_by, pull.reviews[-1].comments) == (None, [on_news])
 
+    on_float.resolve("maintainer")
+    rail.wait_for(lambda: rail.conclusions(pull.head_sha) == {"agent/review": "success"})
+    rail.github.app.events.remove("pull_request_review_thread")
+    on_float.resolve(None)
+    pull.comment("maintainer", "/agent status")
+    rail.reply(pull)
+    rail.wait_for(lambda: rail.conclusions(pull.head_sha) == {"agent/review": "failure"})
+    assert len(rail.agents.asked_to("review")) == 3
+
 
 @pytest.mark.long
 def test_verify_on_a_fork_proves_that_one_commit_with_no_secret_and_no_shared_cache(rail, monkeypatch):

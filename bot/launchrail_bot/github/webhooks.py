@@ -189,6 +189,9 @@ def _changed(event: str, payload: _Payload, repository: Repository, delivery: st
                 dequeued=payload.action == "dequeued",
             )
         ]
+    if event == "pull_request_review_thread" and (pull := payload.pull_request):
+        by_person = payload.sender and not payload.sender.is_bot
+        return [notices.ThreadsChanged(key=key, repository=repository, pull=pull.number)] if by_person else []
     if event == "deployment_status" and (deployment := payload.deployment) and payload.deployment_status:
         return to_notices.deployment_finished(repository, deployment.id, payload.deployment_status)
     if event == "repository" and payload.action in REPOSITORY_CHANGES:

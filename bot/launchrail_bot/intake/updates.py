@@ -17,7 +17,13 @@ from launchrail_bot.store import missions
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.tables import missions as table
 
-Update = notices.CiFinished | notices.BranchChanged | notices.IssueClosed | notices.DeploymentFinished
+Update = (
+    notices.CiFinished
+    | notices.BranchChanged
+    | notices.IssueClosed
+    | notices.DeploymentFinished
+    | notices.ThreadsChanged
+)
 MissionEvents = list[tuple[int, events.Event]]
 AT_REST = (Stage.DELIVERING.value, Stage.DELIVERED.value)
 MAX_LOOKS = 10  # for one push to a base, however many drafts are open. Each takes up to eight requests.
@@ -50,6 +56,9 @@ async def events_for(bot: Bot, project: Project, update: Update) -> MissionEvent
             if not live or await bot.forge(project).is_open(update.number):
                 return []  # reopened since
             return [(each, events.ThreadClosed()) for each in live]
+        case notices.ThreadsChanged():
+            last = await bot.db.read(missions.in_charge, project.id, update.pull)
+            return [(last.id, events.ThreadsChanged())] if last else []
         case notices.DeploymentFinished():
             event = events.DeployFinished(update.deployment, update.succeeded, update.url)
             return [(each, event) for each in await bot.db.read(missions.deploying, project.id)]

@@ -70,6 +70,7 @@ def _record(decision: Decision, event: events.Event) -> None:
             admission.blocker_ended(decision, event)
         case events.Commanded():
             handle_command(decision, event)
+            review_threads.look(decision)
         case events.JobStarted():
             jobs.started(decision, event)
         case events.JobWaits():
@@ -84,6 +85,8 @@ def _record(decision: Decision, event: events.Event) -> None:
             branch.changed(decision, event)
         case events.PullUpdated():
             pull_checks.updated(decision, event)
+        case events.ThreadsChanged():
+            review_threads.look(decision)
         case events.ThreadsRead():
             review_threads.read(decision, event)
         case events.GroupDestroyed():

@@ -90,6 +90,11 @@ class PullUpdated:
 
 
 @dataclass(frozen=True)
+class ThreadsChanged:
+    """A conversation on the pull request was resolved, or opened again."""
+
+
+@dataclass(frozen=True)
 class ThreadsRead:
     dismissed: dict[str, str]  # by a finding's conversation, who resolved it
 
@@ -264,6 +269,7 @@ Event = (
     | LateResult
     | BranchChanged
     | PullUpdated
+    | ThreadsChanged
     | ThreadsRead
     | Refreshed
     | CiReported

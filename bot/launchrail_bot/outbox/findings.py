@@ -7,6 +7,7 @@ from launchrail_bot.missions.facts import Person
 from launchrail_bot.missions.model import Mission, TrackedFinding
 from launchrail_bot.missions.policy import may_approve
 from launchrail_bot.missions.stages.review_threads import to_show
+from launchrail_bot.store import missions
 from launchrail_bot.wording.review import finding_comment, review_body
 
 MAX_COMMENTS = 30  # in one review; the check has them all
@@ -34,7 +35,9 @@ async def show(bot: Bot, mission: Mission, pull: int) -> None:
 async def dismissed(bot: Bot, mission: Mission, pull: int) -> dict[str, str]:
     """A pull request's own author can resolve a conversation too, so it takes someone who may approve."""
     forge, found = bot.forge(mission.project), dict[str, str]()
-    threads = await forge.reviews.threads(pull)
+    last = await bot.db.read(missions.in_charge, mission.project.id, pull)
+    # An earlier mission's check must not turn green over a later one's findings.
+    threads = await forge.reviews.threads(pull) if last and last.id == mission.id else {}
     for finding in mission.work.findings:
         thread = threads.get(finding.thread)
         if not (finding.open and thread and thread.resolved_by) or _was_taken_for_fixed(finding, thread):
@@ -42,7 +45,9 @@ async def dismissed(bot: Bot, mission: Mission, pull: int) -> dict[str, str]:
         if await forge.permission(thread.resolved_by) in ("write", "admin"):
             person = await with_team(bot, mission.project, mission.config, Person(login=thread.resolved_by))
             found |= {finding.thread: person.login} if may_approve(mission.config, person) else {}
-    return found
+    # Committing a suggestion resolves its conversation, perhaps before GitHub marks that as outdated.
+    tip = await forge.branch(mission.branch.name) if found and not mission.from_fork else None
+    return {} if tip and tip.commit != mission.branch_head else found
 
 
 def _was_taken_for_fixed(finding: TrackedFinding, thread: ReviewThread) -> bool:

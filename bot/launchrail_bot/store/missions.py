@@ -102,6 +102,12 @@ def on_thread(tx: Transaction, project_id: int, number: int) -> list[Mission]:
     return where(tx, or_(ours & (missions.c.thread == number), ours & (missions.c.pull == number)))
 
 
+def in_charge(tx: Transaction, project_id: int, pull: int) -> Mission | None:
+    """The one whose checks the pull request shows."""
+    found = [each for each in on_thread(tx, project_id, pull) if not (each.question or each.group)]
+    return max(found, key=lambda each: (not each.ended, each.id), default=None)
+
+
 def at_commit(tx: Transaction, project_id: int, commit: str) -> list[Mission]:
     return where(
         tx, missions.c.project_id == project_id, missions.c.head == commit, missions.c.parent_id.is_(None)

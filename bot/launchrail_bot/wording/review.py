@@ -12,7 +12,7 @@ def review_body(mission: Mission, new: Sequence[TrackedFinding]) -> str:
     return paragraphs(
         f"An agent reviewed {(mission.work.head or '')[:7]}: {counted(len(new), 'new finding')}, {blocking} blocking.",
         "With write access, you can reply to one to ask about it. To dismiss one, a maintainer resolves its "
-        "conversation. The check follows at the next push, or at `/agent review`.",
+        "conversation. If the check does not follow by itself, `/agent status` updates it.",
     )
 
 

@@ -51,7 +51,9 @@ class ReviewComment(Post):
     @changes
     def resolve(self, by: str | None) -> None:
         """`None` opens the conversation again."""
-        self.resolved_by = by
+        sender, self.resolved_by = by or self.resolved_by or self.author, by
+        fields = {"pull_request": payloads.pull_in_brief(self.review.pull)}
+        self.repo.announce("pull_request_review_thread", "resolved" if by else "unresolved", sender, fields)
 
     def __repr__(self) -> str:
         return f"ReviewComment({self.author!r}, {self.path}:{self.line}, {self.body!r})"

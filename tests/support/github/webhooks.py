@@ -36,6 +36,7 @@ PERMISSION_FOR_EVENT = {
     "pull_request": "pull_requests",
     "pull_request_review": "pull_requests",
     "pull_request_review_comment": "pull_requests",
+    "pull_request_review_thread": "pull_requests",
     "push": "contents",
     "repository": "metadata",
     "status": "statuses",

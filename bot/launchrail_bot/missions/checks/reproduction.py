@@ -30,6 +30,19 @@ def specs(change: Change) -> list[RunSpec]:
 
 
 def standings(change: Change) -> list[Standing]:
+    left_out = dismissed(change)
+    return [each for each in _all_standings(change) if each not in left_out]
+
+
+def dismissed(change: Change) -> list[Standing]:
+    """Those that would count, had a maintainer not resolved their conversations since the review."""
+    review = change.run(change.for_review)
+    found = _all_standings(change) if review and review.dismissed else []
+    counting = [each for each in found if each.state not in ("fixed", "set aside")]
+    return [each for each in counting if review and each.finding.id in review.dismissed]
+
+
+def _all_standings(change: Change) -> list[Standing]:
     review = change.run(change.for_review)
     found = [_standing(change, finding, review) for finding in _findings(change, review)] if review else []
     still_open = {each.finding.id for each in found if each.state != "fixed"}

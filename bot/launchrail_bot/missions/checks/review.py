@@ -35,6 +35,7 @@ class Review(Check):
             outcome,
             hold=Reason.REVIEW_BLOCKED,
             failures=[review] if review and outcome is Outcome.FAILED else [],
+            doubts=["a blocking finding was dismissed"] if _overruled(change) else [],
             rank=(blocking, len(_unfixed(found))),
         )
 
@@ -78,6 +79,7 @@ class Review(Check):
         blocking, unfixed = sum(each.blocks for each in found), _unfixed(found)
         counts = f"{blocking} blocking, {len(unfixed) - blocking} advisory"
         reproduced = sum(each.state == "Reproduced" for each in found)
+        overruled = _overruled(verdict.change)
         rows = [
             (
                 each.finding.id or "",
@@ -91,7 +93,7 @@ class Review(Check):
         return Explanation(
             title=counted(blocking, "blocking finding") + (f", {reproduced} reproduced" if reproduced else "")
             if blocking
-            else "No blocking findings",
+            else "No blocking findings" + (f", {overruled} dismissed" if overruled else ""),
             summary=paragraphs(
                 f"{_reviewed_by(run)}, {_scope(run)}: {counts}.",
                 run.focus and f"It was asked to look at this: {line(run.focus, 500)}",
@@ -105,6 +107,10 @@ class Review(Check):
             ],
             for_pull=f"{_reviewed_by(run)}.",
         )
+
+
+def _overruled(change: Change) -> int:
+    return sum(each.blocks for each in reproduction.dismissed(change))
 
 
 def _unfixed(found: list[Standing]) -> list[Standing]:

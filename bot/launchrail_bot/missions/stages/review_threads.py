@@ -8,6 +8,7 @@ from launchrail_bot.missions.effects import ReadThreads, ShowFindings
 from launchrail_bot.missions.events import ThreadsRead
 from launchrail_bot.missions.model import Mission, TrackedFinding
 from launchrail_bot.missions.runs import UNFINISHED, Outcome
+from launchrail_bot.missions.states import Reason
 
 
 def to_show(mission: Mission) -> list[TrackedFinding]:
@@ -23,25 +24,46 @@ def to_show(mission: Mission) -> list[TrackedFinding]:
 
 def show_changes(decision: Decision, before: Mission) -> None:
     work, shown = decision.mission.work, to_show(decision.mission)
+    if work.threads == "just read":
+        work.threads = "posted"
     if any(each.open or work.threads != "none" for each in shown) and shown != to_show(before):
         work.threads = "posted"
         decision.emit(ShowFindings())
 
 
-def must_read_first(decision: Decision) -> bool:
-    """Polling hears nothing of a resolved conversation, so they are read before each review."""
+def look(decision: Decision) -> bool:
+    """Has the conversations read, where that could tell something new.
+
+    Polling hears nothing of a resolved one, so this is also done after each command and before each review.
+    """
     mission, work = decision.mission, decision.mission.work
-    if work.threads == "posted" and mission.pull and any(each.open for each in work.findings):
+    due = work.threads == "posted" and any(each.open for each in work.findings)
+    if due and mission.pull and not mission.branch.merge_commit:
         decision.emit(ReadThreads())
         return True
-    work.threads = "none" if work.threads == "none" else "posted"
     return False
 
 
 def read(decision: Decision, event: ThreadsRead) -> None:
-    work = decision.mission.work
-    work.threads = "just read"
+    """A dismissal counts at once for the commit that was reviewed, and for good from the next review.
+
+    People also resolve what they are about to fix, so until then the finding is kept, to be checked again.
+    """
+    mission, work, change = decision.mission, decision.mission.work, Change.of(decision.mission)
+    work.threads, review = "just read", change.run(change.for_review)
+    dismissed = {each.id: each.dismissed_by for each in work.findings if each.dismissed_by}
     for finding in work.findings:
         if finding.open and (by := event.dismissed.get(finding.thread)):
-            findings.dismiss(work, finding, by, decision.world.now)
-            decision.record(f"Dismissed {finding.id}", by)
+            dismissed[finding.id] = by
+            if not (review and finding.id in review.dismissed):
+                decision.record(f"Dismissed {finding.id}", by)
+            if change.outcome(change.for_review) not in (Outcome.PASSED, Outcome.FAILED):
+                findings.dismiss(work, finding, by, decision.world.now)
+    if review is None or review.dismissed == dismissed:
+        return
+    changed = review.model_copy(update={"dismissed": dismissed})
+    mission.checks.runs = [changed if each is review else each for each in mission.checks.runs]
+    mission.branch.shown_in_pull = None
+    blocked = any(each.blocks for each in reproduction.standings(Change.of(mission)))
+    if mission.hold and mission.hold.reason is Reason.REVIEW_BLOCKED and not blocked:
+        decision.release()

@@ -64,7 +64,7 @@ def _start_review(decision: Decision, spec: ReviewSpec) -> Run | None:
     reviewer = choose_reviewer(decision.world.agents, work.authors, mission.config.review)
     if reviewer is None:
         decision.hold(Reason.NO_REVIEWER, step=spec.step)
-    if reviewer is None or not budget.allows_turn(decision) or review_threads.must_read_first(decision):
+    if reviewer is None or not budget.allows_turn(decision) or review_threads.look(decision):
         return None
     # The reviewer hears what people asked for, never what the author claims.
     asked = [note for note in mission.conversation.notes if note.source == "person"]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from launchrail_bot.intake.automation_runs import MAY_DO_NOTHING
+from launchrail_bot.missions.checks import reproduction
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.facts import Project
@@ -106,7 +107,7 @@ def detail(tx: Transaction, viewer: Viewer, mission: Mission, may_act: bool) -> 
         deployments=[api.DeploymentView(**each.model_dump()) for each in mission.deployments],
         artifacts=artifacts.of(mission),
         steps=[step for report in Change.of(mission).reports for step in report.all_steps],
-        findings=[api.FindingView(**each.model_dump()) for each in work.findings],
+        findings=_findings(mission),
         costs=[
             api.CostView(step=each.step, agent=str(each.agent or "") or None, usage=each.usage, usd=each.usd)
             for each in mission.all_costs
@@ -249,3 +250,11 @@ def offers_of_children(tx: Transaction, viewer: Viewer, mission: Mission) -> lis
     ]
     held = [missions.get(tx, each.id) for each in children if each.id]
     return [offer for each in held for offer in offers.open_to(tx, each, viewer.person, [Verb.APPROVE])[1]]
+
+
+def _findings(mission: Mission) -> list[api.FindingView]:
+    dismissed = [each.finding.id for each in reproduction.dismissed(Change.of(mission))]
+    return [
+        api.FindingView.model_validate(each.model_dump() | {"open": each.open and each.id not in dismissed})
+        for each in mission.work.findings
+    ]

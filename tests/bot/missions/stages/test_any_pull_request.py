@@ -6,6 +6,7 @@ from launchrail_bot.missions import effects, events
 from launchrail_bot.missions.commands import Command, Verb
 from launchrail_bot.missions.config import Budget
 from launchrail_bot.missions.facts import Person
+from launchrail_bot.missions.gate import gate
 from launchrail_bot.missions.states import Overlap
 from launchrail_bot.wording.status import status_comment
 from tests.support.simulator import Simulator
@@ -76,6 +77,58 @@ def test_a_dismissed_finding_stays_away():
     world.finish("badly")
 
     assert world.run().conclusions() == {"agent/review": "success"}
+
+
+def resolve(world, by):
+    world.dismissed = {world.mission.work.findings[0].thread: by} if by else {}
+    world.apply(1, events.ThreadsChanged())
+    return world.run().conclusions()["agent/review"]
+
+
+def blocked_pull():
+    world = Simulator(pull="own", only=["review"])
+    world.finish("badly")
+    return world.run()
+
+
+def test_a_dismissal_counts_at_once_costs_no_review_and_can_be_taken_back():
+    world = blocked_pull()
+
+    assert (resolve(world, "maintainer"), len(world.costs)) == ("success", 1)
+    assert world.checks[world.tip, "agent/review"].title == "No blocking findings, 1 dismissed"
+    assert resolve(world, None) == "failure"
+
+
+def test_without_webhooks_any_command_brings_a_dismissal_in():
+    world = blocked_pull()
+    world.dismissed = {world.mission.work.findings[0].thread: "maintainer"}
+    world.command("status")
+
+    assert world.run().conclusions() == {"agent/review": "success"}
+
+
+def test_a_finding_that_was_resolved_ahead_of_its_fix_is_checked_again():
+    world = blocked_pull()
+    resolve(world, "maintainer")
+
+    world.dismissed = {}  # its lines have changed
+    pushed(world, ["review"])
+    while not world.jobs:
+        world.send()
+    world.finish("badly")
+
+    assert world.run().conclusions() == {"agent/review": "failure"}
+
+
+def test_a_dismissal_lifts_the_hold_and_leaves_the_merge_to_a_person():
+    world = Simulator(pull="own").run()
+    review_with_focus(world)
+    world.finish("badly")
+    assert world.run().mission.hold.reason == "review_blocked"
+
+    assert (resolve(world, "maintainer"), world.mission.hold) == ("success", None)
+    assert "a blocking finding was dismissed" in gate(world.mission).doubts
+    assert world.command("merge") is None
 
 
 def test_a_hold_after_the_draft_is_said_on_the_pull_request_wherever_the_command_was_given():
