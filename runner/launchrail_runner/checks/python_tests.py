@@ -27,9 +27,14 @@ def differ_on_import(before: Tree, after: Tree, paths: Sequence[str]) -> bool:
     """Whether importing these test files now does anything that importing the base's did not."""
     if any(_acts_on_import(before, path) != _acts_on_import(after, path) for path in paths):
         return True
-    old = (read_text(before, path) for path in before.files if path.endswith(".py") and is_test_file(path))
     loaded = _imported_by((read_text(after, path) for path in paths), after) - set(paths)
-    return bool(loaded) and any(_acts_on_import(after, path) for path in loaded - _imported_by(old, after))
+    if not loaded:
+        return False
+    old = [read_text(before, path) for path in before.files if path.endswith(".py") and is_test_file(path)]
+    only_by_these = loaded - _imported_by(old, after)
+    # An old test may reach `shop.tax` as an attribute of `shop`, which is there once anyone has imported it.
+    dropped = only_by_these and not only_by_these.isdisjoint(_imported_by(old, before))
+    return bool(dropped) or any(_acts_on_import(after, path) for path in only_by_these)
 
 
 def _imported_by(sources: Iterable[str], tree: Tree) -> set[str]:

@@ -32,9 +32,18 @@ def only_added(before: Tree, after: Tree, path: str) -> list[str]:
         names += [] if is_module else [name]
     rest = syntax.as_bytes(text)
     if is_test_file(path):
-        return names if rest.split() == old.split() or (not old and OWN_BINARY.search(path)) else []
+        return names if _words(rest) == _words(old) or (not old and OWN_BINARY.search(path)) else []
     same_examples = all(with_examples_of(path, a, b) == (a, False) for a, b in ((rest, old), (old, rest)))
     return names if same_examples and with_tests_of(path, rest, old, []) == rest else []
+
+
+def _words(source: bytes) -> list[str]:
+    """White space counts only within a string."""
+    text = syntax.as_text(source)
+    strings = syntax.parse(text, "rust").find_all(
+        any=[{"kind": "string_literal"}, {"kind": "raw_string_literal"}]
+    )
+    return [*text.split(), *(it.text() for it in strings)]
 
 
 def share_state(tree: Tree) -> bool:
