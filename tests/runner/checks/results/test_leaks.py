@@ -30,10 +30,21 @@ DOCTESTS = "import doctest, shop\ndef load_tests(*_): return doctest.DocTestSuit
         ("shop.till.fee = 0", {}, False),
         ("shop.total.fee = 0", {}, False),
         ("sys.modules['taxes'] = type(sys)('taxes')", {}, False),
+        ("open('fee', 'w').close()", {}, False),
+        ("import os; os.mkdir(os.path.expanduser('~/fees'))", {}, False),
+        (
+            "import os; open('fee', 'w').close(); os.remove('fee'); os.makedirs('src', exist_ok=True)",
+            {},
+            True,
+        ),
+        ("import tempfile; tempfile.mkdtemp(); open(__file__).close()", {}, True),
         ("shop.FEE = 0", {"tests/test_b.py": DOCTESTS}, False),
         ("shop.FEE = 0", {"lib/site-packages/shop.py": SHOP}, False),
     ],
-    ids=["nothing", "closure", "slot", "on a function", "fake module", "for a doctest", "installed copy"],
+    ids=[
+        *("nothing", "closure", "slot", "on a function", "fake module"),
+        *("file", "folder at home", "tidied up", "temporary", "for a doctest", "installed copy"),
+    ],
 )
 async def test_what_is_left_behind_is_seen(run, does, others, apart):
     files = {"src/shop.py": SHOP, "tests/test_a.py": TEST.format(does), "tests/test_b.py": TEST.format("...")}
@@ -44,3 +55,28 @@ async def test_what_is_left_behind_is_seen(run, does, others, apart):
     )
 
     assert (len(report.tests.passed), report.apart) == (2, apart)
+
+
+@pytest.mark.parametrize(
+    ("test", "apart"),
+    [
+        ("(fees, own, tmp_path): own.append(0); (tmp_path / 'fee').write_text('0')", True),
+        ("(fees): fees.append(0)", False),
+        ("(taxes): taxes.append(0)", False),
+    ],
+    ids=["its own", "shared", "shared and first"],
+)
+async def test_what_is_left_in_a_fixture_is_seen(run, test, apart):
+    fixture = "@pytest.fixture(scope='{}')\ndef {}(): return []\n"
+    scopes = [("session", "fees"), ("session", "taxes"), ("module", "own")]
+    files = {
+        "conftest.py": "import pytest\n" + "".join(fixture.format(*each) for each in scopes),
+        "test_a.py": "def test(fees): pass",
+        "test_b.py": f"def test{test}",
+        "test_c.py": "def test(fees, taxes): pass",
+    }
+    command, env = "python -m pytest -p launchrail_hooks.for_pytest", {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+
+    report = await run(files, command, env=env, watched=["test_b.py"])
+
+    assert (len(report.tests.passed), report.apart) == (3, apart)

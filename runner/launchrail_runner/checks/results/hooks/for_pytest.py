@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import traceback
 from collections.abc import Generator
@@ -9,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from .leaks import Watch
+from .leaks import Watch, in_checkout
 from .record import Recording, Settings, outermost
 
 NO_TESTS = 5
@@ -81,10 +82,23 @@ class Selection:
 
 class Reporter:
     def __init__(self, config: Any, settings: Settings) -> None:
-        self._config = config
+        self._config, self._settings = config, settings
         self._recording = Recording("pytest")
         self._finished = True
-        self._watch = Watch(settings)
+        self._shared: dict[int, Any] = {}  # the fixtures that outlast a test
+        self._watch = Watch(settings, self._fixture_values)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        if fixturedef.scope != "function":
+            self._shared[id(fixturedef)] = fixturedef
+        yield
+
+    def _fixture_values(self) -> list[object]:
+        """Of the project's own that are still set up."""
+        kept = [it for it in self._shared.values() if getattr(it, "cached_result", None)]
+        files = [(inspect.getfile(inspect.unwrap(it.func)), it) for it in kept]
+        return [it.cached_result[0] for file, it in files if in_checkout(file, self._settings)]
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:

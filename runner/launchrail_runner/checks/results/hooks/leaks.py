@@ -1,11 +1,15 @@
-"""Whether some tests leave anything behind in the process, which could make a later test pass."""
+"""Whether some tests leave anything behind in the process or on disk, which could make a later test pass."""
 
 from __future__ import annotations
 
 import gc
 import os
+import re
 import sys
 from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from os import O_RDWR, O_WRONLY
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -14,15 +18,23 @@ from .record import Settings
 
 MAX_OBJECTS = 500_000
 PLAIN = (str, bytes, int, float, bool, type(None))
+# The audit events that make or change a file, with the place of its path among their arguments.
+WRITES = {"open": 0, "os.mkdir": 0, "os.rename": 1, "os.link": 1, "os.symlink": 1, "sqlite3.connect": 0}
+# No test counts on these: caches, and temporary files, whose names are random.
+UNSHARED = re.compile(r"^/dev/|/(?:__pycache__|\.hypothesis|\.coverage|pytest-of-|tmp\w{8})")
 
 
 class Watch:
     """Looks at the process before and after the tests of each watched file."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._path = settings, ""
+    def __init__(self, settings: Settings, fixtures: Callable[[], list[object]] = list) -> None:
+        """`fixtures` gives the values that the test runner keeps for later tests."""
+        self._settings, self._fixtures, self._path = settings, fixtures, ""
         self._state: State | None = None
-        self._clean = bool(settings.watched)
+        self._written: set[str] = set()
+        self._clean = bool(settings.watched) and hasattr(sys, "addaudithook")
+        if self._clean:
+            sys.addaudithook(self._audit)
 
     @property
     def apart(self) -> bool:
@@ -34,20 +46,34 @@ class Watch:
         if self._clean and path != self._path:
             try:
                 self._clean = self._state is None or self._state.is_as_it_was()
-                watched = _in_checkout(path, self._settings) in self._settings.watched
-                self._state, self._path = State(self._settings) if watched else None, path
+                self._clean &= not any(map(self._is_left, self._written))
+                self._written.clear()
+                watched = in_checkout(path, self._settings) in self._settings.watched
+                self._state, self._path = State(self._settings, self._fixtures) if watched else None, path
             except Exception:
                 self._clean = False
+
+    def _audit(self, event: str, details: tuple[Any, ...]) -> None:
+        if event in WRITES and self._state and (event != "open" or details[2] & (O_WRONLY | O_RDWR)):
+            with suppress(Exception):  # such as for a file that is open already
+                path = os.path.abspath(os.fsdecode(details[WRITES[event]]))
+                if not os.path.isdir(path):
+                    self._written.add(path)
+
+    def _is_left(self, path: str) -> bool:
+        rest = path.replace(os.path.dirname(self._settings.checkout), "").replace(os.sep, "/")
+        return os.path.lexists(path) and not UNSHARED.search(rest)
 
 
 class State:
     """All that the project's modules hold, and the functions of every other module. It calls none of their code."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, fixtures: Callable[[], list[object]]) -> None:
         self._settings, self._process = settings, _process()
+        self._fixtures, self._kept = fixtures, fixtures()
         self._own = self._own_modules()
         self._held: dict[int, tuple[object, list[object]]] = {}
-        pending = list(self._own.values())
+        pending = [*self._own.values(), *self._kept]
         self._names = {_attributes(it).get("__name__") for it in self._own.values()}
         while pending and len(self._held) < MAX_OBJECTS:
             value = pending.pop()
@@ -69,6 +95,7 @@ class State:
             self._whole
             and _process() == self._process
             and self._own_modules() == self._own
+            and _same(self._fixtures(), self._kept)
             and all(_same(self._parts(value), parts) for value, parts in self._held.values())
             and all(
                 _same(list(map(_attributes(owner).get, functions)), list(functions.values()))
@@ -83,7 +110,7 @@ class State:
             os.path.realpath(file): module
             for file, module in files
             if isinstance(file, str)
-            and _in_checkout(file, self._settings) not in (None, *self._settings.watched)
+            and in_checkout(file, self._settings) not in (None, *self._settings.watched)
         }
 
     def _parts(self, value: Any) -> list[object]:
@@ -117,7 +144,7 @@ class State:
         return _attributes(kind).get("__module__") in self._names
 
 
-def _in_checkout(file: str, settings: Settings) -> str | None:
+def in_checkout(file: str, settings: Settings) -> str | None:
     """Under tox, or after `pip install .`, the project's modules are copies among the libraries."""
     _, installed, rest = file.replace(os.sep, "/").rpartition("site-packages/")
     if not installed:
