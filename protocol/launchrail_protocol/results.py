@@ -179,7 +179,6 @@ class StepReport(Wire):
     output: str = ""  # a bounded excerpt, of failing runs only
     problems: list[Problem] = []  # a failed test's has the test's name
     tests: SuiteResults | None = None  # None: no test runner reported, so there is only the exit code
-    apart: bool = False  # the report's `own_tests` had no effect on its other tests
     artifacts: list[Artifact] = []
     artifacts_left_out: int = 0
 
@@ -212,7 +211,7 @@ class RunReport(Wire):
     change: ChangeSummary = ChangeSummary()
     lacking: list[str] = []  # dependencies and helpers that tests from another commit could not find
     own_tests: list[str] = []  # files or names: the changed tests, if no others depend on their files
-    old_tests: list[str] | None = None  # those of the base's that must also run as they were; None: all
+    old_tests_pass: bool = False  # as the base has them; otherwise that takes a run of its own
     merged_into: str | None = None  # the tree that the spec's `merge_into` gave
     conflicts: list[str] = []  # with that tree; nothing was run
     faults: list[Fault] = []

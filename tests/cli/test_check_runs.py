@@ -23,9 +23,13 @@ NODE = "require('node:test')('{}', () => require('node:assert').equal(require('.
 
 
 @pytest.fixture
-def check(terminal, monkeypatch):
+def said():
+    return []
+
+
+@pytest.fixture
+def check(terminal, monkeypatch, said):
     """The titles, and how often the test in the unchanged file ran."""
-    said = []
 
     async def log(_, text):
         said.append(text)
@@ -34,9 +38,11 @@ def check(terminal, monkeypatch):
     monkeypatch.setattr("launchrail_runner.steps.faults.MIN_BUDGET_SECONDS", 0)
     terminal.configure({}, readable_paths=[sys.prefix, sys.base_prefix])
 
-    def run(verify, base, change, counted="OTHER RAN"):
+    def run(verify, base, change, counted="OTHER RAN", warm=False):
         terminal.checkout.git("rm", "-q", "tests/test_shop.py")
         terminal.checkout.commit(base | {".github/agent.yml": json.dumps({"verify": verify, "env": QUICK})})
+        if warm:
+            terminal.verdicts({})
         checks = terminal.verdicts(change)[1]
         return [each["title"] for each in checks.values()], "".join(said).count(counted)
 
@@ -142,6 +148,80 @@ def test_a_change_that_only_adds_a_test_file_needs_no_run_of_the_old_tests(check
     )
 
     assert (titles[0], said) == ("4 tests passed, 2 new", 4)  # the change, the base, and proof twice
+
+
+def test_only_the_old_tests_after_a_new_one_run_again_and_proof_takes_the_new_one_alone(check):
+    tests = OTHER + "{}\ndef test_later():\n    print('LATER' + ' RAN')\n"
+    new = "\ndef test_discount():\n    assert shop.discount(10) == 9\n"
+    base, change = {"tests/test_a.py": tests.format("")}, {"tests/test_a.py": tests.format(new)}
+
+    (verify, proof), times = check(PYTEST, base, change | {"shop.py": DISCOUNT})
+
+    assert (verify, proof.startswith("1 test fails before"), times) == ("3 tests passed, 1 new", True, 2)
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        "    def test_new(self): decimal.getcontext().prec = 2\n",
+        "    def test_old(self): pass\n",
+    ],
+    ids=["by a library's state", "by taking its place"],
+)
+def test_a_test_that_is_only_added_cannot_carry_one_of_its_own_file(check, new):
+    tests = "import decimal, shop\nclass Base:\n    def test_old(self): assert str(shop.third()) == '0.33'\n"
+    tests += "class TestA(Base):\n    def test_first(self): pass\n{}class TestB(Base): pass\n"
+    tests = tests.replace("class TestB(Base): pass\n", "") if "old" in new else tests.replace("A(Base)", "A")
+    source = "import decimal\ndef third(): return {}\n"
+    base = {"shop.py": source.format("0.33"), "tests/test_a.py": tests.format("")}
+    change = {"shop.py": source.format("decimal.Decimal(1) / 3"), "tests/test_a.py": tests.format(new)}
+
+    assert check(PYTEST, base, change)[0][0] == "Changes what 1 existing test expects"
+
+
+def test_tests_at_the_end_of_a_javascript_file_need_no_run_of_the_old_ones(check):
+    program("node")
+    test = "test('{}', () => {{ console.log('{} RAN'); assert.equal(shop.fee, {}) }});\n"
+    old = "const {test} = require('node:test'), assert = require('assert'), shop = require('./shop.js');\n"
+    old += test.format("old", "OLD", "shop.fee")
+    base = {"shop.js": "exports.fee = 1;\n", "a.test.js": old}
+    change = {"shop.js": "exports.fee = 2;\n", "a.test.js": old + test.format("new", "NEW", 2)}
+
+    titles, commands = check("node --test", base, change, "as they were")
+
+    assert (titles[0], commands) == ("2 tests passed, 1 new", 0)
+
+
+GO = 'package shop\nimport ("os"; "testing")\nvar _ = os.Args\n{}func TestOld(t *testing.T) {{ if Fee() != 1 {{ t.Fail() }} }}\n'
+
+
+@pytest.mark.parametrize(
+    ("fee", "new", "title"),
+    [
+        ("2 - 1", "", "2 tests passed, 1 new"),
+        ("2 - Waived", "Waived = 1", "Changes what 1 existing test expects"),
+        ('len(os.Getenv("HOME")) * 0 + left()', "leave()", "Changes what 1 existing test expects"),
+    ],
+    ids=["no help", "in memory", "at home"],
+)
+def test_gos_old_tests_keep_the_build_and_nothing_else_of_the_new_ones(check, said, fee, new, title):
+    program("go")
+    source = """package shop
+import "os"
+var Waived int
+func leave() {{ os.WriteFile(os.Getenv("HOME") + "/fee", []byte("1"), 0600) }}
+func left() int {{ text, _ := os.ReadFile(os.Getenv("HOME") + "/fee"); return len(text) }}
+func Fee() int {{ return {} }}
+"""
+    base = {"go.mod": "module shop\ngo 1.19\n", "shop.go": source.format(1), "a_test.go": GO.format("")}
+    change = {
+        "shop.go": source.format(fee),
+        "a_test.go": GO.format(f"func TestNew(t *testing.T) {{ {new} }}\n"),
+    }
+
+    assert check("go test -x -vet=off", base, change, warm=True)[0][0] == title
+    again = "".join(said).partition("as they were")[2].partition("──")[0]
+    assert ("RUN   TestOld" in again, "/compile " in again) == (True, False)
 
 
 def test_a_rewritten_expectation_shows_among_the_changed_tests_alone(check):

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from launchrail_runner.checks import python_tests, rust_tests
+from launchrail_runner.checks import added_tests, python_tests, rust_tests
 from launchrail_runner.checks.test_files import TEST_NAME, is_test_file
 from launchrail_runner.checks.tree import Tree, read_text
 
@@ -22,12 +22,16 @@ HELPER = re.compile(r"(?:.*/)?(?!conftest|noxfile|\w+customize)([a-z]\w*)\.py")
 class OwnTests(NamedTuple):
     changed: list[str]  # files, or the names of tests
     old: list[str] | None  # those of the base's tests that the changed ones replace or could help; None: any
+    added: Sequence[str] = ()  # the names of the new tests in files that are otherwise as they were
+    only_extended: Sequence[str] = ()  # those of Go among these files
 
 
 UNKNOWN = OwnTests([], None)
 
 
-def candidates(before: Tree, after: Tree, test_files: Sequence[str], changed: Sequence[str]) -> OwnTests:
+def candidates(
+    before: Tree, after: Tree, test_files: Sequence[str], changed: Sequence[str], commands: Sequence[str] = ()
+) -> OwnTests:
     """`test_files` are those of the `changed` files that hold tests, or serve them."""
     if len(test_files) > MAX_FILES or not all(path in after.files for path in test_files):
         return UNKNOWN
@@ -47,20 +51,54 @@ def candidates(before: Tree, after: Tree, test_files: Sequence[str], changed: Se
     if not all([*in_go, *in_rust]):
         return UNKNOWN
     names = sorted([*set().union(*in_go), *(f"::{name}" for each in in_rust for name in each)])
-    old = [path for path in scripts if path in before.files]
-    old += sorted(name for known in old_in_go.values() for name in known)
-    return OwnTests([*scripts, *names], None if in_rust and rust_tests.share_state(after) else old)
+    if in_rust and rust_tests.share_state(after):
+        return OwnTests([*scripts, *names], None)
+    old, added = sorted(name for known in old_in_go.values() for name in known), []
+    for path in (it for it in scripts if it in before.files):
+        if path.endswith(".py"):
+            added += added_tests.in_python(before, after, path)
+        if path.endswith(".py") or not added_tests.come_last_in_javascript(before, after, path, commands):
+            old.append(path)
+    extended = [it for it in test_files if it.endswith(".go") and added_tests.in_go(before, after, it)]
+    for folder in set(map(posixpath.dirname, extended)):
+        added += sorted({*_go_tests(after, folder)} - {*old_in_go[folder]})
+    return OwnTests([*scripts, *names], old, tuple(added), tuple(extended))
 
 
 def confirmed(own: OwnTests, ran: Sequence[str]) -> OwnTests:
-    """A file whose tests have other names, as after compiling, is none that a test runner could pick."""
+    """`ran` is in the order in which the tests ran.
+
+    A file whose tests have other names, as after compiling, is none that a test runner could pick.
+    """
     heads = {re.split(r"::| > ", name)[0] for name in ran}
     scripts = [path for path in own.changed if SCRIPT.search(path) and TEST_NAME.search(path)]
     # Only now is it known in which module each of Rust's is.
     in_rust = {it: [name for name in ran if f"{it}::" in f"{name}::"] for it in own.changed if it[:2] == "::"}
     if heads.issuperset(scripts) and all(in_rust.values()) and (in_rust or not heads.isdisjoint(own.changed)):
-        return own._replace(changed=[name for it in own.changed for name in in_rust.get(it, [it])])
+        own = own._replace(changed=[name for it in own.changed for name in in_rust.get(it, [it])])
+        return _by_single_tests(own, list(dict.fromkeys(name.split("[")[0] for name in ran)))
     return UNKNOWN
+
+
+def _by_single_tests(own: OwnTests, ran: list[str]) -> OwnTests:
+    """Where a Python file only gains tests, those that ran before any changed test can have had no help."""
+    found = {
+        it: [name for name in ran if f"{name}::".startswith(f"{it}::")] for it in own.added if "::" in it
+    }
+    files = set(map(_file_of, found)) - {_file_of(it) for it, names in found.items() if not names}
+    new = [name for names in found.values() for name in names if _file_of(name) in files]
+    changed = [*(it for it in own.changed if it not in files), *new]
+    if not files or own.old is None:
+        return own._replace(changed=changed)
+    first = next(index for index, name in enumerate(ran) if name in changed or _file_of(name) in changed)
+    # With the new ones, each of which may have taken the place of an old one.
+    later = [name for name in ran[first:] if _file_of(name) in files]
+    old = [*(it for it in own.old if it not in files), *later]
+    return own._replace(changed=changed, old=old, added=(*own.added, *new))
+
+
+def _file_of(name: str) -> str:
+    return name.partition("::")[0]
 
 
 def _is_new_helper(before: Tree, path: str) -> bool:

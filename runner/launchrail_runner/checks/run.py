@@ -5,6 +5,8 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
+from pydantic import Field
+
 from launchrail_protocol.results import FailureKind, JobFailed, StepReport
 from launchrail_runner.checks.output import Decoder, Transcript, excerpt
 from launchrail_runner.checks.problems import extract
@@ -20,6 +22,13 @@ NO_TESTS = 5  # the exit code of pytest, and of unittest from Python 3.12
 CARGO_RAN_A_TARGET = "error: test failed, to rerun pass"
 
 
+class StepRun(StepReport):
+    """With what only the runner needs."""
+
+    apart: bool = Field(default=False, exclude=True)  # the watched tests had no effect on the others
+    order: list[str] = Field(default=[], exclude=True)  # in which the tests ran
+
+
 async def run_command(
     sandbox: Sandbox,
     name: str,
@@ -30,7 +39,7 @@ async def run_command(
     env: Mapping[str, str] | None = None,
     junit: str | None = None,
     reporters: Reporters | None = None,
-) -> StepReport:
+) -> StepRun:
     """It fails by its exit code or by its tests' results. Cancelling kills the command."""
     results = await asyncio.to_thread(StepResults, workdir, reporters, junit)
     transcript = Transcript()
@@ -54,7 +63,7 @@ async def run_command(
             return await run_command(
                 sandbox, name, command, log, workdir=workdir, env=env, junit=junit, reporters=reporters
             )
-    report = StepReport(
+    report = StepRun(
         name=name,
         command=command if isinstance(command, str) else " ".join(command),
         outcome="passed",
@@ -62,6 +71,7 @@ async def run_command(
         seconds=seconds,
         tests=found.tests,
         apart=found.apart,
+        order=found.order,
     )
     ran_nothing = exit_code == NO_TESTS and found.tests is not None and not found.tests.passed
     if (exit_code == 0 or ran_nothing) and not found.problems:

@@ -10,7 +10,8 @@ from launchrail_protocol import fleet
 from launchrail_protocol.jobs import RunSpec
 from launchrail_protocol.masking import mask
 from launchrail_protocol.recipe import VerifyStep
-from launchrail_protocol.results import Artifact, StepReport, checksum, image_type
+from launchrail_protocol.results import Artifact, checksum, image_type
+from launchrail_runner.checks.run import StepRun
 from launchrail_runner.messages import Upload
 from launchrail_runner.steps.context import JobContext, NotGranted, in_thread
 from launchrail_runner.workspace import files
@@ -24,8 +25,8 @@ async def keep(
     spec: RunSpec,
     workdir: Path,
     steps: Sequence[VerifyStep],
-    reports: Sequence[StepReport],
-) -> list[StepReport]:
+    reports: Sequence[StepRun],
+) -> list[StepRun]:
     """The reports, each with its step's files. Only a commit that ran as it is has any."""
     altered = spec.tests_from or spec.extra_test or spec.merge_into or spec.only
     if altered or not any(step.artifacts for step in steps):

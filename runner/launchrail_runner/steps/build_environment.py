@@ -15,7 +15,7 @@ from launchrail_protocol.recipe import VerifyStep
 from launchrail_protocol.results import StepReport
 from launchrail_runner.checks.detect import resolve
 from launchrail_runner.checks.results import Reporters
-from launchrail_runner.checks.run import run_command
+from launchrail_runner.checks.run import StepRun, run_command
 from launchrail_runner.checks.services import discard, running
 from launchrail_runner.containment.base import Sandbox, SandboxSpec
 from launchrail_runner.folders import PLATFORM
@@ -124,7 +124,7 @@ class BuildEnvironment:
         quiet: bool = False,
         stop_early: bool = False,
         limit: float | None = None,
-    ) -> list[StepReport]:
+    ) -> list[StepRun]:
         """In a new sandbox, with the services. Raises TimeoutError once the steps have taken `limit` seconds."""
         context, workdir, reports = self._context, checkout.workdir, []
         log = discard if quiet else context.log
@@ -154,6 +154,20 @@ class BuildEnvironment:
         """With a fresh home, and in place of the job's last one. The journal's clean-up removes both."""
         await in_thread(self._give_back)
         return await self._check_out(name, commit, overlay)
+
+    async def start_over(self, name: str, commit: str, overlay: Overlay) -> SandboxSpec | None:
+        """A clean checkout that is set up, where the last one was. None if set-up fails.
+
+        Only what Go has just compiled may stay.
+        """
+        loan = self._loan
+        if loan and (loan.is_set_up or not self.has_work(commit)) and await in_thread(loan.tidy_for_go):
+            return await self._check_out(name, commit, overlay)
+        await in_thread(self._give_back)
+        await in_thread(files.remove_tree, self._context.scratch / name)
+        checkout = await self._check_out(name, commit, overlay)
+        setup = await self.set_up(checkout, commit, [*overlay.paths, *overlay.contents])
+        return None if setup and setup.outcome == "failed" else checkout
 
     async def _check_out(self, name: str, commit: str, overlay: Overlay | None = None) -> SandboxSpec:
         context = self._context

@@ -19,9 +19,10 @@ from launchrail_protocol.results import (
 from launchrail_runner.checks import own_tests, test_files
 from launchrail_runner.checks.detect import Toolchain, steps_for
 from launchrail_runner.checks.missing_dependencies import missing_dependencies
+from launchrail_runner.checks.run import StepRun
 from launchrail_runner.containment.base import SandboxSpec
 from launchrail_runner.folders import PLATFORM
-from launchrail_runner.steps import artifacts
+from launchrail_runner.steps import artifacts, old_tests
 from launchrail_runner.steps.build_environment import BuildEnvironment
 from launchrail_runner.steps.context import JobContext, in_thread
 from launchrail_runner.steps.faults import FaultTrial
@@ -32,6 +33,8 @@ from launchrail_runner.workspace.merge import merge_in_mirror
 from launchrail_runner.workspace.mirror import Mirror
 
 RERUN_WITHIN = 0.45  # of the time limit
+OLD_TESTS_WITHIN = 0.9
+OLD_TESTS_FACTOR, OLD_TESTS_SECONDS = 2, 30  # times what the steps took, and then this much
 
 
 async def run(context: JobContext, job: RunJob) -> RunReport:
@@ -76,11 +79,7 @@ async def _run(context: JobContext, job: RunJob) -> RunReport:
     if spec.faults:
         return await FaultTrial(context, build, spec, steps).run(report)
     if steps:
-        own = await in_thread(_own_tests, context.mirror, spec, change)
-        report = await _run_steps(context, build, job, steps, report, own.changed)
-        own = own_tests.confirmed(own, report.tests.names)
-        old = own.old if all(step.apart for step in report.steps) else None
-        report = report.model_copy(update={"own_tests": own.changed, "old_tests": old})
+        report = report.model_copy(update=await _run_with_old_tests(context, build, job, steps, change))
     failures = "\n".join(step.output for step in report.failed_steps)
     sources = [path for path in change.files if not test_files.is_test_file(path)]
     found = {
@@ -92,14 +91,37 @@ async def _run(context: JobContext, job: RunJob) -> RunReport:
     return report.model_copy(update=found)
 
 
+async def _run_with_old_tests(
+    context: JobContext, build: BuildEnvironment, job: RunJob, steps: list[VerifyStep], change: ChangeSummary
+) -> dict[str, object]:
+    spec, started = job.spec, time.monotonic()
+    own = await in_thread(_own_tests, context.mirror, spec, change, build.toolchain)
+    setup, reports = await _run_steps(context, build, job, steps, own.changed)
+    own = own_tests.confirmed(own, [name for step in reports if step.tests for name in step.order])
+    if not all(step.apart for step in reports):
+        own = own._replace(old=None)
+    found: dict[str, object] = {"setup": setup, "steps": reports, "own_tests": own.changed}
+    spent = time.monotonic() - started
+    if not own.changed or any(step.outcome != "passed" for step in reports):
+        return found
+    if own.old == []:
+        found["old_tests_pass"] = True
+    elif spent < job.timeout * RERUN_WITHIN:
+        await context.heading("The base's tests, as they were")
+        as_base = spec.model_copy(update={"tests_from": change.merge_base})
+        overlay, _ = await in_thread(_overlay, context.mirror, as_base, build.toolchain)
+        assert overlay
+        limit = min(spent * OLD_TESTS_FACTOR + OLD_TESTS_SECONDS, job.timeout * OLD_TESTS_WITHIN - spent)
+        found["old_tests_pass"] = await old_tests.pass_as_they_were(
+            build, spec.commit, overlay, steps, reports, own, limit
+        )
+    return found
+
+
 async def _run_steps(
-    context: JobContext,
-    build: BuildEnvironment,
-    job: RunJob,
-    steps: list[VerifyStep],
-    report: RunReport,
-    watched: list[str],
-) -> RunReport:
+    context: JobContext, build: BuildEnvironment, job: RunJob, steps: list[VerifyStep], watched: list[str]
+) -> tuple[StepReport | None, list[StepRun]]:
+    """Set-up's report, and those of the steps."""
     spec, started = job.spec, time.monotonic()
     overlay, homeless = await in_thread(_overlay, context.mirror, spec, build.toolchain)
     edited = [*overlay.paths, *overlay.contents] if overlay else []
@@ -111,7 +133,7 @@ async def _run_steps(
 
     checkout, setup = await prepare("1")
     if _has_failed(setup):
-        return report.model_copy(update={"setup": setup})
+        return setup, []
     tracked = context.mirror.tree(spec.commit).files if watched else []
     times = await in_thread(_times, checkout.workdir, tracked)
     reports = await build.run_steps(checkout, steps, spec.only, watched=watched)
@@ -146,18 +168,20 @@ async def _run_steps(
             reports[index] = _combined(reports[index], again) if index in doubtful else reports[index]
     if homeless and spec.commit == spec.base:  # tests inside code that the base lacks cannot load there
         reports = [_with_tests(step, unloaded=[""]) for step in reports]
-    return report.model_copy(update={"setup": setup, "steps": reports})
+    return setup, reports
 
 
 def _has_failed(setup: StepReport | None) -> bool:
     return setup is not None and setup.outcome == "failed"
 
 
-def _own_tests(mirror: Mirror, spec: RunSpec, change: ChangeSummary) -> own_tests.OwnTests:
-    if spec.tests_from or spec.only or spec.merge_into or not change.merge_base:
+def _own_tests(
+    mirror: Mirror, spec: RunSpec, change: ChangeSummary, toolchain: Toolchain
+) -> own_tests.OwnTests:
+    if spec.tests_from or spec.extra_test or spec.only or spec.merge_into or not change.merge_base:
         return own_tests.UNKNOWN
     before, after = mirror.tree(change.merge_base), mirror.tree(spec.commit)
-    return own_tests.candidates(before, after, change.test_files, change.files)
+    return own_tests.candidates(before, after, change.test_files, change.files, _commands(toolchain))
 
 
 def _times(workdir: Path, paths: Sequence[str]) -> list[int | None]:
@@ -171,7 +195,7 @@ def _may_be_chance(step: StepReport) -> bool:
     return step.outcome == "failed" and not only_unloaded
 
 
-def _combined(first: StepReport, second: StepReport) -> StepReport:
+def _combined(first: StepRun, second: StepRun) -> StepRun:
     if first.tests and second.tests:
         passed = set(first.tests.failed if second.outcome == "passed" else second.tests.passed)
         flaky = [name for name in first.tests.failed if name in passed]
@@ -181,7 +205,7 @@ def _combined(first: StepReport, second: StepReport) -> StepReport:
     return first.model_copy(update={"outcome": "flaky"}) if second.outcome == "passed" else first
 
 
-def _with_tests(step: StepReport, **changes: list[str]) -> StepReport:
+def _with_tests(step: StepRun, **changes: list[str]) -> StepRun:
     return step.model_copy(update={"tests": step.tests and step.tests.model_copy(update=changes)})
 
 

@@ -69,6 +69,22 @@ class Loan:
     parts: list[tuple[str, str]] = field(default_factory=list)
     is_set_up: bool = False
 
+    def tidy_for_go(self) -> bool:
+        """Leaves the caches alone in the home. False unless they hold Go's builds, and are all that was lent."""
+        parts = [part for _, part in self.parts]
+        if {f"home/{name}" for name in tool_caches.GO_BUILDS}.isdisjoint(parts) or not all(
+            area == HOME and is_folder(self.folder / part) and not behind_link(self.folder, part)
+            for area, part in self.parts
+        ):
+            return False
+        used = self.folder / "used"
+        used.mkdir()
+        _move(self.folder, used, "home")
+        for part in parts:
+            _move(used, self.folder, part)
+        remove_tree(used)
+        return True
+
 
 def key_of(tree: Tree, setup: str) -> str:
     manifests = sorted(item for item in tree.blob_ids.items() if _MANIFEST.search(item[0]))

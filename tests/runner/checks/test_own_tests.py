@@ -100,8 +100,16 @@ def test_only_the_tests_that_the_base_has_are_run_as_they_were(tree):
         ({"shop/__init__.py": ""}, "import shop.csv_format", None),
         ({"shop/__init__.py": "", "cli.py": "from shop import (\n  csv_format,\n)"}, "import cli", None),
         ({"shop/__init__.py": "import money"}, "import shop", None),
+        ({"shop/__init__.py": "", "shop/csv_format.py": "def read(): pass"}, "import shop.csv_format", None),
     ],
-    ids=["loaded anyway", "does nothing", "loaded only by it", "through another", "faked dependency"],
+    ids=[
+        "loaded anyway",
+        "does nothing",
+        "loaded only by it",
+        "through another",
+        "faked dependency",
+        "dropped",
+    ],
 )
 def test_an_import_that_only_the_new_tests_provide_needs_the_whole_suite(tree, sources, imports, old):
     base = BASE | {"shop/__init__.py": "from . import csv_format", "shop/csv_format.py": "register()"}
@@ -117,9 +125,30 @@ def test_a_deleted_file_or_one_that_runs_under_another_name_needs_the_whole_suit
     assert confirmed(own, ["a.test.ts > adds", "b.test.ts > adds"]) == own
 
 
+@pytest.mark.parametrize(
+    ("ran", "changed", "old"),
+    [
+        ("a::one a::new[1] a::new[2] a::two c::one", "a::new", "a::new a::two"),
+        ("a::two a::one a::new", "a::new", "a::new"),
+        ("a::one a::new a::two a::one a::new", "a::new", "a::new a::two"),
+        ("a::one a::two", "a", "a"),
+    ],
+    ids=["in the middle", "last", "twice", "not run"],
+)
+def test_where_tests_are_only_added_those_that_ran_earlier_are_spared(tree, ran, changed, old):
+    def names(short):
+        return [f"test_{it[0]}.py" + it[1:].replace("::", "::test_") for it in short.split()]
+
+    one, new, two = (f"def test_{name}(): pass\n" for name in ("one", "new", "two"))
+    own = candidates(tree({"test_a.py": one + two}), tree({"test_a.py": one + new + two}), ["test_a.py"], [])
+
+    assert confirmed(own, names(ran))[:2] == (names(changed), names(old))
+
+
 FEE = "/// ```\n/// assert!(true);\n/// ```\npub fn fee() -> u8 { 5 }\n"
 OLD = "    #[test]\n    fn old() { assert_eq!(fee(), 5) }\n"
 NEW = "    // é\n    #[test]\n    fn new() { assert!(fee() > 0) }\n"
+TEXT = '#[test]\nfn text() { assert_eq!(label(), "a b") }\n'
 ADDED = OwnTests(["shop::tests::new"], [])
 
 
@@ -134,6 +163,7 @@ def with_tests(*items, source=FEE):
         ({"src/cart.rs": with_tests(NEW, source="")}, ADDED),
         ({"tests/cart.rs": "use shop::*;\n" + NEW}, ADDED),
         ({"tests/old.rs": OLD + NEW}, ADDED),
+        ({"tests/text.rs": TEXT.replace("a b", "a  b") + NEW}, UNKNOWN),
         ({"tests/old.rs": OLD + NEW + "fn fee() -> u8 { 5 }"}, UNKNOWN),
         (
             {"src/lib.rs": with_tests(NEW, OLD, source=FEE + "static mut F: u8 = 0;")},
@@ -151,7 +181,7 @@ def with_tests(*items, source=FEE):
     ],
 )
 def test_rusts_old_tests_are_spared_only_where_tests_were_added_that_cannot_reach_them(tree, change, found):
-    base = {"src/lib.rs": with_tests(OLD), "tests/old.rs": OLD}
+    base = {"src/lib.rs": with_tests(OLD), "tests/old.rs": OLD, "tests/text.rs": TEXT}
 
     own = candidates(tree(base), tree(base | change), list(change), [])
 

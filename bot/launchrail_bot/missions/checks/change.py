@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
+from launchrail_bot.missions.checks.comparison import silenced
 from launchrail_bot.missions.config import ConfigSnapshot
 from launchrail_bot.missions.model import Approval, Child, Mission
 from launchrail_bot.missions.runs import Outcome, Reproduced, ReviewSpec, Run, Spec
@@ -97,24 +98,16 @@ class Change:
         )
 
     def with_old_tests(self, spec: RunSpec) -> RunSpec:
-        """The base's tests as they were, on the change's code.
+        """The base's tests as they were, on the change's code. It is `spec` where that run saw them pass.
 
-        Those in unchanged files have just passed on it. They run again only if the changed ones could
-        have helped them, or where those alone fail or give no results. If none is left, this is `spec`.
+        They still run if one that fails on the base is gone, as only they can tell whether it was mended.
         """
-        base, report = self.on_base(spec), self.report(spec)
-        whole = spec.model_copy(
-            update={"step": "old tests", "tests_from": base.commit, "runs_on": base.runs_on}
-        )
-        if report is None or report.old_tests is None:
-            return whole
-        if not report.old_tests:
+        on_base = self.on_base(spec)
+        report, base = self.report(spec), self.report(on_base)
+        if report and report.old_tests_pass and not (base and silenced(report, base)):
             return spec
-        part = whole.model_copy(update={"only": tuple(report.old_tests)})
-        found = self.report(part)
-        return (
-            whole if found and (found.failed_steps or _with_results(found) != _with_results(report)) else part
-        )
+        changes = {"step": "old tests", "tests_from": on_base.commit, "runs_on": on_base.runs_on}
+        return spec.model_copy(update=changes)
 
     def with_new_tests(self, spec: RunSpec) -> RunSpec:
         """The change's tests, on the base's code. The others matter only if some fail there."""
@@ -139,7 +132,3 @@ class Change:
         concerns = dict.fromkeys(concern for each in seen for concern in each.concerns)
         test_files = sorted({path for each in seen for path in each.test_files})
         return seen[0].model_copy(update={"concerns": list(concerns), "test_files": test_files})
-
-
-def _with_results(report: RunReport) -> list[str]:
-    return [step.name for step in report.steps if step.tests]

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
@@ -103,24 +103,6 @@ def lacks_a_name(problem: Problem | None) -> bool:
     if "unexpected keyword argument" in problem.message:
         return True  # a wrapper in the source may have passed it on
     return not problem.raised_in_source and bool(MISSING_NAME.search(problem.message))
-
-
-def completed(part: RunReport, whole: RunReport, only: Sequence[str]) -> RunReport:
-    """A run of `only` some tests, with what `whole` says of the others."""
-    chosen = tuple(name + separator for name in only for separator in ("::", " > ", "/"))
-    known, steps = {step.name: step.tests for step in whole.steps}, []
-    for step in part.steps:
-        if step.tests and (all_tests := known.get(step.name)):
-            ran = {*step.tests.names, *only}
-            others = {
-                outcome: [name for name in names if name not in ran and not name.startswith(chosen)]
-                for outcome, names in all_tests
-            }
-            step = step.model_copy(
-                update={"tests": SuiteResults.joined([step.tests, SuiteResults(**others)])}
-            )
-        steps.append(step)
-    return part.model_copy(update={"steps": steps})
 
 
 def failing_as_they_were(old: RunReport, base: RunReport) -> Iterator[Altered]:

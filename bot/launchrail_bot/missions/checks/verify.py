@@ -220,12 +220,6 @@ def _outcome(change: Change, spec: RunSpec) -> tuple[Outcome, Cause | None]:
     return (Outcome.INCONCLUSIVE, Cause.NOT_COMPARED) if crashes else (own, None)
 
 
-def _old_tests(change: Change, spec: RunSpec) -> RunReport | None:
-    wanted = change.with_old_tests(spec)
-    old, after = change.report(wanted), change.report(spec)
-    return comparison.completed(old, after, after.own_tests) if old and after and wanted.only else old
-
-
 def _may_fail(change: Change, spec: RunSpec) -> bool:
     """Once the steps have passed, only a step that gave no results can still turn out to have lost them."""
     after, base = change.report(spec), change.report(change.on_base(spec))
@@ -243,7 +237,7 @@ def _altered(change: Change, specs: list[RunSpec]) -> list[Altered]:
         if not (after and base) or comparison.without_results(after, base):
             continue
         found += [Altered(name, "is now skipped") for name in comparison.now_skipped(after, base)]
-        if old := _old_tests(change, spec):
+        if old := change.report(change.with_old_tests(spec)):
             found += comparison.failing_as_they_were(old, base)
         before = change.report(change.with_new_tests(spec))
         found += [Altered(name, "is no longer run") for name in comparison.removed(after, base, before)]
@@ -253,7 +247,7 @@ def _altered(change: Change, specs: list[RunSpec]) -> list[Altered]:
 def _silenced(change: Change, specs: list[RunSpec]) -> list[Altered]:
     found: list[Altered] = []
     for spec in filter(change.can_compare, specs):
-        old, base = _old_tests(change, spec), change.report(change.on_base(spec))
+        old, base = map(change.report, (change.with_old_tests(spec), change.on_base(spec)))
         found += comparison.silenced(old, base) if old and base else []
     return list({each.name: each for each in found}.values())
 

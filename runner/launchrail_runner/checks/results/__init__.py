@@ -74,7 +74,7 @@ class Reporters:
         )
         env["PYTHONPATH"] = _joined(os.pathsep, env.get("PYTHONPATH"), python)
         env["NODE_OPTIONS"] = _joined(" ", node, env.get("NODE_OPTIONS"))
-        env["GOFLAGS"] = _joined(" ", _go_filter(self.only), self._go_flags)
+        env["GOFLAGS"] = _joined(" ", go_filter(self.only), self._go_flags)
         env["LAUNCHRAIL_CARGO_TESTS"] = _cargo_filter(self.only)
         env = layered({"VSTestLogger": "trx"}, env)
         if sys.platform != "win32":
@@ -126,7 +126,7 @@ def _joined(separator: str, *values: str | None) -> str:
     return separator.join(filter(None, values))
 
 
-def _go_filter(only: Sequence[str]) -> str:
+def go_filter(only: Sequence[str]) -> str:
     """Go cannot choose tests by their file. A `-run` in the command wins over this one."""
     names = "|".join(sorted({test for name in only for test in GO_TEST.findall(name)}))
     whole_files = any(name.endswith((".go", ".")) for name in only)

@@ -1,6 +1,6 @@
 """Gathers the results of one step from wherever its test runners left them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from launchrail_protocol.results import Problem, SuiteResults
@@ -25,6 +25,7 @@ class Gathered:
     problems: list[Problem]  # with any, the step has failed
     refusals: list[str]
     apart: bool
+    order: list[str] = field(default_factory=list, compare=False)
 
 
 class StepResults:
@@ -58,7 +59,7 @@ class StepResults:
         if unexplained and (error := compile_error(_lines(output, checkout), checkout)):
             runs.append(Run("the compiler", [error]))
         apart = all(run.complete and (run.apart or run.tool in ISOLATING) for run in runs)
-        return Gathered(*combine(runs), refusals, apart)
+        return Gathered(*combine(runs), refusals, apart, [case.name for run in runs for case in run.cases])
 
 
 def _lines(output: str, checkout: Checkout) -> list[str]:

@@ -183,10 +183,13 @@ def test_a_lost_runner_leaves_no_comparison_undone():
 
 
 @pytest.mark.parametrize(
-    ("old_tests", "runs"), [(None, [()]), (["test_shop.py"], [("test_shop.py",)]), ([], [])]
+    ("seen_to_pass", "base", "runs"),
+    [(False, ran("old"), 1), (True, ran("old"), 0), (True, ran("old", failed="gone"), 1)],
 )
-def test_the_old_tests_that_the_runner_names_run_again_and_the_check_claims_no_more(old_tests, runs):
-    world = checked(verify={"steps": [ran("old new")], "old_tests": old_tests})
+def test_the_old_tests_get_a_run_unless_verify_saw_enough_and_the_check_claims_no_more(
+    seen_to_pass, base, runs
+):
+    world = checked(verify={"steps": [ran("old new")], "old_tests_pass": seen_to_pass}, baseline=base)
 
-    assert [run.spec.only for run in world.mission.checks.runs if run.spec.step == "old tests"] == runs
+    assert sum(run.spec.step == "old tests" for run in world.mission.checks.runs) == runs
     assert ("also run as they were" in shown(world, "verify").summary) == bool(runs)
