@@ -291,7 +291,7 @@ class Simulator:
                 )
                 return events.Refreshed(mission.work.head, seen, self._removed(mission))
             case effects.ReadThreads():
-                return events.ThreadsRead(self.dismissed)
+                return events.ThreadsRead(self.dismissed, mission.work.head)
             case effects.OpenPull() if mission.branch.base_name in self.deleted_bases:
                 return self._perform(mission, effects.Refresh(), answer)
             case effects.OpenPull() if policy.wants_pull(mission):

@@ -101,7 +101,7 @@ def _start(tx: Transaction, bot: Bot, item: Item, due: tuple[Invocation, Context
     on_thread = [
         it for it in missions.on_thread(tx, invocation.project.id, context.pull.number) if not it.question
     ]
-    last = max(on_thread, key=lambda each: (not each.ended, each.id), default=None)
+    last = missions.in_charge(tx, invocation.project.id, context.pull.number)
     # A stopped agent's unfinished work stays with its own mission, where `retry` finds it.
     if last and (not (last.ended and last.has_work_due) or last.work.head == context.pull.head):
         bot.engine.apply(tx, last.id, events.PullUpdated(context.pull, context.snapshot, names))

@@ -97,6 +97,7 @@ class ThreadsChanged:
 @dataclass(frozen=True)
 class ThreadsRead:
     dismissed: dict[str, str]  # by a finding's conversation, who resolved it
+    known_head: str | None  # the mission's head just before the forge was asked
 
 
 @dataclass(frozen=True)

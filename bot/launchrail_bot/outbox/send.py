@@ -101,7 +101,8 @@ async def _act(bot: Bot, mission: Mission, item: Item, effect: effects.ForgeEffe
         case effects.ShowFindings() if pull:
             await findings.show(bot, mission, pull.number)
         case effects.ReadThreads():
-            return events.ThreadsRead(await findings.dismissed(bot, mission, pull.number) if pull else {})
+            dismissed = await findings.dismissed(bot, mission, pull.number) if pull else {}
+            return events.ThreadsRead(dismissed, mission.work.head)
         case effects.OpenPull():
             await _stay_behind_checks(bot, item)
             return await _open_pull(bot.forge(mission.project), mission, again=item.attempts > 0)

@@ -86,7 +86,7 @@ def refused(decision: Decision, event: events.Refused) -> None:
         if mission.branch.merge_commit is None:
             decision.say(Topic.MAY_STILL_MERGE, event.message)
     elif event.effect == "read_threads":
-        review_threads.read(decision, events.ThreadsRead({}))
+        review_threads.read(decision, events.ThreadsRead({}, mission.work.head))
     elif event.effect == "show_findings":
         pass  # the check has them too
     elif event.effect == "publish":

@@ -50,6 +50,8 @@ def read(decision: Decision, event: ThreadsRead) -> None:
     People also resolve what they are about to fix, so until then the finding is kept, to be checked again.
     """
     mission, work, change = decision.mission, decision.mission.work, Change.of(decision.mission)
+    if event.known_head != work.head:
+        return  # they are read again before the new commit's review
     work.threads, review = "just read", change.run(change.for_review)
     dismissed = {each.id: each.dismissed_by for each in work.findings if each.dismissed_by}
     for finding in work.findings:

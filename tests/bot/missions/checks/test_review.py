@@ -99,6 +99,18 @@ def test_a_disputed_test_goes_to_a_person_whose_approval_sets_it_aside():
     assert (review.conclusion, "set aside by `maintainer`" in review.summary) == ("success", True)
 
 
+def test_a_reproduced_finding_is_dismissed_only_while_its_conversation_stays_resolved():
+    world = reproduced()
+    world.finish("unchanged")
+    world.run().command("approve")
+    [finding] = world.run().mission.work.findings
+
+    for resolved, conclusion in (({finding.thread: "maintainer"}, "success"), ({}, "failure")):
+        world.dismissed = resolved
+        world.command("status")
+        assert world.run().conclusions()["agent/review"] == conclusion
+
+
 def test_a_test_that_could_not_be_run_is_no_approval():
     world = checked({"review": ReviewConfig(rounds=1)}, review=[FINDING], finding="timeout")
 

@@ -120,6 +120,14 @@ def test_a_finding_that_was_resolved_ahead_of_its_fix_is_checked_again():
     assert world.run().conclusions() == {"agent/review": "failure"}
 
 
+def test_conversations_that_were_read_before_a_push_are_read_again_for_its_review():
+    world = blocked_pull()
+    world.apply(1, events.ThreadsChanged())
+    world.send(meanwhile=lambda: pushed(world, ["review"]))
+
+    assert not world.jobs and (1, effects.ReadThreads()) in world.outbox
+
+
 def test_a_dismissal_lifts_the_hold_and_leaves_the_merge_to_a_person():
     world = Simulator(pull="own").run()
     review_with_focus(world)
