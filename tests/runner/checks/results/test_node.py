@@ -143,6 +143,15 @@ async def test_the_repositorys_own_reports_are_still_written(node, workdir):
     assert 'name="adds"' in (workdir / "junit.xml").read_text()
 
 
+@every()
+async def test_tests_see_none_of_the_flags_that_are_added(node, command):
+    test = "it('parses', () => require('assert').doesNotMatch(process.argv.join(), /json|reporter|filter/));"
+
+    report = await node({"test/a.test.js": HEADS[command] + test}, command, only=["test/a.test.js"])
+
+    assert (report.outcome, report.tests.passed) == ("passed", ["test/a.test.js > parses"])
+
+
 async def test_a_type_error_that_keeps_jest_from_running_a_file_is_not_unloaded(node):
     files = {
         "package.json": json.dumps({"jest": {"transform": {"test.js$": "./check.js"}}}),

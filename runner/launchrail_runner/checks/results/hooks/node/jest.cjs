@@ -12,6 +12,14 @@ function option(pattern) {
   return at < 0 ? null : process.argv[at].split('=').slice(1).join('=') || process.argv[at + 1] || '';
 }
 
+// Jest reads them as it is loaded. Tests that run in its own process must not see them.
+function passFlags(flags) {
+  const given = [...process.argv];
+  const hide = () => (process.mainModule?.loaded ? (process.argv = given) : setImmediate(hide).unref());
+  process.argv.splice(2, 0, ...flags);
+  setImmediate(hide);
+}
+
 function attach() {
   if (process.argv.some((it) => RUNS_NO_TESTS.test(it))) return;
   const own = option(/^--output-?file$/i);
@@ -29,7 +37,7 @@ function attach() {
   }
   const recording = record.startRecording('Jest');
   // A value after each flag keeps it from taking the next word of the command for one.
-  process.argv.splice(2, 0, ...flags.map((it) => (it.includes('=') ? it : `${it}=true`)));
+  passFlags(flags.map((it) => (it.includes('=') ? it : `${it}=true`)));
   process.on('exit', () => {
     try {
       if (written() === before) return;
