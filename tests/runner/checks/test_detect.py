@@ -190,7 +190,23 @@ def inside(folder, files):
         (GO | {"tools/test_connection.py": "print()", "examples/test_a.py": "def test_a"}, "go test"),
         ({"test_a.py": "def test_a", "api/pytest.ini": "", "api/test_b.py": ""}, "pytest, pytest (api)"),
         (inside("api", PYTHON | {"test_b.py": "def test_b"}), "pytest (api)"),
-        (package({"test": "jest", "test:ci": "jest && node smoke.js"}), "npm test, npm test:ci"),
+        (package({"test": "jest", "test:ci": "jest && node smoke.js"}), "npm test:ci"),
+        (
+            package(
+                {
+                    "test": "jest && npm run a",
+                    "test-all": "jest && npm run b",
+                    "a": "tsd",
+                    "b": "tsc && npm run a",
+                }
+            ),
+            "npm test-all",
+        ),
+        (package({"test": "jest && tsd", "test-all": "jest && tsc"}), "npm test, npm test-all"),
+        (package({"test": "jest", "posttest": "tsd", "test-all": "jest && tsc"}), "npm test, npm test-all"),
+        (package({"test": "jest && tsd", "test:web": "jest && cd web && tsd"}), "npm test, npm test:web"),
+        (package({"test": "jest", "test:min": "minify && jest"}), "npm test, npm test:min"),
+        (package({"test": "jest", "test:unit": "jest"}), "npm test"),
         (package({"test": "jest unit", "test:ci": "jest"}), "npm test, npm test:ci"),
         (package({"test": "jest", "test:ci": "CI=1 jest --ci --coverage"}), "npm test"),
         (package({"test": "jest", "test:ci": "npm test -- --ci"}), "npm test"),

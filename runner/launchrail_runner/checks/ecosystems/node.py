@@ -19,6 +19,8 @@ SCRIPTS = {
     "lint": ("lint",),
 }
 EVERY_PACKAGE = re.compile(r"\b(?:workspaces|turbo|lerna|nx|recursive)\b| -(?:r|ws)\b")
+CALL = re.compile(r"(?:(?:npm|pnpm|yarn|bun) run|npm(?= test)|pnpm|yarn) ([\w:-]+)")
+CHANGES_MEANING = re.compile(r"^(?:cd|pushd|export|set|exit)\b|[|;&]")
 BUN_TEST = re.compile(r"[._](?:test|spec)\.[jt]sx?$")
 NO_TEST = re.compile(r"""echo (?:"[^"]*"|'[^']*'|[^&|;"']*)(?:\s?(?:&&|;)\s?exit \d+)?|true|exit 0|""")
 ONLY_CHECKS = re.compile(
@@ -104,7 +106,29 @@ def _test_scripts(scripts: dict[str, str]) -> list[str]:
     """`check` is a linter here, and a bare `test` in a script is more often a folder than a call."""
     bodies = {name: script for name, script in scripts.items() if name != "check"}
     calls = {name: re.sub(r"(?<![\w:-])tests?(?![\w:-])", "", script) for name, script in bodies.items()}
-    return tasks.choose(bodies, calls)
+    names = tasks.choose(bodies, calls)
+    commands = {name: _commands_of(name, dict(scripts)) for name in names}
+    for name in list(reversed(names)):
+        if any(_includes(commands[other], commands[name]) for other in names if other != name):
+            names.remove(name)
+    return names
+
+
+def _commands_of(name: str, scripts: dict[str, str], depth: int = 0) -> list[str]:
+    """With those of the scripts that it calls, each taken out of `scripts`."""
+    found = []
+    whole = "&&".join(scripts.pop(prefix + name, "") for prefix in ("pre", "", "post"))
+    for command in filter(None, map(str.strip, whole.split("&&"))):
+        called = CALL.fullmatch(command)
+        is_known = called and called[1] in scripts and depth < tasks.MAX_DEPTH
+        found += _commands_of(called[1], scripts, depth + 1) if called and is_known else [command]
+    return found
+
+
+def _includes(commands: list[str], others: list[str]) -> bool:
+    """As a `test-all` does that starts like `test`, and goes on."""
+    in_place = not any(CHANGES_MEANING.search(it) for it in commands)
+    return in_place and commands[:1] == others[:1] and set(others) <= set(commands)
 
 
 def _manager(project: Project, package: Table) -> str:
