@@ -62,6 +62,8 @@ def candidates(
     extended = [it for it in test_files if it.endswith(".go") and added_tests.in_go(before, after, it)]
     for folder in set(map(posixpath.dirname, extended)):
         added += sorted({*_go_tests(after, folder)} - {*old_in_go[folder]})
+        if all(it in extended for it in test_files if posixpath.dirname(it) == folder):
+            names = [name for name in names if name not in old_in_go[folder]]
     return OwnTests([*scripts, *names], old, tuple(added), tuple(extended))
 
 

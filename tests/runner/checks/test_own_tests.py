@@ -92,6 +92,17 @@ def test_only_the_tests_that_the_base_has_are_run_as_they_were(tree):
     assert candidates(tree(BASE), tree(BASE | change), list(change), []).old == ["tests/test_a.py"]
 
 
+def test_proof_takes_only_the_new_tests_of_a_go_package_that_has_only_gained_some(tree):
+    path = "go/cart/a_test.go"
+    old, beside, new = (f"example.com/shop/cart.Test{name}" for name in ("Old", "Beside", "New"))
+
+    own = candidates(
+        tree(BASE), tree(BASE | {path: BASE[path] + "func TestNew(t *testing.T) {}\n"}), [path], []
+    )
+
+    assert own == OwnTests([new], [beside, old], (new,), (path,))
+
+
 @pytest.mark.parametrize(
     ("sources", "imports", "old"),
     [
