@@ -232,9 +232,8 @@ class BuildEnvironment:
                         report = await self._run_set_up(sandbox, spec.workdir, commit)
                 finally:
                     self._hosts_used = sandbox.hosts_used
-                    if self._may_write:
-                        self._cache.remember_hosts(sandbox.hosts_used)
             if (report is None or report.outcome == "passed") and self._may_write:
+                self._cache.remember_hosts(self._hosts_used)
                 result = await in_thread(watch.result, key, commit) if watch else None
                 await in_thread(self._cache.keep_set_up, key, folder, result, tree.files)
             await in_thread(files.remove_tree, folder)
