@@ -84,11 +84,27 @@ class Replay:
         rail.repo = rail.github.create_repository(
             "acme/replay", files=files | {".github/agent.yml": "fix_rounds: 0\n"}, private=True
         )
+        self._keep_modes({path: base.entry(path) for path in files})
         for tag in by_hand.tags[-1:]:  # a project may take its version from it
             rail.repo.git("tag", tag, "main")
         rail.repo.grant("maintainer", "write")
         rail.agents.script = self._agent
         spawn_bot(rail, "up", {"runner": {"budget": BudgetSettings().limits(), "containment": containment}})
+
+    def _keep_modes(self, entries):
+        """Tests may need their programs and links."""
+        repo, author = self._rail.repo, self._rail.github.user("maintainer")
+        repo.git("read-tree", "main")
+        for path, entry in entries.items():
+            if entry.mode != "100644":
+                repo.git(
+                    "update-index", "--cacheinfo", entry.mode, repo.git("rev-parse", f"main:{path}"), path
+                )
+        repo.git(
+            "update-ref",
+            "refs/heads/main",
+            repo.store.commit_tree(author, repo.git("write-tree"), [], "Start"),
+        )
 
     def _agent(self, call):
         if call.role == "code":
