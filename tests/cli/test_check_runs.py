@@ -224,6 +224,35 @@ func Fee() int {{ return {} }}
     assert ("RUN   TestOld" in again, "/compile " in again) == (True, False)
 
 
+def test_a_linter_runs_only_on_the_change_and_on_the_base(check):
+    verify, base, change = python()
+    linter = {"mypy.py": "print('LINTER' + ' RAN')"}
+
+    titles, times = check([f"{sys.executable} -m mypy", verify], base | linter, change, "LINTER RAN")
+
+    assert (titles[0], titles[1].startswith("1 test fails before"), times) == (
+        "3 tests passed, 1 new",
+        True,
+        2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("own", "title", "times"),
+    [
+        ("assert shop.total([]) == 1", "1 of 2 tests failed", 2),
+        ("assert not hasattr(shop, 'ran')", "1 of 2 tests failed", 3),
+    ],
+    ids=["alone too", "only after others"],
+)
+def test_the_suite_is_repeated_only_for_a_failure_that_does_not_show_alone(check, own, title, times):
+    base = {"tests/test_a.py": OTHER + "    shop.ran = True\n"}
+
+    titles, ran = check(PYTEST, base, {"tests/test_b.py": f"import shop\ndef test_new(): {own}\n"})
+
+    assert (titles[0], ran) == (title, times)
+
+
 def test_a_rewritten_expectation_shows_among_the_changed_tests_alone(check):
     rewritten = {
         "shop.py": SHOP.replace("prices)\n", "prices) + 1\n"),

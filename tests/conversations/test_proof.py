@@ -1,6 +1,8 @@
 """What the checks make of a change's tests, of a base that fails anyway, and of luck."""
 
 import json
+import socketserver
+import threading
 
 import pytest
 
@@ -175,12 +177,27 @@ def test_a_base_that_passed_serves_the_next_mission_until_a_person_asks_again(ra
     assert (check(rail, ref=pull.branch).conclusion, runs(rail, "baseline")) == ("success", 2)
 
 
+@pytest.fixture
+def luck():
+    """The port of a server that answers 1 the first time, and then 0."""
+    answers = [b"1"]
+
+    class Answer(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.sendall(answers.pop() if answers else b"0")
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Answer) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        yield server.server_address[1]
+        server.shutdown()
+
+
 @pytest.mark.long
-def test_a_failure_that_passes_on_an_unchanged_rerun_is_flaky_and_not_clean(rail):
-    # Each run has a checkout of its own, in a folder that is named after its number.
-    unlucky = "import os, sys; sys.exit(os.path.basename(os.path.dirname(os.getcwd())) == '1')"
+def test_a_failure_that_passes_on_an_unchanged_rerun_is_flaky_and_not_clean(rail, luck):
+    unlucky = f"import socket, sys; sys.exit(int(socket.create_connection(('127.0.0.1', {luck})).recv(1)))"
     steps = [{"name": "test", "run": VERIFY}, {"name": "luck", "run": f'"{PYTHON}" -S -c "{unlucky}"'}]
-    rail.start(files=shop_files(verify=steps))
+    settings = {"runner": {"containment": {"forwards": {luck: f"127.0.0.1:{luck}"}}}}
+    rail.start(files=shop_files(verify=steps), settings=settings)
     rail.ask("/agent add a discount", GOOD)
 
     rail.draft()

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field
 
@@ -27,6 +28,9 @@ class StepRun(StepReport):
 
     apart: bool = Field(default=False, exclude=True)  # the watched tests had no effect on the others
     order: list[str] = Field(default=[], exclude=True)  # in which the tests ran
+
+    def with_tests(self, **changes: list[str]) -> Self:
+        return self.model_copy(update={"tests": self.tests and self.tests.model_copy(update=changes)})
 
 
 async def run_command(

@@ -29,6 +29,7 @@ from launchrail_runner.workspace.set_up_result import SetUpResult, Watch
 
 # What set-up made with one of these may not work with its next version.
 INTERPRETERS = ("python3", "python", "node", "ruby", "php", "java", "dotnet")
+CHECKOUT = "1"  # always the same folder, since Go and Cargo reuse a build only where it was made
 
 
 class BuildEnvironment:
@@ -150,23 +151,22 @@ class BuildEnvironment:
                 )
         return reports
 
-    async def clean_checkout(self, name: str, commit: str, overlay: Overlay | None = None) -> SandboxSpec:
+    async def clean_checkout(self, commit: str, overlay: Overlay | None = None) -> SandboxSpec:
         """With a fresh home, and in place of the job's last one. The journal's clean-up removes both."""
         await in_thread(self._give_back)
-        return await self._check_out(name, commit, overlay)
+        await in_thread(files.remove_tree, self._context.scratch / CHECKOUT)
+        return await self._check_out(CHECKOUT, commit, overlay)
 
-    async def start_over(self, name: str, commit: str, overlay: Overlay) -> SandboxSpec | None:
+    async def start_over(self, commit: str, overlay: Overlay | None) -> SandboxSpec | None:
         """A clean checkout that is set up, where the last one was. None if set-up fails.
 
         Only what Go has just compiled may stay.
         """
         loan = self._loan
         if loan and (loan.is_set_up or not self.has_work(commit)) and await in_thread(loan.tidy_for_go):
-            return await self._check_out(name, commit, overlay)
-        await in_thread(self._give_back)
-        await in_thread(files.remove_tree, self._context.scratch / name)
-        checkout = await self._check_out(name, commit, overlay)
-        setup = await self.set_up(checkout, commit, [*overlay.paths, *overlay.contents])
+            return await self._check_out(CHECKOUT, commit, overlay)
+        checkout = await self.clean_checkout(commit, overlay)
+        setup = await self.set_up(checkout, commit, overlay.edited if overlay else ())
         return None if setup and setup.outcome == "failed" else checkout
 
     async def _check_out(self, name: str, commit: str, overlay: Overlay | None = None) -> SandboxSpec:

@@ -53,7 +53,7 @@ class FaultTrial:
 
     async def run(self, report: RunReport) -> RunReport:
         found, plain = await in_thread(self._read_change)
-        self._checkout = await self._build.clean_checkout("1", self._spec.commit)
+        self._checkout = await self._build.clean_checkout(self._spec.commit)
         setup = await self._build.set_up(self._checkout, self._spec.commit)
         if setup and setup.outcome == "failed":
             raise JobFailed(

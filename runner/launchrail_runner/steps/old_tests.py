@@ -4,6 +4,7 @@ This can only spare a job. Unless they plainly pass, the bot has all of them run
 """
 
 import asyncio
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,6 +18,17 @@ from launchrail_runner.steps.build_environment import BuildEnvironment
 from launchrail_runner.workspace.checkout import Overlay
 
 NOTE = "The base's tests that this change edits or could help were also run as they were."
+LINTER = re.compile(
+    r"(?:go vet|cargo clippy|(?:(?:uv|poetry|pdm) run |\S*python\S* -m |\S*[/\\]|npx )?"
+    r"(?:ruff|flake8|pylint|mypy|pyright|eslint))(?: [^&|;\n]*)?"
+)
+# These may build too. The tests then fail without them, which here costs only time.
+LINT_SCRIPT = re.compile(r"(?:npm|pnpm|yarn|bun) run (?:lint|type-?check|check-types)")
+
+
+def only_lints(step: VerifyStep) -> bool:
+    """It neither runs tests nor builds for them, so it has no part in a run with another commit's tests."""
+    return bool(LINTER.fullmatch(str(step.run).strip()))
 
 
 async def pass_as_they_were(
@@ -30,11 +42,17 @@ async def pass_as_they_were(
 ) -> bool:
     """`passed` are the reports of the `steps` on `commit` as it is. `overlay` has the base's tests."""
     only = own.old or ()
+    wanted = [
+        (step, first)
+        for step, first in zip(steps, passed, strict=True)
+        if first.tests or not (only_lints(step) or LINT_SCRIPT.fullmatch(str(step.run)))
+    ]
+    steps, passed = [step for step, _ in wanted], [first for _, first in wanted]
     if go_filter(only):  # Go then leaves the new tests out, and need not compile again
         overlay = replace(overlay, paths=[path for path in overlay.paths if path not in own.only_extended])
     with suppress(TimeoutError, JobFailed, OSError):
         async with asyncio.timeout(limit):
-            checkout = await build.start_over("1", commit, overlay)
+            checkout = await build.start_over(commit, overlay)
             again = await build.run_steps(checkout, steps, only) if checkout else []
         if again and all(map(_agree, passed, again)) and _were_the_chosen(own, again):
             build.notes[NOTE] = None

@@ -22,7 +22,7 @@ from launchrail_runner.checks.missing_dependencies import missing_dependencies
 from launchrail_runner.checks.run import StepRun
 from launchrail_runner.containment.base import SandboxSpec
 from launchrail_runner.folders import PLATFORM
-from launchrail_runner.steps import artifacts, old_tests
+from launchrail_runner.steps import artifacts, flaky, old_tests
 from launchrail_runner.steps.build_environment import BuildEnvironment
 from launchrail_runner.steps.context import JobContext, in_thread
 from launchrail_runner.steps.faults import FaultTrial
@@ -78,6 +78,8 @@ async def _run(context: JobContext, job: RunJob) -> RunReport:
     report = RunReport(commit=spec.commit, platform=PLATFORM, source=toolchain.source)
     if spec.faults:
         return await FaultTrial(context, build, spec, steps).run(report)
+    if spec.only and spec.tests_from:
+        steps = [step for step in steps if not old_tests.only_lints(step)] or steps
     if steps:
         report = report.model_copy(update=await _run_with_old_tests(context, build, job, steps, change))
     failures = "\n".join(step.output for step in report.failed_steps)
@@ -124,15 +126,9 @@ async def _run_steps(
     """Set-up's report, and those of the steps."""
     spec, started = job.spec, time.monotonic()
     overlay, homeless = await in_thread(_overlay, context.mirror, spec, build.toolchain)
-    edited = [*overlay.paths, *overlay.contents] if overlay else []
-    on_old_code = spec.tests_from and spec.commit == spec.base
-
-    async def prepare(name: str) -> tuple[SandboxSpec, StepReport | None]:
-        checkout = await build.clean_checkout(name, spec.commit, overlay)
-        return checkout, await build.set_up(checkout, spec.commit, edited)
-
-    checkout, setup = await prepare("1")
-    if _has_failed(setup):
+    checkout = await build.clean_checkout(spec.commit, overlay)
+    setup = await build.set_up(checkout, spec.commit, overlay.edited if overlay else ())
+    if setup and setup.outcome == "failed":
         return setup, []
     tracked = context.mirror.tree(spec.commit).files if watched else []
     times = await in_thread(_times, checkout.workdir, tracked)
@@ -143,36 +139,45 @@ async def _run_steps(
     reports = await artifacts.keep(context, spec, checkout.workdir, steps, reports)
     if spec.commit == job.config_commit and overlay is None:
         await build.keep_builds()
-    doubtful = [index for index, step in enumerate(reports) if _may_be_chance(step)]
-    failed = [name for step in reports if step.tests for name in step.tests.failed]
-    # Someone waits for this one, which alone names no platform. Its suite never runs twice.
-    before_the_agent = spec.step == "baseline" and spec.runs_on is None
     # A second run that ran out of time would turn a failure that can be fixed into a crash.
-    if (
-        doubtful
-        and (failed or not before_the_agent)
-        and time.monotonic() - started < job.timeout * RERUN_WITHIN
-    ):
-        await context.heading("Once more, to tell a failure from a flaky test")
-        # On the base, a test that passes alone is no proof. Anywhere else it may fail only after others.
-        only = failed if before_the_agent or on_old_code else spec.only
-        # From scratch, as the first run may have left behind just what makes a second one pass. On the
-        # old code such a pass earns the change nothing, and to fail there is the rule.
-        checkout, setup_again = (checkout, None) if on_old_code else await prepare("2")
-        second = (
-            []
-            if _has_failed(setup_again)
-            else await build.run_steps(checkout, steps[: doubtful[-1] + 1], only)
+    if time.monotonic() - started < job.timeout * RERUN_WITHIN:
+        reports = flaky.combined(
+            reports, await _once_more(context, build, spec, checkout, overlay, steps, reports)
         )
-        for index, again in enumerate(second):
-            reports[index] = _combined(reports[index], again) if index in doubtful else reports[index]
     if homeless and spec.commit == spec.base:  # tests inside code that the base lacks cannot load there
-        reports = [_with_tests(step, unloaded=[""]) for step in reports]
+        reports = [step.with_tests(unloaded=[""]) for step in reports]
     return setup, reports
 
 
-def _has_failed(setup: StepReport | None) -> bool:
-    return setup is not None and setup.outcome == "failed"
+async def _once_more(
+    context: JobContext,
+    build: BuildEnvironment,
+    spec: RunSpec,
+    checkout: SandboxSpec,
+    overlay: Overlay | None,
+    steps: list[VerifyStep],
+    first: list[StepRun],
+) -> list[StepRun]:
+    doubtful = [index for index, step in enumerate(first) if flaky.may_be_chance(step)]
+    failed = flaky.failed_tests(first)
+    # Someone waits for this one, which alone names no platform. Its suite never runs twice.
+    before_the_agent = spec.step == "baseline" and spec.runs_on is None
+    if not doubtful or (before_the_agent and not failed):
+        return []
+    await context.heading("Once more, to tell a failure from a flaky test")
+    steps = steps[: doubtful[-1] + 1]
+    if spec.tests_from and spec.commit == spec.base:
+        # On the old code a test that passes alone is no proof, and what the first run left earns the change nothing.
+        return await build.run_steps(checkout, steps, failed)
+
+    async def from_scratch(only: Sequence[str]) -> list[StepRun]:
+        """The first run may have left behind just what makes a second one pass."""
+        clean = await build.start_over(spec.commit, overlay)
+        return await build.run_steps(clean, steps, only) if clean else []
+
+    if before_the_agent or spec.only:
+        return await from_scratch(failed if before_the_agent else spec.only)
+    return await flaky.failed_ones_first(first, from_scratch)
 
 
 def _own_tests(
@@ -188,25 +193,6 @@ def _times(workdir: Path, paths: Sequence[str]) -> list[int | None]:
     return [
         os.lstat(workdir / path).st_mtime_ns if os.path.lexists(workdir / path) else None for path in paths
     ]
-
-
-def _may_be_chance(step: StepReport) -> bool:
-    only_unloaded = step.tests and step.tests.unloaded and not step.tests.failed
-    return step.outcome == "failed" and not only_unloaded
-
-
-def _combined(first: StepRun, second: StepRun) -> StepRun:
-    if first.tests and second.tests:
-        passed = set(first.tests.failed if second.outcome == "passed" else second.tests.passed)
-        flaky = [name for name in first.tests.failed if name in passed]
-        first = _with_tests(
-            first, flaky=flaky, failed=[name for name in first.tests.failed if name not in passed]
-        )
-    return first.model_copy(update={"outcome": "flaky"}) if second.outcome == "passed" else first
-
-
-def _with_tests(step: StepRun, **changes: list[str]) -> StepRun:
-    return step.model_copy(update={"tests": step.tests and step.tests.model_copy(update=changes)})
 
 
 def _overlay(mirror: Mirror, spec: RunSpec, toolchain: Toolchain) -> tuple[Overlay | None, list[str]]:

@@ -110,7 +110,7 @@ class RunnableCopy(ScratchCopy):
         return await self._run(replace(request, env=shield), spec, services)
 
     async def _set_up(self) -> None:
-        spec = await self._build.clean_checkout("1", self._commit)
+        spec = await self._build.clean_checkout(self._commit)
         self.workdir, self._home = spec.workdir, spec.home
         try:
             report = await self._build.set_up(spec, self._commit)

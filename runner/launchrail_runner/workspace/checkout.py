@@ -17,6 +17,10 @@ class Overlay:
     paths: Sequence[str]
     contents: Mapping[str, bytes] = field(default_factory=dict)  # of files that no commit has
 
+    @property
+    def edited(self) -> list[str]:
+        return [*self.paths, *self.contents]
+
 
 def check_out(mirror: Mirror, commit: str, folder: Path, overlay: Overlay | None = None) -> Path:
     """Replaces whatever is in the folder, and returns its real path."""
