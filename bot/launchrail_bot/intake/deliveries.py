@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 import structlog
-from sqlalchemy import false, func, select, update
+from sqlalchemy import bindparam, false, func, select, update
 from sqlalchemy.exc import OperationalError
 
 from launchrail_bot import notices
@@ -26,6 +26,15 @@ FLOOD_PAUSE_SECONDS = 0.5
 IDLE_SECONDS = 30
 TICK_SECONDS = 1e-6
 COMMANDS = (notices.Commented, notices.Reviewed, notices.ButtonPressed)
+
+_UNSORTED = select(deliveries).where(deliveries.c.sorted == false()).order_by(deliveries.c.id).limit(BATCH)
+_FREE = (
+    select(deliveries.c.id)
+    .where(deliveries.c.id.in_(bindparam("ids")), ~deliveries.c.sorted)
+    .order_by(deliveries.c.id)
+    .with_for_update()
+)
+_MARK = update(deliveries).where(deliveries.c.id.in_(_FREE)).values(sorted=True).returning(deliveries.c.id)
 
 
 async def parse_deliveries(bot: Bot) -> None:
@@ -66,24 +75,12 @@ def _owner(notice: Notice) -> str:
 
 
 def _parse_unsorted(tx: Transaction, app_id: int) -> dict[int, list[Notice]]:
-    unsorted = select(deliveries).where(deliveries.c.sorted == false()).order_by(deliveries.c.id)
-    return {
-        row.id: webhooks.parse(row.event, row.guid, row.body, app_id)
-        for row in tx.execute(unsorted.limit(BATCH))
-    }
+    return {row.id: webhooks.parse(row.event, row.guid, row.body, app_id) for row in tx.execute(_UNSORTED)}
 
 
 def _file_deliveries(tx: Transaction, batch: dict[int, list[Notice]]) -> None:
     # Another replica may be filing the same ones. Whoever marks a delivery files it.
-    free = (
-        select(deliveries.c.id)
-        .where(deliveries.c.id.in_(batch), ~deliveries.c.sorted)
-        .order_by(deliveries.c.id)
-        .with_for_update()
-    )
-    ours = tx.execute(
-        update(deliveries).where(deliveries.c.id.in_(free)).values(sorted=True).returning(deliveries.c.id)
-    )
+    ours = tx.execute(_MARK, {"ids": list(batch)})
     enqueue_notices(tx, [notice for key in sorted(ours.scalars()) for notice in batch[key]])
 
 

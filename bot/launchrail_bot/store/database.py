@@ -1,14 +1,17 @@
-"""Transactions. Store functions are plain and synchronous; this runs them off the event loop."""
+"""Transactions. Store functions are plain and synchronous; this runs them off the event loop.
+
+Building a statement costs more than running it, so those that run for every event are built once.
+"""
 
 import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Connection, Engine, Table, create_engine, event, func, make_url, select, text
+from sqlalchemy import Connection, Engine, Insert, Table, create_engine, event, func, make_url, select, text
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import ArgumentError
 
@@ -46,15 +49,17 @@ class Transaction:
 
     def insert_new(self, table: Table, **values: Any) -> bool:
         """False where a row with that key is there already."""
-        statement: Any
-        if self.on_postgres:
-            from sqlalchemy.dialects import postgresql
+        return self.execute(_insert_new(table, self.on_postgres), values).first() is not None
 
-            statement = postgresql.insert(table)
-        else:
-            statement = sqlite.insert(table)
-        first = next(iter(table.primary_key))
-        return self.execute(statement.on_conflict_do_nothing().returning(first), values).first() is not None
+
+@cache
+def _insert_new(table: Table, on_postgres: bool) -> Insert:
+    first = next(iter(table.primary_key))
+    if on_postgres:
+        from sqlalchemy.dialects import postgresql
+
+        return postgresql.insert(table).on_conflict_do_nothing().returning(first)
+    return sqlite.insert(table).on_conflict_do_nothing().returning(first)
 
 
 def connect(url: str) -> Engine:

@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Row, delete, func, insert, select, update
+from sqlalchemy import Row, Select, bindparam, delete, func, insert, select, update
 
 from launchrail_bot import scheduling
 from launchrail_bot.scheduling import QueuedJob
@@ -19,6 +20,15 @@ from launchrail_protocol.wire import Weight
 
 SPEC: TypeAdapter[Job] = TypeAdapter(Job)
 QUEUED, LEASED, DONE = "queued", "leased", "done"
+
+_CHANGE = update(jobs).where(jobs.c.id == bindparam("job"))
+_ATTEMPTS = select(attempts, jobs.c.spec, jobs.c.state, jobs.c.attempt, jobs.c.stopping).join_from(
+    attempts, jobs, jobs.c.id == attempts.c.job_id
+)
+_ATTEMPT = _ATTEMPTS.where(attempts.c.job_id == bindparam("job"), attempts.c.number == bindparam("number"))
+_CLAIMED = _ATTEMPTS.where(
+    attempts.c.runner_id == bindparam("runner"), attempts.c.claim == bindparam("claim")
+)
 
 
 @dataclass(frozen=True)
@@ -64,7 +74,7 @@ def requeue(tx: Transaction, job: Job, **values: Any) -> None:
 
 
 def change(tx: Transaction, job_id: str, **values: Any) -> None:
-    tx.execute(update(jobs).where(jobs.c.id == job_id), values)
+    tx.execute(_CHANGE, {"job": job_id, **values})
 
 
 def finish(tx: Transaction, job_id: str) -> None:
@@ -98,36 +108,39 @@ def queued_missions(tx: Transaction, project_id: int) -> list[int]:
     return sorted(set(tx.execute(queued).scalars()))
 
 
-_LISTED = [
-    jobs.c[name] for name in ("id", "project_id", "weight", "needs", "priority", "queued_at", "prefer_runner")
-]
 _KIND = (jobs.c.project_id, jobs.c.weight, jobs.c.needs, jobs.c.prefer_runner)
+_LISTED = (
+    select(*jobs.c["id", "mission_id", "priority", "queued_at", "waiting"], *_KIND)
+    .add_columns(projects.c.name, projects.c.public)
+    .join(projects, projects.c.id == jobs.c.project_id)
+    .order_by(jobs.c.rank)
+)
+
+
+@cache
+def _front() -> Select[*tuple[Any, ...]]:
+    place = func.row_number().over(partition_by=_KIND, order_by=(jobs.c.rank, jobs.c.id)).label("place")
+    wanted = (jobs.c.weight.in_(bindparam("weights")), jobs.c.id.not_in(bindparam("excluding")))
+    queue = select(jobs.c.id, place).where(jobs.c.state == QUEUED, *wanted).subquery()
+    return _LISTED.where(jobs.c.id.in_(select(queue.c.id).where(queue.c.place == 1)))
 
 
 def front_of_queue(tx: Transaction, weights: Sequence[Weight], excluding: list[str]) -> list[QueuedJob]:
     """Of jobs that are alike to the scheduler only the first, as no other could be picked."""
-    place = func.row_number().over(partition_by=_KIND, order_by=(jobs.c.rank, jobs.c.id)).label("place")
-    wanted = (jobs.c.state == QUEUED, jobs.c.weight.in_(weights), jobs.c.id.not_in(excluding))
-    queue = select(jobs.c.id, place).where(*wanted).subquery()
-    return [_queued(row) for row in _listed(tx, jobs.c.id.in_(select(queue.c.id).where(queue.c.place == 1)))]
+    return [_queued(row) for row in tx.execute(_front(), {"weights": weights, "excluding": excluding})]
 
 
 def reasons_given(tx: Transaction, queued_before: float) -> list[tuple[QueuedJob, str | None]]:
     """One job for each kind and each reason for waiting that was last given."""
     queued = (jobs.c.state == QUEUED, jobs.c.queued_at < queued_before)
     examples = select(func.min(jobs.c.id)).where(*queued).group_by(*_KIND, jobs.c.waiting)
-    return [(_queued(row), row.waiting) for row in _listed(tx, jobs.c.id.in_(examples))]
+    return [(_queued(row), row.waiting) for row in tx.execute(_LISTED.where(jobs.c.id.in_(examples)))]
 
 
 def whole_queue(tx: Transaction) -> list[tuple[QueuedJob, int, str | None]]:
     """Each with its mission, and the reason for waiting that was last given."""
-    return [(_queued(row), row.mission_id, row.waiting) for row in _listed(tx, jobs.c.state == QUEUED)]
-
-
-def _listed(tx: Transaction, condition: ColumnElement[bool]) -> Iterable[Row[*tuple[Any, ...]]]:
-    query = select(*_LISTED, jobs.c.mission_id, jobs.c.waiting, projects.c.name, projects.c.public)
-    query = query.join(projects, projects.c.id == jobs.c.project_id).where(condition)
-    return tx.execute(query.order_by(jobs.c.rank))
+    rows = tx.execute(_LISTED.where(jobs.c.state == QUEUED))
+    return [(_queued(row), row.mission_id, row.waiting) for row in rows]
 
 
 def _queued(row: Row[*tuple[Any, ...]]) -> QueuedJob:
@@ -177,15 +190,15 @@ def renew(tx: Transaction, job_id: str, number: int, seconds: float) -> bool:
 
 def expired(tx: Transaction, job_id: str | None = None) -> list[Attempt]:
     conditions = [jobs.c.state == LEASED, jobs.c.lease_until < tx.now, attempts.c.number == jobs.c.attempt]
-    return _attempts(tx, *conditions, *([jobs.c.id == job_id] if job_id else []))
+    return _attempts(tx.execute(_ATTEMPTS.where(*conditions, *([jobs.c.id == job_id] if job_id else []))))
 
 
 def attempt(tx: Transaction, job_id: str, number: int) -> Attempt | None:
-    return next(iter(_attempts(tx, attempts.c.job_id == job_id, attempts.c.number == number)), None)
+    return next(iter(_attempts(tx.execute(_ATTEMPT, {"job": job_id, "number": number}))), None)
 
 
 def claimed(tx: Transaction, runner_id: int, claim: str) -> Attempt | None:
-    return next(iter(_attempts(tx, attempts.c.runner_id == runner_id, attempts.c.claim == claim)), None)
+    return next(iter(_attempts(tx.execute(_CLAIMED, {"runner": runner_id, "claim": claim}))), None)
 
 
 def change_attempt(tx: Transaction, which: Attempt, **values: Any) -> None:
@@ -206,8 +219,7 @@ def loads(tx: Transaction) -> dict[tuple[int, Weight], int]:
     return {(runner, weight): count for runner, weight, count in rows}
 
 
-def _attempts(tx: Transaction, *conditions: Any) -> list[Attempt]:
-    query = select(attempts, jobs.c.spec, jobs.c.state, jobs.c.attempt, jobs.c.stopping)
+def _attempts(rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Attempt]:
     return [
         Attempt(
             job=SPEC.validate_json(row.spec),
@@ -221,7 +233,5 @@ def _attempts(tx: Transaction, *conditions: Any) -> list[Attempt]:
             branch_push=Push.model_validate_json(row.branch_push) if row.branch_push else None,
             salvage_push=Push.model_validate_json(row.salvage_push) if row.salvage_push else None,
         )
-        for row in tx.execute(
-            query.join_from(attempts, jobs, jobs.c.id == attempts.c.job_id).where(*conditions)
-        )
+        for row in rows
     ]

@@ -1,6 +1,6 @@
 """A mission's log: the output of all its jobs, in the order it arrived."""
 
-from sqlalchemy import ColumnElement, func, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, func, insert, select, update
 
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.signals import mission_topic
@@ -9,6 +9,16 @@ from launchrail_protocol.api import LogPart
 
 CHUNKS_PER_READ = 256
 MAX_TAIL_CHUNKS = 4096
+
+_ATTEMPT = (attempts.c.job_id == bindparam("job"), attempts.c.number == bindparam("attempt"))
+_STORED = select(attempts.c.log_size).where(*_ATTEMPT).with_for_update()
+_SET_STORED = update(attempts).where(*_ATTEMPT)
+_GROW = (
+    update(logs)
+    .where(logs.c.mission_id == bindparam("mission"))
+    .values(size=logs.c.size + bindparam("more"))
+    .returning(logs.c.size)
+)
 
 
 def append(
@@ -21,19 +31,18 @@ def append(
     part: LogPart = "work",
 ) -> int:
     """`offset` counts this attempt's bytes, so a repeated chunk is stored once. Returns the new offset."""
-    ours = (attempts.c.job_id == job_id, attempts.c.number == attempt)
-    stored: int = tx.execute(select(attempts.c.log_size).where(*ours).with_for_update()).scalar_one()
+    ours = {"job": job_id, "attempt": attempt}
+    stored: int = tx.execute(_STORED, ours).scalar_one()
     fresh = data[max(stored - offset, 0) :]
     if not fresh:
         return stored
     tx.insert_new(logs, mission_id=mission_id, size=0)
-    grown = update(logs).where(logs.c.mission_id == mission_id).values(size=logs.c.size + len(fresh))
-    ends_at = tx.execute(grown.returning(logs.c.size)).scalar_one()
+    ends_at = tx.execute(_GROW, {"mission": mission_id, "more": len(fresh)}).scalar_one()
     tx.execute(
         insert(log_chunks),
         {"mission_id": mission_id, "ends_at": ends_at, "data": fresh, "at": tx.now, "part": part},
     )
-    tx.execute(update(attempts).where(*ours).values(log_size=offset + len(data)))
+    tx.execute(_SET_STORED, {**ours, "log_size": offset + len(data)})
     tx.signal(mission_topic(mission_id))
     return offset + len(data)
 

@@ -1,6 +1,9 @@
 """Missions, their history and their costs."""
 
-from sqlalchemy import ColumnElement, func, insert, or_, select, true, update
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, bindparam, func, insert, or_, select, true, update
 
 from launchrail_bot.missions import line
 from launchrail_bot.missions.decision import Neighbour, Spent
@@ -14,6 +17,16 @@ from launchrail_bot.store.tables import projects as project_table
 
 DAY = 86_400
 MAX_SEARCHED = 2000
+
+_THIS = missions.c.id == bindparam("mission")
+_DOCUMENTS = select(missions.c.document, *projects.COLUMNS).join_from(
+    missions, project_table, missions.c.project_id == project_table.c.id
+)
+_GET, _SAVE = _DOCUMENTS.where(_THIS), update(missions).where(_THIS)
+_PROJECT = select(missions.c.project_id).where(_THIS)
+_SPENT = select(costs.c.estimate, func.sum(costs.c.usd)).group_by(costs.c.estimate)
+_SPENT_BY_FAMILY = _SPENT.where(costs.c.family_id == bindparam("family"))
+_SPENT_SINCE = _SPENT.where(costs.c.project_id == bindparam("project"), costs.c.at >= bindparam("since"))
 
 
 def create(tx: Transaction, mission: Mission) -> Mission:
@@ -29,8 +42,9 @@ def save(tx: Transaction, mission: Mission) -> None:
     asked, failed = mission.request, mission.failed_deployment
     contends = not (mission.ended or mission.checks.only) and mission.parent is None and (named or changed)
     tx.execute(
-        update(missions).where(missions.c.id == mission.id),
+        _SAVE,
         {
+            "mission": mission.id,
             "parent_id": mission.parent,
             "name": storable(mission.name) if mission.name and mission.parent is None else None,
             "automation": mission.trigger.automation if mission.trigger else None,
@@ -63,11 +77,12 @@ def storable(text: str) -> str:
 
 def where(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Mission]:
     """Oldest first, each with its project as it is now."""
-    query = select(missions.c.document, *projects.COLUMNS).join_from(
-        missions, project_table, missions.c.project_id == project_table.c.id
-    )
+    return _load(tx, tx.execute(_DOCUMENTS.where(*conditions).order_by(missions.c.id)))
+
+
+def _load(tx: Transaction, rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Mission]:
     found = []
-    for row in tx.execute(query.where(*conditions).order_by(missions.c.id)):
+    for row in rows:
         mission = Mission.model_validate_json(row.document, extra="forbid")
         mission.project = projects.from_row(row)
         found.append(mission)
@@ -81,11 +96,12 @@ def where(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Mission]:
 
 
 def find(tx: Transaction, mission_id: int) -> Mission | None:
-    return next(iter(where(tx, missions.c.id == mission_id)), None) if 0 < mission_id < 2**63 else None
+    rows = tx.execute(_GET, {"mission": mission_id}) if 0 < mission_id < 2**63 else ()
+    return next(iter(_load(tx, rows)), None)
 
 
 def get(tx: Transaction, mission_id: int) -> Mission:
-    return where(tx, missions.c.id == mission_id)[0]
+    return _load(tx, tx.execute(_GET, {"mission": mission_id}))[0]
 
 
 def ids(tx: Transaction, *conditions: ColumnElement[bool]) -> list[int]:
@@ -93,7 +109,7 @@ def ids(tx: Transaction, *conditions: ColumnElement[bool]) -> list[int]:
 
 
 def project_of(tx: Transaction, mission_id: int) -> int:
-    project: int = tx.execute(select(missions.c.project_id).where(missions.c.id == mission_id)).scalar_one()
+    project: int = tx.execute(_PROJECT, {"mission": mission_id}).scalar_one()
     return project
 
 
@@ -162,14 +178,13 @@ def spend(tx: Transaction, mission: Mission, cost: Cost) -> None:
 
 
 def spent_by_family(tx: Transaction, mission: Mission) -> Spent:
-    return _spent(tx, costs.c.family_id == (mission.parent or mission.id))
+    return _spent(tx.execute(_SPENT_BY_FAMILY, {"family": mission.parent or mission.id}))
 
 
 def spent_today(tx: Transaction, project_id: int) -> Spent:
-    return _spent(tx, (costs.c.project_id == project_id) & (costs.c.at >= tx.now // DAY * DAY))
+    return _spent(tx.execute(_SPENT_SINCE, {"project": project_id, "since": tx.now // DAY * DAY}))
 
 
-def _spent(tx: Transaction, condition: ColumnElement[bool]) -> Spent:
-    query = select(costs.c.estimate, func.sum(costs.c.usd)).where(condition).group_by(costs.c.estimate)
-    totals = {row[0]: row[1] for row in tx.execute(query)}
+def _spent(rows: Iterable[Row[*tuple[Any, ...]]]) -> Spent:
+    totals = {row[0]: row[1] for row in rows}
     return Spent(billed=totals.get(False, 0), estimated=totals.get(True, 0))

@@ -2,12 +2,15 @@
 
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.tables import posts
 
 STATUS = "status"  # the key of the status comment
+
+_THIS = (posts.c.mission_id == bindparam("mission"), posts.c.key == bindparam("post"))
+_FIND, _CHANGE = select(posts).where(*_THIS), update(posts).where(*_THIS)
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,10 @@ class Post:
 
 
 def find(tx: Transaction, mission_id: int, key: str) -> Post | None:
-    row = tx.execute(select(posts).where(posts.c.mission_id == mission_id, posts.c.key == key)).first()
+    row = tx.execute(_FIND, {"mission": mission_id, "post": key}).first()
     return Post(row.generation, row.forge_id, row.digest, row.concluded) if row else None
 
 
 def put(tx: Transaction, mission_id: int, key: str, post: Post) -> None:
     if not tx.insert_new(posts, mission_id=mission_id, key=key, **asdict(post)):
-        tx.execute(update(posts).where(posts.c.mission_id == mission_id, posts.c.key == key), asdict(post))
+        tx.execute(_CHANGE, {"mission": mission_id, "post": key, **asdict(post)})

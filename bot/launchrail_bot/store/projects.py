@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Row, select, update
+from sqlalchemy import Row, bindparam, select, update
 
 from launchrail_bot.missions.facts import Project
 from launchrail_bot.notices import Repository
@@ -10,6 +10,8 @@ from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.tables import artifacts, projects
 
 COLUMNS = [projects.c[name] for name in Project.model_fields]
+_GET = select(*COLUMNS).where(projects.c.id == bindparam("project"))
+_LOCK = _GET.with_for_update()
 
 
 def from_row(row: Row[Any]) -> Project:
@@ -17,12 +19,12 @@ def from_row(row: Row[Any]) -> Project:
 
 
 def get(tx: Transaction, project_id: int) -> Project:
-    return from_row(tx.execute(select(*COLUMNS).where(projects.c.id == project_id)).one())
+    return from_row(tx.execute(_GET, {"project": project_id}).one())
 
 
 def lock(tx: Transaction, project_id: int) -> Project:
     """Take this before any other lock."""
-    return from_row(tx.execute(select(*COLUMNS).where(projects.c.id == project_id).with_for_update()).one())
+    return from_row(tx.execute(_LOCK, {"project": project_id}).one())
 
 
 def find(tx: Transaction, forge: str, key: str) -> Project | None:

@@ -8,8 +8,11 @@ from dataclasses import dataclass, fields
 
 from sqlalchemy import (
     ColumnElement,
+    Double,
     FromClause,
     Table,
+    Text,
+    bindparam,
     case,
     delete,
     exists,
@@ -29,6 +32,14 @@ from launchrail_bot.store.tables import inbox, lanes, outbox
 ASIDE = ":aside"
 KEEPS_FAILING = 5  # tries in a row, which take about four seconds
 URGENT, ORDINARY = 0, 1
+
+_LANE, _ME, _NOW = (
+    bindparam("in_lane", type_=Text),
+    bindparam("me", type_=Text),
+    bindparam("now", type_=Double),
+)
+_HOLD = update(lanes).where(lanes.c.name == _LANE, or_(lanes.c.holder == _ME, lanes.c.busy_until <= _NOW))
+_RELEASE = update(lanes).where(lanes.c.name == _LANE, lanes.c.holder == _ME)
 
 
 @dataclass(frozen=True)
@@ -65,7 +76,20 @@ class Queue:
         in_the_way = [ahead.c.strand == table.c.strand, ahead.c.attempts > 0, ahead.c.id < table.c.id]
         if overtaking:
             in_the_way.append(or_(~_delayed(ahead), ahead.c.payload == table.c.payload))
-        self._free_to_go = ~exists().where(*in_the_way)
+        free_to_go = ~exists().where(*in_the_way)
+        held_by_others = case((lanes.c.holder == _ME, 0), else_=lanes.c.busy_until)
+        self._lanes = (
+            select(table.c.lane, func.min(table.c.not_before), func.max(held_by_others))
+            .join_from(table, lanes, lanes.c.name == table.c.lane, isouter=True)
+            .where(free_to_go)
+            .group_by(table.c.lane)
+        )
+        due, this = (table.c.lane == _LANE, table.c.not_before <= _NOW), table.c.id == bindparam("item")
+        self._next = (
+            select(*self._columns).where(*due, free_to_go).order_by(table.c.rank, table.c.id).limit(1)
+        )
+        self._start = update(table).where(this, table.c.attempts == bindparam("tried"), *due)
+        self._finish = delete(table).where(this)
 
     def put(
         self,
@@ -145,19 +169,13 @@ class Queue:
 
     def lanes_due_in(self, tx: Transaction, holder: str) -> dict[str, float]:
         """Each lane that has items, with the seconds until it can be taken."""
-        table = self.table
-        held_by_others = case((lanes.c.holder == holder, 0), else_=lanes.c.busy_until)
-        query = select(table.c.lane, func.min(table.c.not_before), func.max(held_by_others))
-        query = query.join_from(table, lanes, lanes.c.name == table.c.lane, isouter=True)
-        rows = tx.execute(query.where(self._free_to_go).group_by(table.c.lane))
+        rows = tx.execute(self._lanes, {"me": holder})
         return {lane: max(not_before, busy_until or 0) - tx.now for lane, not_before, busy_until in rows}
 
     def start_next(self, tx: Transaction, lane: str, holder: str, lease: float) -> Item | None:
         """Records the attempt before it is made. With nothing to do, gives the lane up."""
-        table = self.table
-        due = (table.c.lane == lane, table.c.not_before <= tx.now)
-        query = select(*self._columns).where(*due, self._free_to_go).order_by(table.c.rank, table.c.id)
-        row = tx.execute(query.limit(1)).first()
+        due = {"in_lane": lane, "now": tx.now}
+        row = tx.execute(self._next, due).first()
         if row is None:
             self.release(tx, lane, holder)
             return None
@@ -165,15 +183,14 @@ class Queue:
         projects.lock(tx, row.project_id)
         if not self.hold(tx, lane, holder, lease):
             return None
-        unchanged = (table.c.id == row.id, table.c.attempts == row.attempts, *due)
-        if not tx.execute(update(table).where(*unchanged).values(attempts=row.attempts + 1)).rowcount:
+        unchanged = {"item": row.id, "tried": row.attempts, **due}
+        if not tx.execute(self._start, {**unchanged, "attempts": row.attempts + 1}).rowcount:
             return self.start_next(tx, lane, holder, lease)  # the lane's last holder just dealt with it
         return Item(*row)
 
     def hold(self, tx: Transaction, lane: str, holder: str, lease: float) -> bool:
-        free = or_(lanes.c.holder == holder, lanes.c.busy_until <= tx.now)
         values = {"holder": holder, "busy_until": tx.now + lease}
-        renewed = tx.execute(update(lanes).where(lanes.c.name == lane, free).values(values)).rowcount
+        renewed = tx.execute(_HOLD, {"in_lane": lane, "me": holder, "now": tx.now, **values}).rowcount
         return bool(renewed) or tx.insert_new(lanes, name=lane, **values)
 
     def renew(self, tx: Transaction, holder: str, lease: float, lane: str | None = None) -> bool:
@@ -182,15 +199,15 @@ class Queue:
         return bool(tx.execute(update(lanes).where(*ours).values(busy_until=tx.now + lease)).rowcount)
 
     def release(self, tx: Transaction, lane: str, holder: str, pause: float = 0) -> None:
-        ours = (lanes.c.name == lane, lanes.c.holder == holder)
-        tx.execute(update(lanes).where(*ours).values(holder=None, busy_until=tx.now + pause if pause else 0))
+        values = {"holder": None, "busy_until": tx.now + pause if pause else 0}
+        tx.execute(_RELEASE, {"in_lane": lane, "me": holder, **values})
 
     def finish(self, tx: Transaction, item: Item) -> bool:
         """False where another replica has finished it; its outcome must then not be applied again."""
         projects.lock(tx, item.project_id)
         if item.trouble:
             _tell_watchers(tx, item)
-        return bool(tx.execute(delete(self.table).where(self.table.c.id == item.id)).rowcount)
+        return bool(tx.execute(self._finish, {"item": item.id}).rowcount)
 
 
 def _tell_watchers(tx: Transaction, item: Item) -> None:

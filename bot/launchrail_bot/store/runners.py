@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Row, delete, func, insert, select, update
+from sqlalchemy import Row, bindparam, delete, func, insert, select, update
 
 from launchrail_bot.scheduling import Runner, serves
 from launchrail_bot.store import timestamps
@@ -20,6 +20,17 @@ from launchrail_protocol.fleet import Credential, RunnerStatus
 
 OFFERS = TypeAdapter(list[AgentOffer])
 FIRST_ENROLMENT = "first enrolment"  # its time tells this database from any other
+
+_THIS = runners.c.id == bindparam("runner")
+_GET, _CHANGE = select(runners).where(_THIS), update(runners).where(_THIS)
+_EVERYONE = select(runners).where(~runners.c.revoked).order_by(runners.c.id)
+_IDENTIFY = select(runners.c.id).where(runners.c.secret_hash == bindparam("hash"), ~runners.c.revoked)
+_AGENTS = (
+    select(runners.c.agents, runners.c.repositories, func.max(runners.c.seen_at).label("seen_at"))
+    .where(~runners.c.revoked)
+    .group_by(runners.c.agents, runners.c.repositories)
+    .order_by(func.min(runners.c.id))
+)
 
 
 def new_secret() -> str:
@@ -51,9 +62,7 @@ def enrol(tx: Transaction, token: str, name: str) -> Credential | None:
 
 
 def identify(tx: Transaction, secret: str) -> int | None:
-    return tx.execute(
-        select(runners.c.id).where(runners.c.secret_hash == hashed(secret), ~runners.c.revoked)
-    ).scalar()
+    return tx.execute(_IDENTIFY, {"hash": hashed(secret)}).scalar()
 
 
 def is_revoked(tx: Transaction, secret: str) -> bool:
@@ -61,7 +70,7 @@ def is_revoked(tx: Transaction, secret: str) -> bool:
 
 
 def change(tx: Transaction, runner_id: int, **values: Any) -> None:
-    tx.execute(update(runners).where(runners.c.id == runner_id), values)
+    tx.execute(_CHANGE, {"runner": runner_id, **values})
 
 
 def report(tx: Transaction, runner_id: int, status: RunnerStatus, wait: float) -> None:
@@ -83,8 +92,7 @@ def pause_agent(tx: Transaction, runner_id: int, agent: str, until: float) -> No
 
 
 def get(tx: Transaction, runner_id: int, *, lock: bool = False) -> Runner:
-    query = select(runners).where(runners.c.id == runner_id)
-    return _from_row(tx.execute(query.with_for_update() if lock else query).one())
+    return _from_row(tx.execute(_GET.with_for_update() if lock else _GET, {"runner": runner_id}).one())
 
 
 def has_namesake(tx: Transaction, runner: Runner) -> bool:
@@ -98,9 +106,7 @@ def name_for_missions(tx: Transaction, runner: Runner) -> str:
 
 
 def everyone(tx: Transaction) -> list[Runner]:
-    return [
-        _from_row(row) for row in tx.execute(select(runners).where(~runners.c.revoked).order_by(runners.c.id))
-    ]
+    return [_from_row(row) for row in tx.execute(_EVERYONE)]
 
 
 def online(tx: Transaction, lease: float) -> list[Runner]:
@@ -109,12 +115,7 @@ def online(tx: Transaction, lease: float) -> list[Runner]:
 
 def agents_for(tx: Transaction, project: str, online_since: float) -> list[AgentOffer]:
     """Those of the runners that are online or, if none is, of all that may come back."""
-    seen = func.max(runners.c.seen_at).label("seen_at")
-    query = select(runners.c.agents, runners.c.repositories, seen).where(~runners.c.revoked)
-    rows = tx.execute(
-        query.group_by(runners.c.agents, runners.c.repositories).order_by(func.min(runners.c.id))
-    )
-    serving = [row for row in rows if serves(json.loads(row.repositories), project)]
+    serving = [row for row in tx.execute(_AGENTS) if serves(json.loads(row.repositories), project)]
     online = [row for row in serving if row.seen_at >= online_since]
     offers: dict[str, AgentOffer] = {}
     for row in online or serving:

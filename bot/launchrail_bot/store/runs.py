@@ -3,16 +3,18 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select
 
 from launchrail_bot.missions.runs import SHARED_SECONDS, Outcome, Run
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.tables import missions, runs
 
+_OF_MISSIONS = select(runs).where(runs.c.mission_id.in_(bindparam("ids"))).order_by(runs.c.id)
+
 
 def of_missions(tx: Transaction, ids: Collection[int]) -> defaultdict[int, list[Run]]:
     found = defaultdict[int, list[Run]](list)
-    for row in tx.execute(select(runs).where(runs.c.mission_id.in_(ids)).order_by(runs.c.id)) if ids else ():
+    for row in tx.execute(_OF_MISSIONS, {"ids": list(ids)}) if ids else ():
         found[row.mission_id].append(Run.model_validate_json(row.document, extra="forbid"))
     return found
 
