@@ -19,7 +19,7 @@ def pytest_collection_finish():
         # It would mix in the literals of whatever is imported, so that no seed gave the same cases twice.
         providers._get_local_constants = lambda: providers._local_constants
     gc.freeze()  # searching what is imported for garbage, again and again, is a tenth of a test's time
-    gc.set_threshold(20_000)  # searching what is new after every 700 objects is another twentieth
+    gc.set_threshold(100_000)  # searching what is new after every 700 objects is another twentieth
 
 
 def pytest_collection_modifyitems(items):

@@ -14,8 +14,10 @@ from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import cache
 from unittest.mock import patch
 
+import fastapi
 import psutil
-from sqlalchemy import false, func, select
+from cachetools import LRUCache, cached
+from sqlalchemy import bindparam, false, func, select
 
 from launchrail import services
 from launchrail_bot.github import credentials, webhooks
@@ -26,8 +28,18 @@ from tests.support.github import StandInGitHub
 from tests.support.puppets import PATIENCE, Puppets
 from tests.support.shop import shop_files
 
-# Checking an RSA key is a quarter of a bot's start, and every test has the same one.
-load_key_once = cache(credentials.load_pem_private_key)
+
+def field_key(field_info=None, **more):
+    return type(field_info), field_info and repr(field_info.asdict()), *more.items()
+
+
+# Every test's bot has the same RSA key and the same routes, and working them out is most of its start.
+make_field_once = cached(LRUCache(1000), field_key, threading.Lock())(fastapi.utils.create_model_field)
+SAME_FOR_EVERY_BOT = [
+    (credentials, "load_pem_private_key", cache(credentials.load_pem_private_key)),
+    (fastapi.routing, "create_model_field", make_field_once),
+    (fastapi.dependencies.utils, "create_model_field", make_field_once),
+]
 
 
 def merged(base, changes):
@@ -41,12 +53,28 @@ def merged(base, changes):
 
 
 def until(condition, what="a condition", patience=PATIENCE):
-    """For state that sends no signal to this thread, such as rows, files and processes."""
-    deadline = time.monotonic() + patience
+    """For state that sends no signal to this thread, such as rows, files and processes.
+
+    Looking takes processor time from the work that is awaited, so in a long wait it looks less often.
+    """
+    start = time.monotonic()
     while not (found := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        waited = time.monotonic() - start
+        assert waited < patience, f"gave up waiting for {what}"
+        time.sleep(min(0.02 + waited / 5, 0.2))
     return found
+
+
+@cache
+def count_pending(jobs):
+    pending = [
+        select(func.count()).where(tables.deliveries.c.sorted == false()),
+        select(func.count()).select_from(tables.inbox),
+        select(func.count()).select_from(tables.outbox),
+        select(func.count()).where(tables.missions.c.wake_at <= bindparam("now")),
+        *([select(func.count()).where(tables.jobs.c.state != "done")] if jobs else []),
+    ]
+    return select(sum(query.scalar_subquery() for query in pending))
 
 
 class Rail:
@@ -54,7 +82,8 @@ class Rail:
         self.folder = folder
         self.home = folder / "home"
         self._held = ExitStack()
-        self._held.enter_context(patch.object(credentials, "load_pem_private_key", load_key_once))
+        for remembered in SAME_FOR_EVERY_BOT:
+            self._held.enter_context(patch.object(*remembered))
         self.github = self._held.enter_context(StandInGitHub(folder / "github"))
         self.agents = Puppets()
         self._held.callback(self.agents.close)
@@ -232,16 +261,9 @@ class Rail:
 
     def settle(self, jobs=True):
         """Waits until every delivery, notice and effect is dealt with, and by default every job."""
-        pending = [
-            select(func.count()).where(tables.deliveries.c.sorted == false()),
-            select(func.count()).select_from(tables.inbox),
-            select(func.count()).select_from(tables.outbox),
-            *([select(func.count()).where(tables.jobs.c.state != "done")] if jobs else []),
-        ]
 
         def count(tx):
-            due = select(func.count()).where(tables.missions.c.wake_at <= tx.now)
-            return tx.execute(select(sum(query.scalar_subquery() for query in [*pending, due]))).scalar()
+            return tx.execute(count_pending(jobs), {"now": tx.now}).scalar()
 
         def quiet():
             sent = len(self.github.webhooks.deliveries)

@@ -42,6 +42,7 @@ def identity(user: User) -> dict[str, str]:
 class GitDir:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._commits: dict[str, Commit] = {}
 
     def create(self, default_branch: str) -> None:
         self.path.mkdir(parents=True)
@@ -86,7 +87,11 @@ class GitDir:
         for entry in output.decode(errors="replace").split("\0")[:-1]:
             sha, tree, parents, name, email, date, message = entry.split("\n", 6)
             commits.append(Commit(sha, tree, parents.split(), name, email, date, message.strip()))
+        self._commits |= {commit.sha: commit for commit in commits}
         return commits
+
+    def commit(self, sha: str) -> Commit:
+        return self._commits.get(sha) or self.log("-1", sha)[0]
 
     def write_commit(self, author: User, at: float, message: str, parent: str | None, files: Files) -> str:
         """Writes the commit and moves no ref. A file that starts with `#!` is executable."""

@@ -9,11 +9,11 @@ import json
 import random
 import threading
 import uuid
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from http.client import HTTPConnection, HTTPException
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
-
-import httpx
 
 from tests.support.github.accounts import Installation, allows
 from tests.support.github.errors import Json
@@ -141,27 +141,24 @@ class Webhooks:
         self._thread.join()
 
     def _send_all(self) -> None:
-        # Only loopback is ever dialled, so there is no certificate to verify and no proxy to use.
-        fresh = httpx.Limits(max_keepalive_connections=0)
-        with httpx.Client(timeout=DEADLINE_SECONDS, trust_env=False, verify=False, limits=fresh) as client:
-            while True:
-                with self.lock:
-                    self.lock.wait_for(lambda: self._stopped or (self._queue and not self._paused))
-                    if self._stopped:
-                        return
-                    delivery, self._sending = self._queue.pop(0), True
-                status = self._post(client, delivery)
-                with self.lock:
-                    delivery.id, delivery.status, delivery.at = next(self.world.ids), status, self.world.now()
-                    self.deliveries.append(delivery)
-                    self._sending = False
-                    self.lock.notify_all()
+        while True:
+            with self.lock:
+                self.lock.wait_for(lambda: self._stopped or (self._queue and not self._paused))
+                if self._stopped:
+                    return
+                delivery, self._sending = self._queue.pop(0), True
+            status = self._post(delivery)
+            with self.lock:
+                delivery.id, delivery.status, delivery.at = next(self.world.ids), status, self.world.now()
+                self.deliveries.append(delivery)
+                self._sending = False
+                self.lock.notify_all()
 
-    def _post(self, client: httpx.Client, delivery: Delivery) -> int:
+    def _post(self, delivery: Delivery) -> int:
         app = delivery.installation.app
         urls = app.hook_urls or [""]
-        url = urls[next(self._turn) % len(urls)]
-        if urlsplit(url).hostname not in LOOPBACK:
+        url = urlsplit(urls[next(self._turn) % len(urls)])
+        if url.hostname not in LOOPBACK or url.scheme != "http":
             return 0
         body = json.dumps(delivery.payload, ensure_ascii=False, separators=(",", ":")).encode(
             errors="replace"
@@ -177,6 +174,10 @@ class Webhooks:
             "X-Hub-Signature-256": f"sha256={signature}",
         }
         try:
-            return client.post(url, content=body, headers=headers).status_code
-        except httpx.HTTPError:
+            with closing(HTTPConnection(url.netloc, timeout=DEADLINE_SECONDS)) as connection:
+                connection.request("POST", url.path, body, headers)
+                reply = connection.getresponse()
+                reply.read()
+                return reply.status
+        except (OSError, HTTPException):
             return 0

@@ -88,7 +88,7 @@ def list_rules(call: Call) -> Reply:
 
 
 def commit(call: Call, sha: str) -> Json:
-    return payloads.commit(call.repo, call.repo.store.log("-1", sha)[0])
+    return payloads.commit(call.repo, call.repo.store.commit(sha))
 
 
 @routes.add("GET", REPO + "/git/commits/{sha}", READ)
