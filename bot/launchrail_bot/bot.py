@@ -24,9 +24,8 @@ class Bot:
         self.db = Database(settings.database(home))
         self.engine = Engine(settings)
         self.app = load_app(settings, home)
-        self.needs: dict[
-            int, tuple[float, Need]
-        ] = {}  # by mission, for the queue's counts: when saved, and what
+        # For the queue's counts: when each mission was saved, and what it then needed.
+        self.needs: dict[int, tuple[float, Need]] = {}
         self.closing = False  # long polls and streams end early
         self.caught_up = asyncio.Event()  # no loop runs and no job starts before restored missions have
         self.caught_up.set()
