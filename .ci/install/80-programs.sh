@@ -1,4 +1,4 @@
 #!/usr/bin/env bash
 # Programs that tests run as Debian ships them.
 . "$(dirname "$0")/../common.sh"
-apt_install bubblewrap chromium curl openssh-client postgresql systemd
+apt_install bubblewrap chromium-headless-shell curl openssh-client postgresql systemd

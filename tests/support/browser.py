@@ -70,7 +70,8 @@ def follow(link):
 def barriers(page):
     """What axe-core rates serious or critical, and a page that is wider than its window."""
     page.wait_for_load_state()  # its text can be found before its styles are there
-    page.evaluate(tools.installed("axe/axe.min.js").read_text(encoding="utf-8"))
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(tools.installed("axe/axe.min.js").read_text(encoding="utf-8"))
     found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")["violations"]
     too_wide = page.evaluate("document.documentElement.scrollWidth > innerWidth")
     return ["too wide"] * too_wide + [
@@ -83,7 +84,7 @@ def barriers(page):
 
 @contextmanager
 def open_browser():
-    program = tools.program("chromium")
+    program = tools.program("chromium-headless-shell")  # the whole browser draws its own windows too
     try:
         from playwright.sync_api import expect, sync_playwright
     except ImportError:
