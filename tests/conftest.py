@@ -6,6 +6,7 @@ import pytest
 import structlog
 
 FAILED = pytest.StashKey()
+SHARED_INSTALLATIONS = {"stage", "shared", "service"}  # the fixtures that start one for a whole file
 
 
 def pytest_configure():
@@ -22,7 +23,7 @@ def pytest_collection_finish():
     gc.set_threshold(100_000)  # searching what is new after every 700 objects is another twentieth
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """The longest first. Started last, they would keep the run going while other cores idle."""
 
     def length(item):
@@ -30,6 +31,9 @@ def pytest_collection_modifyitems(items):
         return timeout.args[0] if timeout else 0, "rail" in item.fixturenames
 
     items.sort(key=length, reverse=True)
+    for item in items if config.pluginmanager.hasplugin("xdist") else ():
+        if SHARED_INSTALLATIONS.intersection(item.fixturenames):  # or every process would start its own
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 def pytest_runtest_setup(item):
