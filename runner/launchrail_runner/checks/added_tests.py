@@ -19,6 +19,15 @@ PYTHON_TEST = re.compile(r"test(?:_|[A-Z]).*|Test.*|.*Tests?|.*TestCase")
 GO_TEST = re.compile(r"Test(?!Main$)\w*")
 # Test runners move these to the top of the file.
 HOISTED = re.compile(r"\.\s*(?:(?:un|deepUn)?mock|hoisted|\w+Automock)\s*[(<]")
+# What stands between a file, its `describe`s and its tests. In a loop, old tests would follow a new one.
+RUN_ONCE = (
+    "program",
+    "expression_statement",
+    "arguments",
+    "arrow_function",
+    "function_expression",
+    "statement_block",
+)
 OUT_OF_ORDER = re.compile(r"\bconcurren(?:t|cy)\b|shuffle|randomi[sz]e")
 
 
@@ -30,6 +39,8 @@ def in_python(before: Tree, after: Tree, path: str) -> list[str]:
     names = nodes[0].get_root().root().find_all(kind="identifier")
     # A name that other code uses may stand for a helper, or for a class whose tests are inherited.
     used = {it.text() for it in names if not syntax.kind_of(it.parent()).endswith("_definition")}
+    # A second class of one name puts the first one's tests out of the run.
+    classes = re.findall(r"(?m)^\s*class\s+(\w+)", read_text(after, path))
     found = []
     for node in nodes:
         own = node.field("definition") or node
@@ -37,6 +48,8 @@ def in_python(before: Tree, after: Tree, path: str) -> list[str]:
         parts = [syntax.text_of(it.field("name")) for it in nested]
         is_test = own.kind().endswith("_definition") and PYTHON_TEST.fullmatch(parts[-1])
         if not is_test or syntax.function_around(own) or used & set(parts) or "autouse" in node.text():
+            return []
+        if classes.count(parts[-1]) > 1:
             return []
         found.append("::".join([path, *parts]))
     return found
@@ -55,7 +68,7 @@ def come_last_in_javascript(before: Tree, after: Tree, path: str, commands: Sequ
     if not nodes or not all(map(_is_javascript_test, nodes)):
         return False
     around = nodes[0].ancestors()
-    if any(it.kind() == "call_expression" and syntax.callee(it) != "describe" for it in around):
+    if not all(it.kind() in RUN_ONCE or syntax.callee(it) == "describe" for it in around):
         return False
     starts = set(map(syntax.start, nodes))
     if any(

@@ -49,6 +49,7 @@ def found(tree):
         (python(top="def test_helper(): pass"), []),
         (python(top="@pytest.fixture(autouse=True)\ndef test_new(): pass"), []),
         (python(top="# only a remark"), []),
+        (python(top="class TestCart:\n    def test_new(self): pass"), []),
     ],
 )
 def test_python(found, new, names):
@@ -100,3 +101,9 @@ def test_javascript(found, parts, others, last):
     old, new = SCRIPT.format("", "", "", ""), SCRIPT.format(*parts)
 
     assert found(added_tests.come_last_in_javascript, "a.test.ts", old, new, [], others=others) == last
+
+
+def test_in_a_loop_no_javascript_test_comes_last(found):
+    old, new = ("for (const till of tills) " + SCRIPT.format("", "", added, "") for added in ("", TEST))
+
+    assert not found(added_tests.come_last_in_javascript, "a.test.js", old, new, [])
