@@ -24,6 +24,7 @@ class OwnTests(NamedTuple):
     old: list[str] | None  # those of the base's tests that the changed ones replace or could help; None: any
     added: Sequence[str] = ()  # the names of the new tests in files that are otherwise as they were
     only_extended: Sequence[str] = ()  # those of Go among these files
+    sources: Sequence[str] = ()  # the other Python files that changed
 
 
 UNKNOWN = OwnTests([], None)
@@ -64,7 +65,8 @@ def candidates(
         added += sorted({*_go_tests(after, folder)} - {*old_in_go[folder]})
         if all(it in extended for it in test_files if posixpath.dirname(it) == folder):
             names = [name for name in names if name not in old_in_go[folder]]
-    return OwnTests([*scripts, *names], old, tuple(added), tuple(extended))
+    sources = tuple(path for path in changed if path.endswith(".py") and path not in scripts)
+    return OwnTests([*scripts, *names], old, tuple(added), tuple(extended), sources)
 
 
 def confirmed(own: OwnTests, ran: Sequence[str]) -> OwnTests:
@@ -72,35 +74,38 @@ def confirmed(own: OwnTests, ran: Sequence[str]) -> OwnTests:
 
     A file whose tests have other names, as after compiling, is none that a test runner could pick.
     """
-    heads = {re.split(r"::| > ", name)[0] for name in ran}
+    heads = set(map(file_of, ran))
     scripts = [path for path in own.changed if SCRIPT.search(path) and TEST_NAME.search(path)]
     # Only now is it known in which module each of Rust's is.
     in_rust = {it: [name for name in ran if f"{it}::" in f"{name}::"] for it in own.changed if it[:2] == "::"}
     if heads.issuperset(scripts) and all(in_rust.values()) and (in_rust or not heads.isdisjoint(own.changed)):
         own = own._replace(changed=[name for it in own.changed for name in in_rust.get(it, [it])])
-        return _by_single_tests(own, list(dict.fromkeys(name.split("[")[0] for name in ran)))
+        return _by_single_tests(own, [name.split("[")[0] for name in ran])
     return UNKNOWN
 
 
 def _by_single_tests(own: OwnTests, ran: list[str]) -> OwnTests:
     """Where a Python file only gains tests, those that ran before any changed test can have had no help."""
     found = {
-        it: [name for name in ran if f"{name}::".startswith(f"{it}::")] for it in own.added if "::" in it
+        it: [name for name in dict.fromkeys(ran) if f"{name}::".startswith(f"{it}::")]
+        for it in own.added
+        if "::" in it
     }
-    files = set(map(_file_of, found)) - {_file_of(it) for it, names in found.items() if not names}
-    new = [name for names in found.values() for name in names if _file_of(name) in files]
+    files = set(map(file_of, found)) - {file_of(it) for it, names in found.items() if not names}
+    new = [name for names in found.values() for name in names if file_of(name) in files]
     changed = [*(it for it in own.changed if it not in files), *new]
     if not files or own.old is None:
         return own._replace(changed=changed)
-    first = next(index for index, name in enumerate(ran) if name in changed or _file_of(name) in changed)
+    first = next(index for index, name in enumerate(ran) if name in changed or file_of(name) in changed)
     # With the new ones, each of which may have taken the place of an old one.
-    later = [name for name in ran[first:] if _file_of(name) in files]
+    later = [name for name in dict.fromkeys(ran[first:]) if file_of(name) in files]
     old = [*(it for it in own.old if it not in files), *later]
     return own._replace(changed=changed, old=old, added=(*own.added, *new))
 
 
-def _file_of(name: str) -> str:
-    return name.partition("::")[0]
+def file_of(name: str) -> str:
+    """Or the whole name, where it has no file."""
+    return re.split(r"::| > ", name)[0]
 
 
 def _is_new_helper(before: Tree, path: str) -> bool:

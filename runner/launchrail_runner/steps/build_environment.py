@@ -122,6 +122,7 @@ class BuildEnvironment:
         only: Sequence[str] = (),
         *,
         watched: Sequence[str] = (),
+        sources: Sequence[str] = (),
         quiet: bool = False,
         stop_early: bool = False,
         limit: float | None = None,
@@ -129,7 +130,9 @@ class BuildEnvironment:
         """In a new sandbox, with the services. Raises TimeoutError once the steps have taken `limit` seconds."""
         context, workdir, reports = self._context, checkout.workdir, []
         log = discard if quiet else context.log
-        reporters = await in_thread(Reporters, workdir.with_name("results"), only, stop_early, watched)
+        reporters = await in_thread(
+            Reporters, workdir.with_name("results"), only, stop_early, watched, sources
+        )
         pass_env = context.machine.settings.containment.pass_env
         async with (
             context.sandbox(reporters.extend(self.spec(workdir, checkout.home), pass_env)) as sandbox,

@@ -98,7 +98,7 @@ async def _run_with_old_tests(
 ) -> dict[str, object]:
     spec, started = job.spec, time.monotonic()
     own = await in_thread(_own_tests, context.mirror, spec, change, build.toolchain)
-    setup, reports = await _run_steps(context, build, job, steps, own.changed)
+    setup, reports = await _run_steps(context, build, job, steps, own)
     own = own_tests.confirmed(own, [name for step in reports if step.tests for name in step.order])
     if not all(step.apart for step in reports):
         own = own._replace(old=None)
@@ -121,7 +121,11 @@ async def _run_with_old_tests(
 
 
 async def _run_steps(
-    context: JobContext, build: BuildEnvironment, job: RunJob, steps: list[VerifyStep], watched: list[str]
+    context: JobContext,
+    build: BuildEnvironment,
+    job: RunJob,
+    steps: list[VerifyStep],
+    own: own_tests.OwnTests,
 ) -> tuple[StepReport | None, list[StepRun]]:
     """Set-up's report, and those of the steps."""
     spec, started = job.spec, time.monotonic()
@@ -130,9 +134,11 @@ async def _run_steps(
     setup = await build.set_up(checkout, spec.commit, overlay.edited if overlay else ())
     if setup and setup.outcome == "failed":
         return setup, []
-    tracked = context.mirror.tree(spec.commit).files if watched else []
+    tracked = context.mirror.tree(spec.commit).files if own.changed else []
     times = await in_thread(_times, checkout.workdir, tracked)
-    reports = await build.run_steps(checkout, steps, spec.only, watched=watched)
+    reports = await build.run_steps(
+        checkout, steps, spec.only, watched=[*own.changed, *own.added], sources=own.sources
+    )
     # A test may have rewritten another's data.
     if times != await in_thread(_times, checkout.workdir, tracked):
         reports = [step.model_copy(update={"apart": False}) for step in reports]

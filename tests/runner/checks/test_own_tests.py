@@ -141,10 +141,10 @@ def test_a_deleted_file_or_one_that_runs_under_another_name_needs_the_whole_suit
     [
         ("a::one a::new[1] a::new[2] a::two c::one", "a::new", "a::new a::two"),
         ("a::two a::one a::new", "a::new", "a::new"),
-        ("a::one a::new a::two a::one a::new", "a::new", "a::new a::two"),
+        ("a::one[x] a::new[x] a::one[y] a::new[y]", "a::new", "a::new a::one"),
         ("a::one a::two", "a", "a"),
     ],
-    ids=["in the middle", "last", "twice", "not run"],
+    ids=["in the middle", "last", "for each value of a fixture", "not run"],
 )
 def test_where_tests_are_only_added_those_that_ran_earlier_are_spared(tree, ran, changed, old):
     def names(short):

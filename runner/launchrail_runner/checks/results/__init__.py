@@ -41,18 +41,24 @@ class Reporters:
     """Hooks that test runners load by themselves, and the folder in which they leave their results.
 
     `only` holds names of tests and paths of test files. More than those may run.
-    `watched` are test files, of which each step's report says whether they kept apart from the others.
+    `watched` are test files, of which each step's report says whether they kept apart from the others, and their
+    new tests. They did not if they began after other tests had left something in one of the changed `sources`.
     """
 
     def __init__(
-        self, folder: Path, only: Sequence[str] = (), stop_early: bool = False, watched: Sequence[str] = ()
+        self,
+        folder: Path,
+        only: Sequence[str] = (),
+        stop_early: bool = False,
+        watched: Sequence[str] = (),
+        sources: Sequence[str] = (),
     ) -> None:
         """Empties the folder, so no sandbox may be open."""
         remove_tree(folder)
         (folder / "records").mkdir(parents=True)
         self._folder = Path(os.path.realpath(folder))
         self._checkout = ""
-        self._stop_early, self._watched = stop_early, list(watched)
+        self._stop_early, self._watched, self._sources = stop_early, list(watched), list(sources)
         self.only = list(only)
         _write_python_hooks(self._folder / ARCHIVE)
         (self._folder / NODE_HOOKS).mkdir(parents=True)
@@ -114,6 +120,7 @@ class Reporters:
             "only": self.only,
             "stop_early": self._stop_early,
             "watched": self._watched,
+            "sources": self._sources,
         }
         # A job may have left anything in its place. "x" follows no link; without settings, no hook starts.
         with suppress(OSError):

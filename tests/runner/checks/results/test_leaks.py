@@ -80,3 +80,44 @@ async def test_what_is_left_in_a_fixture_is_seen(run, test, apart):
     report = await run(files, command, env=env, watched=["test_b.py"])
 
     assert (len(report.tests.passed), report.apart) == (3, apart)
+
+
+RUNNERS = ["python -S -m unittest", "python -m pytest -p launchrail_hooks.for_pytest"]
+NO_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+CACHES = "import functools\nFEES = {}\n@functools.cache\ndef fee(): return 1\n"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "apart"), [("shop.FEES[0] = 0", False), ("shop.fee()", False), ("shop.FEES.get(0)", True)]
+)
+async def test_what_earlier_tests_left_in_a_changed_source_is_seen(run, earlier, apart):
+    files = {"shop.py": CACHES, "test_a.py": TEST.format(earlier), "test_b.py": TEST.format("...")}
+
+    report = await run(files, RUNNERS[0], watched=["test_b.py"], sources=["shop.py"])
+
+    assert (len(report.tests.passed), report.apart) == (2, apart)
+
+
+@pytest.mark.parametrize("command", RUNNERS)
+async def test_a_new_test_that_clears_up_after_an_old_one_is_seen(run, command):
+    tests = TEST.format("shop.FEES[0] = 0") + "    def test_new(self): shop.FEES.clear()\n"
+    chosen = {"watched": ["test_a.py", "test_a.py::Test::test_new"], "sources": ["shop.py"]}
+
+    report = await run({"shop.py": CACHES, "test_a.py": tests}, command, env=NO_PLUGINS, **chosen)
+
+    assert (len(report.tests.passed), report.apart) == (2, False)
+
+
+@pytest.mark.parametrize("command", RUNNERS)
+async def test_a_file_that_the_last_test_leaves_is_seen_without_calling_its_mocks(run, command):
+    test = """
+        from unittest import mock
+        with mock.patch("os.path.isdir", return_value=False) as isdir, mock.patch("os.getcwd") as getcwd:
+            open("fee", "w").close()
+        assert not (isdir.called or getcwd.called)"""
+
+    report = await run(
+        {"shop.py": "", "test_a.py": TEST.format(test)}, command, env=NO_PLUGINS, watched=["test_a.py"]
+    )
+
+    assert (len(report.tests.passed), report.apart) == (1, False)

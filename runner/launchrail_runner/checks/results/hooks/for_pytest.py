@@ -101,9 +101,11 @@ class Reporter:
         return [it.cached_result[0] for file, it in files if in_checkout(file, self._settings)]
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
-        self._watch.move_to(_split(self._config, item.nodeid)[0])
+    def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> Generator[None, Any, None]:
+        self._watch.move_to(*_split(self._config, item.nodeid))
         yield
+        if nextitem is None:
+            self._watch.look_at_files()
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:

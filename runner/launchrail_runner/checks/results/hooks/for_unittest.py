@@ -45,6 +45,7 @@ def install() -> None:
             return result
         finally:
             self._makeResult = make_result
+            listener.watch.look_at_files()
             listener.recording.close(finished, listener.watch.apart)
 
     def match_path(self: Any, path: str, full_path: str, pattern: str) -> bool:
@@ -58,11 +59,13 @@ def install() -> None:
         if listener := getattr(result, "launchrail_listener", None):
             listener.next_test = test
         real_enter(self, test, result)
+        if listener:
+            listener.between_tests()
 
     def leave_module(self: Any, result: Any) -> None:
         real_leave(self, result)
         if listener := getattr(result, "launchrail_listener", None):
-            listener.between_modules()
+            listener.between_tests()
 
     runner.run, loader._match_path = run, match_path
     suite._handleModuleFixture, suite._handleModuleTearDown = enter_module, leave_module
@@ -102,10 +105,10 @@ class Listener:
         self.recording, self.watch = Recording("unittest"), Watch(settings)
         self.next_test: Any = None
 
-    def between_modules(self) -> None:
+    def between_tests(self) -> None:
         """A doctest has no file, but a changed test can help it like any other."""
         file, name = self._names.get(_key(self.next_test), ("", ""))
-        self.watch.move_to(file or name)
+        self.watch.move_to(file or name, name)
 
     def attach(self, result: Any) -> Any:
         result.launchrail_listener = self

@@ -20,6 +20,7 @@ class Settings:
         self.checkout: str = values["checkout"]
         self.stop_early: bool = values["stop_early"]
         self.watched: list[str] = values["watched"]
+        self.sources: list[str] = values["sources"]
         # A test is chosen with all its parameters, whose names may differ from run to run.
         self._only = {name.split("[")[0] if "::" in name else name for name in values["only"]}
         self._files = {name.split("::")[0] for name in self._only}
