@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
+from launchrail_runner.checks.own_tests import file_of
 from launchrail_runner.checks.run import StepRun
 
 Rerun = Callable[[Sequence[str]], Awaitable[list[StepRun]]]  # of only these tests; with none, of all
@@ -20,10 +21,18 @@ async def failed_ones_first(first: Sequence[StepRun], rerun: Rerun) -> list[Step
     """Tests that fail alone too need no second suite. One that passes alone may still fail after others."""
     if all(failed_tests([step]) for step in first if may_be_chance(step)):
         second = await rerun(failed_tests(first))
-        could_not_choose = all(len(b.order) >= len(a.order) for a, b in zip(first, second, strict=False))
-        if could_not_choose or set(failed_tests(first)) <= set(failed_tests(second)):
+        if set(failed_tests(first)) <= set(failed_tests(second)) or _could_not_choose(
+            first[: len(second)], second
+        ):
             return second
     return await rerun(())
+
+
+def _could_not_choose(first: Sequence[StepRun], second: Sequence[StepRun]) -> bool:
+    """Only the tests of other files show it. A first run that stopped at its first failure may have had none."""
+    failed_in = set(map(file_of, failed_tests(first)))
+    others = {name for step in first for name in step.order if file_of(name) not in failed_in}
+    return bool(others) and others <= {name for step in second for name in step.order}
 
 
 def combined(first: Sequence[StepRun], second: Sequence[StepRun]) -> list[StepRun]:
