@@ -44,7 +44,7 @@ def test_a_replaced_attempt_cannot_overwrite_the_new_one_but_may_salvage(rail):
 
     with asleep(lost):
         old.finish()
-        rail.start_runner("spare")
+        rail.add_runner("spare")
         rail.draft()
         delivered = repo.resolve(BRANCH)
 
@@ -83,7 +83,7 @@ def test_no_check_stays_in_progress_when_its_runner_vanishes(rail):
 
     until(lambda: not rail.mission().jobs[0].runner, "the lease to run out")
     rail.status(issue, "Queued: verify")
-    rail.start_runner("spare")
+    rail.add_runner("spare")
     rail.draft()
     assert rail.conclusions(BRANCH)["agent/verify"] == "success"
     assert {check.status for check in repo.checks(BRANCH).values()} == {"completed"}

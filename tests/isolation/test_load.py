@@ -16,7 +16,7 @@ def test_two_runner_processes_share_one_budget(rail):
     rail.start(runner=False)
     shared = {"budget": {"coding": 1}, "budget_folder": str(rail.folder / "budget")}
     for name in "ab":
-        rail.start_runner(name, shared)
+        rail.start_runner(name, shared, worker_processes=False)
     rail.ask("/agent add a discount", Turn(GOOD.writes, pause=True))
     first = rail.agents.wait_for("code")
     until(

@@ -32,7 +32,7 @@ def kept_patch(rail):
 @pytest.mark.long
 def test_a_secret_holds_the_mission_and_stays_out_of_history_when_another_runner_goes_on(rail):
     repo = rail.start(settings={"limits": {"lease": "6s"}}, runner=False)
-    first = rail.start_runner("a")
+    first = rail.start_runner("a", worker_processes=False)
     commit_it = (
         "import subprocess; subprocess.run('git add . && git commit -qm Keys', shell=True, check=True)"
     )
