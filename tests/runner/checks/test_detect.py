@@ -210,6 +210,12 @@ def inside(folder, files):
         (package({"test": "jest unit", "test:ci": "jest"}), "npm test, npm test:ci"),
         (package({"test": "jest", "test:ci": "CI=1 jest --ci --coverage"}), "npm test"),
         (package({"test": "jest", "test:ci": "npm test -- --ci"}), "npm test"),
+        (package({"test": "mocha", "test-ci": "nyc --reporter=lcovonly npm test"}), "npm test"),
+        (
+            package({"test": "jest", "test:report": "cat lcov.info | ./node_modules/.bin/coveralls"}),
+            "npm test",
+        ),
+        (package({"test": "jest", "test:web": "karma start && codecov"}), "npm test, npm test:web"),
         ({"Makefile": "test:\n\t./a\ntest-ci: test\n\t./b"}, "make test-ci"),
         (PYTHON | {"noxfile.py": "def tests(session):"}, "pytest, nox"),
         (

@@ -17,9 +17,12 @@ NOT_A_RUN = re.compile(
     r"|up|down|deploy|publish|release|upload|pypi)(?:$|[-_:])"
 )
 NEVER_A_VERDICT = re.compile(r"--(?:watch(?:All)?|ui|inspect\S*|update\S*|snapshot-update)(?:\s|$)")
+ONLY_UPLOADS = re.compile(
+    r"(?:(?:cat|(?:nyc|c8) report) [^&|;]*(?:\||&&) *)?(?:npx |\S{0,99}/)?(?:coveralls|codecov)[^&|;\n]*"
+)
 SAME_TESTS = re.compile(r"test[-_:](?:cov|coverage|verbose|fast|quick)")
 ONLY_REPORTS = re.compile(
-    r"(?<!\S)(?:--(?:ci|coverage|verbose|silent|runInBand|reporters?=\S+)?|CI=\w+)(?!\S)"
+    r"(?<!\S)(?:--(?:ci|coverage|verbose|silent|runInBand|reporters?=\S+)?|CI=\w+|nyc|c8)(?!\S)"
 )
 ELSEWHERE = re.compile(r"\bcd | -C ?\S|--(?:workspace|filter|prefix|recursive)")
 
@@ -52,7 +55,7 @@ def choose(bodies: Mapping[str, str], calls: Mapping[str, str]) -> list[str]:
         for name, body in bodies.items()
         if TEST_NAME.fullmatch(name) or name == "check"
         if name == "test" or not (NOT_A_RUN.search(name) or NEVER_A_VERDICT.search(body))
-        if not _repeats_test(name, bodies)
+        if not (_repeats_test(name, bodies) or ONLY_UPLOADS.fullmatch(body.strip()))
     ]
     called = {
         name
