@@ -133,11 +133,19 @@ def failing_as_they_were(old: RunReport, base: RunReport) -> Iterator[Altered]:
 
 
 def silenced(old: RunReport, base: RunReport) -> list[Altered]:
-    """Tests that fail on the base, and that the change has got rid of without making them pass."""
+    """Tests that do not pass on the base, and that the change has got rid of without making them pass."""
     ran = SuiteResults.joined(was.tests for _, was in _pairs(old, base))
     mended = {*old.tests.passed, *old.tests.flaky}
     how = "failed on the base, and was changed or dropped, not made to pass"
-    return [Altered(name, how, problem_of(base, name)) for name in ran.failed if name not in mended]
+    dropped = [Altered(name, how, problem_of(base, name)) for name in ran.failed if name not in mended]
+    return [*dropped, *untried_and_failing(old, base)]
+
+
+def untried_and_failing(old: RunReport, base: RunReport) -> list[Altered]:
+    """A broken base never got to these, so nobody can tell whether the change broke them."""
+    known, how = set(base.tests.names), "could not run on the base, and fails as it was"
+    names = [name for name in old.tests.failed if name not in known] if base.failed_steps else []
+    return [Altered(name, how, problem_of(old, name)) for name in names]
 
 
 def _only_lints(step: StepReport) -> bool:

@@ -217,7 +217,9 @@ def _outcome(change: Change, spec: RunSpec) -> tuple[Outcome, Cause | None]:
         return Outcome.INCONCLUSIVE, Cause.ALTERED
     if any(step.tests for step in after.steps) and not (after.tests.passed or after.tests.flaky):
         return Outcome.INCONCLUSIVE, Cause.NO_TESTS
-    return (Outcome.INCONCLUSIVE, Cause.NOT_COMPARED) if crashes else (own, None)
+    old = change.report(change.with_old_tests(spec))
+    in_doubt = crashes or (old and base and comparison.untried_and_failing(old, base))
+    return (Outcome.INCONCLUSIVE, Cause.NOT_COMPARED) if in_doubt else (own, None)
 
 
 def _may_fail(change: Change, spec: RunSpec) -> bool:

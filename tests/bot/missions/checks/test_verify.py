@@ -64,6 +64,11 @@ def test_success_says_what_ran(runs, title):
         ({"verify": ran(), "baseline": ran(), "old_tests": ran()}, "No tests ran", "0 tests passed"),
         ({"verify": ran(skipped="a"), "baseline": ran(skipped="a")}, "No tests ran", "1 skipped"),
         ({"old_tests": "timeout"}, "Passed, but the base's tests could not be run", "did not finish"),
+        (
+            {"baseline": ran(unloaded=["o"]), "old_tests": ran(failed="old")},
+            "Passed, but the base's tests could not be run",
+            "`old` could not run on the base, and fails as it was",
+        ),
     ],
 )
 def test_what_only_a_person_can_judge_is_neutral_and_never_merged_by_policy(runs, title, named):
