@@ -155,7 +155,9 @@ def test_verify_on_a_fork_proves_that_one_commit_with_no_secret_and_no_shared_ca
     readable = rail.settings(rail.home)["runner"]["containment"]["readable_paths"]
     containment = {"pass_env": ["PASSED_IN"], "readable_paths": [*readable, str(secret)]}
     repo = rail.start(
-        files=shop_files(f"setup: {json.dumps(reach)}\n", f"{reach} && {VERIFY}"),
+        files=shop_files(
+            f"setup: {json.dumps(reach + ' || touch seen')}\n", f"test ! -e seen && {reach} && {VERIFY}"
+        ),
         settings={"runner": {"repositories": {"acme/*": given}, "containment": containment}},
     )
     if not rail.read(runners.everyone)[0].status.containment.boundary:
