@@ -25,6 +25,7 @@ log = structlog.get_logger()
 
 HUNG_SECONDS = 120
 DYING_SECONDS = 10
+LOG_PAUSE_SECONDS = 0.25
 STOP = Control(number=0, action="stop")
 RESTARTED = Failure(kind=FailureKind.RUNNER_LOST, message="The runner was restarted during this step.")
 
@@ -41,7 +42,7 @@ class JobRun:
         self._controls: asyncio.Queue[Control] = asyncio.Queue()
         self._acknowledged: asyncio.Queue[fleet.Acknowledgement] = asyncio.Queue()
         self._logged = asyncio.Event()
-        self._log_complete = False
+        self._log_complete = asyncio.Event()
         self._heard = False
         self._heartbeats = asyncio.create_task(self._keep_lease())
         self._shipping = asyncio.create_task(self._ship_log())
@@ -79,7 +80,7 @@ class JobRun:
 
     async def report(self, result: JobResult) -> None:
         """The log and the acknowledgements go first, so that whoever sees the result has seen them."""
-        self._log_complete = True
+        self._log_complete.set()
         self._logged.set()
         await self._shipping
         await self._acknowledged.join()
@@ -241,7 +242,10 @@ class JobRun:
                 if chunk := self._journal.read_log(offset):
                     reply = await self._client.request("POST", f"{self._path}/log?offset={offset}", chunk)
                     offset = fleet.LogPosition.model_validate_json(reply).size
-                elif self._log_complete:
+                    if len(chunk) < fleet.MAX_LOG_CHUNK:  # a suite prints a dot for each test
+                        with suppress(TimeoutError):
+                            await asyncio.wait_for(self._log_complete.wait(), LOG_PAUSE_SECONDS)
+                elif self._log_complete.is_set():
                     return
                 else:
                     await self._logged.wait()
