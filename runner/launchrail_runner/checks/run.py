@@ -19,6 +19,7 @@ from launchrail_runner.containment.output import read_chunks
 Log = Callable[[str], Awaitable[None]]
 
 CHUNK = 1024 * 1024
+FEW_BYTES, GATHER_SECONDS = 256, 0.05  # a suite prints a dot for each test
 NO_TESTS = 5  # the exit code of pytest, and of unittest from Python 3.12
 CARGO_RAN_A_TARGET = "error: test failed, to rerun pass"
 
@@ -110,6 +111,8 @@ async def follow(process: Process, transcript: Transcript, log: Log) -> int:
     try:
         async for chunk in read_chunks(process.stdout, ended, CHUNK):
             await emit(chunk)
+            if len(chunk) < FEW_BYTES:
+                await asyncio.wait([ended], timeout=GATHER_SECONDS)
         await emit(b"", final=True)
         return await ended
     finally:
