@@ -152,6 +152,30 @@ async def test_tests_see_none_of_the_flags_that_are_added(node, command):
     assert (report.outcome, report.tests.passed) == ("passed", ["test/a.test.js > parses"])
 
 
+@pytest.mark.parametrize(
+    ("only", "ran"), [([], ["--noEmit", "-p", "build", "lint"]), (["a.test.js"], ["build"])]
+)
+async def test_a_run_of_chosen_tests_builds_for_them_and_lints_nothing(node, workdir, only, ran):
+    marks = "require('fs').writeFileSync(`${process.argv[2] ?? 'build'}.ran`, '');"
+    tsc, eslint = "node_modules/typescript/bin/tsc", "node_modules/eslint/bin/eslint.js"
+    files = {tsc: marks, eslint: marks, "a.test.js": "require('node:test')('adds', () => {});"}
+    files |= {
+        "tsconfig.json": '// "noEmit": true',
+        "a.json": '"noEmit": true',
+        "b.json": '"extends": "./a.json"',
+    }
+    command = (
+        f"node {tsc} && node {eslint} lint && node --test && node {tsc} --noEmit && node {tsc} -p b.json"
+    )
+
+    report = await node(files, command, only=only)
+
+    assert (report.tests.passed, sorted(it.stem for it in workdir.glob("*.ran"))) == (
+        ["a.test.js > adds"],
+        ran,
+    )
+
+
 async def test_a_type_error_that_keeps_jest_from_running_a_file_is_not_unloaded(node):
     files = {
         "package.json": json.dumps({"jest": {"transform": {"test.js$": "./check.js"}}}),

@@ -1,6 +1,7 @@
 // Every Node process of a step loads this first. It finds out whether the process is a test runner.
 'use strict';
 const fs = require('fs');
+const path = require('path');
 
 function entryPoint() {
   try {
@@ -10,11 +11,30 @@ function entryPoint() {
   }
 }
 
+// A script such as `jest && eslint .` would lint everything for each chosen test.
+function onlyLints(entry) {
+  if (!entry.endsWith('/node_modules/typescript/bin/tsc')) {
+    return /\/node_modules\/(eslint|prettier|standard|tsd|xo)\/(?!.*node_modules)/.test(entry);
+  }
+  const words = process.argv.slice(2).join(' ');
+  const [given, project = 'tsconfig.json'] = words.match(/^(?:(?:-p|--project) (\S+\.json))?$/) ?? [];
+  return /--noEmit(?!.*false)/.test(words) || (given !== undefined && emitsNothing(project));
+}
+
+function emitsNothing(file) {
+  const text = fs.readFileSync(file, 'utf8');
+  const own = text.match(/^\s*"noEmit": *(\w+)/m)?.[1];
+  const parent = text.match(/^\s*"extends": *"(\.[^"]*\.json)"/m)?.[1];
+  return own ? own === 'true' : Boolean(parent) && emitsNothing(path.resolve(file, '..', parent));
+}
+
 function main() {
   if (!require('worker_threads').isMainThread) return;
   if (process.env.LAUNCHRAIL_IN_TESTS) return process.env.NODE_TEST_CONTEXT && require('./node-test.cjs').inFile();
-  if (require('./record.cjs').relative(process.cwd()) === null) return;
+  const record = require('./record.cjs');
+  if (record.relative(process.cwd()) === null) return;
   const entry = entryPoint();
+  if (record.narrowed && onlyLints(entry)) process.exit(0);
   if (process.execArgv.includes('--test')) require('./node-test.cjs').runAgain();
   else if (/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/.test(entry)) require('./jest.cjs').attach();
   else if (/\/vitest\/vitest\.mjs$/.test(entry)) require('./vitest.cjs').attach(entry);
