@@ -24,6 +24,8 @@ SOURCE_ROOTS = ("bot", "cli", "demo", "protocol", "runner")
 PROGRAMS = Path("/usr/lib/wine")
 # The Windows user that the template prefix was made for, whoever runs the tests.
 USER = "launchrail"
+# Debian's Wine has no preloader. A heap at a random address may take the page at 0x7ffe0000, which Windows programs need.
+FIXED_ADDRESSES = ("setarch", "--addr-no-randomize")
 
 
 def windows_path(path):
@@ -38,7 +40,7 @@ def unix_path(path):
 class Wine:
     def __init__(self, wrapper=(), volumes=False):
         """Without `volumes`, every file's `st_dev` is 0. Asking for the real one doubles Python's time."""
-        self._wrapper, self._volumes = wrapper, volumes
+        self._wrapper, self._volumes = (*wrapper, *FIXED_ADDRESSES), volumes
 
     def __enter__(self):
         if sys.platform != "linux":
