@@ -20,7 +20,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 OLDEST_PYTHON = (3, 11)
 INSTALL_INPUTS = ("pyproject.toml", "constraints.txt", "app-manifest.yml")
-TEST_PROCESSES = min((os.cpu_count() or 1) + 1, 8)  # one more, as tests often wait for another process
+TEST_PROCESSES = min((os.cpu_count() or 1) + 2, 8)  # two more, as tests often wait for another process
 COMMANDS = {
     "demo": ["launchrail", "demo"],
     "up": ["launchrail", "up"],
