@@ -110,7 +110,7 @@ def packages(url):
 def home(tmp_path, monkeypatch):
     for name in list(os.environ):
         if (
-            name.upper().startswith(("PIP_", "UV_", "NPM_", "GO", "CARGO_", "XDG_"))
+            name.upper().startswith(("PIP_", "UV_", "NPM_", "GO", "CARGO_", "COREPACK_", "YARN_", "XDG_"))
             or "PROXY" in name.upper()
         ):
             monkeypatch.delenv(name)
