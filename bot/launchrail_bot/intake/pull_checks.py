@@ -98,14 +98,14 @@ def _start(tx: Transaction, bot: Bot, item: Item, due: tuple[Invocation, Context
     assert context.pull and context.snapshot
     projects.lock(tx, invocation.project.id)
     names = [str(name) for name in context.snapshot.config.check_pull_requests.checks]
-    on_thread = [
-        it for it in missions.on_thread(tx, invocation.project.id, context.pull.number) if not it.question
-    ]
     last = missions.in_charge(tx, invocation.project.id, context.pull.number)
     # A stopped agent's unfinished work stays with its own mission, where `retry` finds it.
     if last and (not (last.ended and last.has_work_due) or last.work.head == context.pull.head):
         bot.engine.apply(tx, last.id, events.PullUpdated(context.pull, context.snapshot, names))
         return
+    on_thread = [
+        it for it in missions.on_thread(tx, invocation.project.id, context.pull.number) if not it.question
+    ]
     mission = new_mission(tx, invocation, context, on_thread)
     mission.checks = Checks(only=names, unwanted=[check.name for check in CHECKS if check.name not in names])
     mission.conversation.quiet = True
