@@ -47,11 +47,11 @@ def candidates(
     if scripts and _are_used_by_others(after, scripts, changed):
         return UNKNOWN
     old_in_go = {folder: list(_go_tests(before, folder)) for folder in packages}
-    in_go = [{*known, *_go_tests(after, folder)} for folder, known in old_in_go.items()]
+    in_go = {folder: {*known, *_go_tests(after, folder)} for folder, known in old_in_go.items()}
     in_rust = [rust_tests.only_added(before, after, path) for path in test_files if path.endswith(".rs")]
-    if not all([*in_go, *in_rust]):
+    if not all([*in_go.values(), *in_rust]):
         return UNKNOWN
-    names = sorted([*set().union(*in_go), *(f"::{name}" for each in in_rust for name in each)])
+    names = sorted([*set().union(*in_go.values()), *(f"::{name}" for each in in_rust for name in each)])
     if in_rust and rust_tests.share_state(after):
         return OwnTests([*scripts, *names], None)
     old, added = sorted(name for known in old_in_go.values() for name in known), []
@@ -62,7 +62,7 @@ def candidates(
             old.append(path)
     extended = [it for it in test_files if it.endswith(".go") and added_tests.in_go(before, after, it)]
     for folder in set(map(posixpath.dirname, extended)):
-        added += sorted({*_go_tests(after, folder)} - {*old_in_go[folder]})
+        added += sorted(in_go[folder].difference(old_in_go[folder]))
         if all(it in extended for it in test_files if posixpath.dirname(it) == folder):
             names = [name for name in names if name not in old_in_go[folder]]
     sources = tuple(path for path in changed if path.endswith(".py") and path not in scripts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
+from launchrail_protocol.results import SuiteResults
 from launchrail_runner.checks.own_tests import file_of
 from launchrail_runner.checks.run import StepRun
 
@@ -14,7 +15,7 @@ def may_be_chance(step: StepRun) -> bool:
 
 
 def failed_tests(steps: Sequence[StepRun]) -> list[str]:
-    return [name for step in steps if step.tests for name in step.tests.failed]
+    return SuiteResults.joined(step.tests for step in steps).failed
 
 
 async def failed_ones_first(first: Sequence[StepRun], rerun: Rerun) -> list[StepRun]:
