@@ -7,6 +7,7 @@ from launchrail_bot.missions.decide import decide
 from launchrail_bot.missions.decision import Price, World
 from launchrail_bot.missions.facts import Project
 from launchrail_bot.missions.model import Mission
+from launchrail_bot.missions.runs import Outcome
 from launchrail_bot.missions.stages import base_check
 from launchrail_bot.missions.stages.choosing import may_choose
 from launchrail_bot.missions.states import Stage
@@ -53,6 +54,8 @@ class Engine:
                     self._carry_out(tx, mission, effect, pending)
                 elif happened is event:
                     replies.append(effect)
+            if isinstance(happened, events.JobFinished) and happened.ran_at is None:
+                pending += _share_with_the_queue(tx, mission, happened.job)
             pending += [each for each in _tell_the_line(tx, before, mission) if each not in pending]
             if mission.ended and not before.ended:
                 tx.signal(ended_topic(mission.id))  # its worktree can go
@@ -77,7 +80,9 @@ class Engine:
             now=tx.now,
             agents=runners.agents_for(tx, mission.project.name, tx.now - self._lease),
             standings=record.standings(tx, mission, self._lease) if may_choose(mission, event) else (),
-            base_runs=runs.last_of_base(tx, mission.project.id) if base_check.may_be_due(mission) else None,
+            base_runs=runs.last_of_base(tx, mission.project.id)
+            if base_check.is_about_to_begin(mission)
+            else None,
             prices=self._prices,
             ci_start=self._ci_start,
             spent_by_family=missions.spent_by_family(tx, mission),
@@ -119,6 +124,17 @@ class Engine:
                 is_status, is_new = isinstance(effect, effects.ShowStatus), mission.created_at >= tx.now
                 delay = STATUS_DELAY if is_status and busy and not is_new else 0
                 send(tx, mission.project, effect, mission.id, delay, answers=is_status and is_new)
+
+
+def _share_with_the_queue(tx: Transaction, mission: Mission, job_id: str) -> list[tuple[int, events.Event]]:
+    """A run that has just passed takes the place of those that wait to do the same."""
+    run = next((each for each in mission.checks.runs if each.job == job_id), None)
+    if not (run and run.key and run.result and run.outcome is Outcome.PASSED):
+        return []
+    queued = [(other, job) for other, job in runs.unfinished(tx, run.key) if jobs.is_queued(tx, job)]
+    for _, job in queued:
+        jobs.finish(tx, job)
+    return [(other, events.JobFinished(job, run.result, ran_at=run.ran_at)) for other, job in queued]
 
 
 def _tell_the_line(tx: Transaction, before: Mission, mission: Mission) -> list[tuple[int, events.Event]]:

@@ -1,11 +1,15 @@
 """Detected commands are tried on the base before an agent is paid, and no more often than they must be."""
 
+from dataclasses import replace
+
 import pytest
 from sqlalchemy import select
 
+from launchrail_bot.fleet import admin
 from launchrail_bot.store.tables import jobs
 from tests.support.machines import linux_only
 from tests.support.puppets import Turn
+from tests.support.rail import until
 from tests.support.shop import GOOD, SHOP, VERIFY, shop_files
 
 pytestmark = [linux_only, pytest.mark.long]
@@ -25,7 +29,8 @@ def start(rail):
 
 def steps(rail):
     """Of the jobs that went to a runner, in order."""
-    rows = rail.read(lambda tx: tx.execute(select(jobs.c.spec).order_by(jobs.c.queued_at)).scalars().all())
+    started = select(jobs.c.spec).where(jobs.c.attempt > 0).order_by(jobs.c.queued_at)
+    rows = rail.read(lambda tx: tx.execute(started).scalars().all())
     return [step for row in rows for step in ("baseline", "code") if f'"{step}"' in row]
 
 
@@ -36,9 +41,28 @@ def test_a_base_that_passes_is_run_once_and_then_keeps_nobody_waiting(rail, star
     assert steps(rail) == ["baseline", "code"]
 
     repo.commit("maintainer", "main", {"README": "Shop"})
+    rail.ask("/agent add it again", replace(GOOD, pause=True))
+    call = rail.agents.wait_for("code", 2)
+    until(lambda: [run.outcome for run in rail.mission(2).checks.runs] == ["passed"], "the base's run")
+    call.finish()
+    assert rail.conclusions(rail.draft(2).head_sha)["agent/verify"] == "success"
+    assert sorted(steps(rail)) == ["baseline", "baseline", "code", "code"]
+
+
+def test_missions_that_all_wait_for_one_run_of_the_base_share_it(rail, start):
+    repo = start({})
+    rail.ask("/agent add a discount", GOOD)
+    rail.draft()
+    repo.commit("maintainer", "main", {"README": "Shop"})
+    rail.call(admin.set_budget(rail.bot, "operator", 1, {"verify": 0}))
     rail.ask("/agent add it again", GOOD)
-    rail.draft(2)
-    assert steps(rail) == ["baseline", "code", "code", "baseline"]
+    rail.ask("/agent add it once more", GOOD)
+    rail.agents.wait_for("code", 3)
+    rail.call(admin.set_budget(rail.bot, "operator", 1, {"verify": 1}))
+
+    for number in (2, 3):
+        assert rail.conclusions(rail.draft(number).head_sha)["agent/verify"] == "success"
+    assert steps(rail).count("baseline") == 2
 
 
 def test_a_base_that_fails_is_said_first_and_can_still_be_repaired(rail, start):

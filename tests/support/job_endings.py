@@ -116,7 +116,7 @@ def _verify(world, job, ending):
     return RunReport(
         commit="f" * 40 if ending == "wrong commit" else job.spec.commit,
         platform=job.spec.runs_on or "linux",
-        source="configured",
+        source="configured" if job.recipe.verify else "detected",
         steps=[StepReport(name="tests", command="test", outcome=outcome, problems=problems, tests=tests)],
         faults=faults,
         merged_into=job.spec.merge_into[-1] if job.spec.merge_into else None,

@@ -188,6 +188,10 @@ class Promises:
     def check(self, world):
         for mission in world.missions.values():
             jobs = {job.id for job in world.jobs.values() if job.mission == mission.id}
+            beside = {job for job in jobs if not mission.job(job)}
+            assert all(world.jobs[job].spec.step == "baseline" for job in beside)
+            assert mission.jobs or beside <= set(world.stopped), "the base is run only beside other work"
+            jobs -= beside
             assert jobs == {job.id for job in mission.jobs}
             assert not (mission.ended and (jobs or mission.hold)), "an ended mission is at rest"
             assert all(each in mission.kept for each in self.checkpoints[mission.id]), "no work is lost"

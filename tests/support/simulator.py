@@ -57,7 +57,7 @@ class Simulator:
         self.now, self.agents, self.watcher = 10.0 * DAY, agents, watcher
         self.base_runs = base_runs  # with None, the base is not run before the agent
         self.missions, self.commits, self.branches, self.checks = {}, {}, {}, {}
-        self.jobs, self.running, self.controls, self.lost = {}, [], [], []
+        self.jobs, self.running, self.controls, self.lost, self.stopped = {}, [], [], [], []
         self.outbox, self.news, self.said, self.costs, self.deployed = [], [], [], [], []
         self.history, self.deleted_bases, self.force_pushed_away = [], [], []
         self.ci, self.ready, self.ci_start = {}, False, 0  # CI's states, by commit and name
@@ -179,6 +179,7 @@ class Simulator:
                     pending.append((mission_id, events.JobFinished(job, NEVER_STARTED)))
             case effects.SendControl(job, control):
                 self.controls.append((job, control))
+                self.stopped += [job] if control.action == "stop" else []
             case effects.Spawn(child):
                 number = len(self.missions) + 1
                 self.missions[number] = child.model_copy(update={"id": number})
@@ -231,7 +232,8 @@ class Simulator:
         """Ends a job, by default the oldest, in one of `job_endings.ENDINGS`."""
         job = job or next(iter(self.jobs.values()))
         self.start(job)
-        stopping = self.missions[job.mission].job(job.id).stopping
+        live = self.missions[job.mission].job(job.id)
+        stopping = live.stopping if live else job.id in self.stopped
         result = job_endings.result_of(self, job, ending, usd, stopping=stopping)
         del self.jobs[job.id]
         self.lost += [job] if ending == "lost" else []
@@ -427,3 +429,10 @@ class Simulator:
             self.merge_commit = self.base = self.commit(self.base, self.tip)
             self.news.append(events.ThreadClosed())
         self.news.append(events.BranchChanged())
+
+
+def run_of_an_older_base():
+    """It has passed, with named tests."""
+    world = Simulator(base_runs=[])
+    world.finish()
+    return world.mission.checks.runs[0].model_copy(update={"key": "older"})

@@ -27,6 +27,7 @@ from launchrail_bot.missions.stages import (
     coding,
     delivery,
     deploying,
+    early_base,
     ending,
     group_checks,
     jobs,
@@ -51,6 +52,7 @@ def decide(mission: Mission, event: events.Event, world: World) -> Decision:
     if not isinstance(event, events.PROGRESS):
         note_first_try(decision.mission)
         _advance(decision)
+        early_base.advance(decision)
     train.tidy(decision)
     automation.keep_issue(decision, before=mission)
     running.prune(decision.mission)
@@ -146,6 +148,7 @@ def _record(decision: Decision, event: events.Event) -> None:
 def _job_finished(decision: Decision, event: events.JobFinished) -> None:
     job = decision.mission.job(event.job)
     if job is None:
+        early_base.finished(decision, event)
         return
     decision.mission.jobs.remove(job)
     jobs.account(decision, job.step, event.result, job.started_at)

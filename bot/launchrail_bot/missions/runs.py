@@ -97,10 +97,10 @@ class Run(Wire):
 
     @property
     def tells_of_the_base(self) -> bool:
-        """Whether the detected commands work there. A run for a fork, which has no key, serves nobody else."""
+        """Whether the commands work there. A run for a fork, which has no key, serves nobody else."""
         if self.report is None:
             return self.opening and self.result is None
-        return self.spec.step == "baseline" and self.report.source != "configured" and bool(self.key)
+        return self.spec.step == "baseline" and bool(self.key)
 
     @property
     def findings(self) -> list[Finding]:

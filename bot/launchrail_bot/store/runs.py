@@ -25,7 +25,8 @@ def save(tx: Transaction, mission_id: int, before: Sequence[Run], after: Sequenc
     for run in after:
         if run not in before:
             # A failure may be chance, and is not handed on. That of a base which has held a mission is known.
-            key = run.key if run.outcome is Outcome.PASSED or (run.opening and run.failed_by_name) else None
+            serves = run.outcome is Outcome.PASSED or (run.opening and run.failed_by_name)
+            key = run.key if serves or run.result is None else None
             row = {"mission_id": mission_id, "job_id": run.job, "key": key, "ran_at": run.ran_at}
             if run.tells_of_the_base:
                 row["base_of"] = tx.execute(
@@ -35,9 +36,15 @@ def save(tx: Transaction, mission_id: int, before: Sequence[Run], after: Sequenc
 
 
 def last_of_base(tx: Transaction, project_id: int) -> list[Run]:
-    """The newest run of a project's detected commands on its base, if it has had one."""
+    """The newest run of a project's commands on its base, if it has had one."""
     newest = select(runs.c.document).where(runs.c.base_of == project_id).order_by(runs.c.id.desc()).limit(1)
     return [Run.model_validate_json(document) for document in tx.execute(newest).scalars()]
+
+
+def unfinished(tx: Transaction, key: str) -> list[tuple[int, str]]:
+    """Each as its mission and its job."""
+    waiting = select(runs.c.mission_id, runs.c.job_id).where(runs.c.key == key, runs.c.ran_at == 0)
+    return [(mission, job) for mission, job in tx.execute(waiting.order_by(runs.c.id))]
 
 
 def shared(tx: Transaction, key: str, since: float) -> Run | None:

@@ -139,7 +139,7 @@ artifacts = Table(
     _required("data", LargeBinary),
 )
 
-# What a mission's checks have run. `key` is set where other missions may use the result.
+# What a mission's checks have run. `key` is set while there is no result, and where other missions may use it.
 runs = _serial(
     "runs",
     _required("mission_id", BigInteger),
@@ -147,7 +147,7 @@ runs = _serial(
     Column("key", Text),
     _required("ran_at", Double),
     _required("document", Text),
-    Column("base_of", BigInteger),  # the project, for a run of detected commands on its base
+    Column("base_of", BigInteger),  # the project, for a run on its base
     Index("runs_by_base", "base_of", "id"),
     Index("runs_by_mission", "mission_id"),
     Index("runs_by_key", "key"),

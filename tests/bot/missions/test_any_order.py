@@ -22,7 +22,7 @@ from launchrail_bot.missions.stages import budget
 from launchrail_protocol.recipe import Recipe, VerifyStep
 from tests.support.job_endings import ENDINGS
 from tests.support.promises import Promises, ways_out
-from tests.support.simulator import AGENTS, DAY, Simulator
+from tests.support.simulator import AGENTS, DAY, Simulator, run_of_an_older_base
 from tests.support.story import story
 
 STARTS = [
@@ -60,6 +60,7 @@ class Missions(RuleBasedStateMachine):
             auto_rounds=one_of([6, 6, 2, 0]),
             require=one_of([[]] * 6 + [["verify"], ["proof"]]),
             recipe=one_of(RECIPES),
+            base_runs=one_of([None, None, [run_of_an_older_base()]]),
         )
         self.go_on()
 

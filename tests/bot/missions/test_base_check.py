@@ -14,6 +14,13 @@ def test_configured_commands_are_not_tried_first():
     assert steps(Simulator(base_runs=[], recipe=Recipe(verify=[VerifyStep(name="t", run="t")]))) == ["code"]
 
 
+def test_a_pass_with_configured_commands_says_nothing_of_the_detected_ones():
+    configured = Simulator(recipe=Recipe(verify=[VerifyStep(name="t", run="t")]))
+    configured.complete(1, "well", "with tests")
+    base = [run for run in configured.mission.checks.runs if run.tells_of_the_base]
+    assert base and steps(Simulator(base_runs=base)) == ["baseline"]
+
+
 def test_a_second_mission_waits_for_the_run_that_is_under_way():
     first = Simulator(base_runs=[])
     second = Simulator(base_runs=first.mission.checks.runs)

@@ -17,25 +17,23 @@ WAIT_SECONDS = 2  # between looks at another mission's run
 NAMED_PROBLEMS = 3
 
 
-def may_be_due(mission: Mission) -> bool:
+def is_about_to_begin(mission: Mission) -> bool:
     begun = mission.work.head or mission.conversation.runner is not None or mission.family.begun
     due = mission.pending
     busy = (
         due.checkpoint or due.to_merge or due.takeover or any(job.step != "baseline" for job in mission.jobs)
     )
     is_own_work = mission.parent is None and mission.branch.own and not mission.checks.only
-    # An automation may be there to repair the base, and nobody is waiting to answer a hold.
-    return (
-        mission.config.verify is None
-        and is_own_work
-        and not (begun or busy or mission.origin == "automation")
-    )
+    return is_own_work and not (begun or busy)
 
 
 def advance(decision: Decision) -> bool:
     """True while the agent must wait."""
     mission, known = decision.mission, decision.world.base_runs
-    if known is None or not (may_be_due(mission) and (mission.pending.turn or mission.delegates)):
+    if known is None or not (is_about_to_begin(mission) and (mission.pending.turn or mission.delegates)):
+        return False
+    # An automation may be there to repair the base, and nobody is waiting to answer a hold.
+    if mission.config.verify is not None or mission.origin == "automation":
         return False
     change = Change.of(mission, mission.branch.base)
     spec = change.on_base(change.as_it_is[0])
@@ -52,12 +50,12 @@ def advance(decision: Decision) -> bool:
         return False
     if own and own.outcome is not Outcome.CANCELLED:
         return own.result is None or _holds(decision, own)
-    last = known[0] if known else None
+    last = next((run for run in known if not (run.report and run.report.source == "configured")), None)
     if last and last.outcome not in (Outcome.FAILED, Outcome.RUNNING):
         return False
     if last and last.result is None and _is_of(decision, last, spec):
         decision.wake_in(WAIT_SECONDS)
-    elif last and last.failed_by_name and _is_of(decision, last, spec) and _is_fresh(decision, last):
+    elif last and last.failed_by_name and is_fresh_run_of(decision, last, spec):
         taken = last.model_copy(update={"head": spec.commit, "opening": True, "told_author": False})
         mission.checks.runs = [*mission.checks.runs, taken]
         return _holds(decision, taken)
@@ -73,8 +71,8 @@ def _is_of(decision: Decision, run: Run, spec: RunSpec) -> bool:
     return run.key == running.key_of(decision.mission, spec.model_copy(update={"runs_on": platform}))
 
 
-def _is_fresh(decision: Decision, run: Run) -> bool:
-    return decision.world.now - run.ran_at < SHARED_SECONDS
+def is_fresh_run_of(decision: Decision, run: Run, spec: RunSpec) -> bool:
+    return _is_of(decision, run, spec) and decision.world.now - run.ran_at < SHARED_SECONDS
 
 
 def _holds(decision: Decision, run: Run) -> bool:

@@ -24,15 +24,15 @@ from launchrail_protocol.wire import Platform
 def start(decision: Decision, spec: Spec, head: str) -> None:
     """For the checks of `head`. Holds the mission where it cannot."""
     mission = decision.mission
-    run = (
-        _start_commands(decision, spec, head) if isinstance(spec, RunSpec) else _start_review(decision, spec)
-    )
+    run = queue(decision, spec, head) if isinstance(spec, RunSpec) else _start_review(decision, spec)
+    if run and isinstance(spec, RunSpec):
+        mission.jobs.append(LiveJob(id=run.job, step=spec.step))
     if run:
         others = [each for each in mission.checks.runs if (each.head, each.spec) != (run.head, run.spec)]
         mission.checks.runs = [*others, run]
 
 
-def _start_commands(decision: Decision, spec: RunSpec, head: str) -> Run:
+def queue(decision: Decision, spec: RunSpec, head: str) -> Run:
     mission = decision.mission
     steps = [step for step in mission.config.recipe.verify or [] if step.is_for(spec.platform)]
     job = RunJob(
@@ -42,7 +42,6 @@ def _start_commands(decision: Decision, spec: RunSpec, head: str) -> Run:
         tags=_tags(mission, spec),
     )
     key = key_of(mission, spec)
-    mission.jobs.append(LiveJob(id=job.id, step=spec.step))
     decision.emit(StartJob(job, shared_as=key))
     return Run(job=job.id, head=head, spec=spec, key=key)
 
@@ -169,7 +168,8 @@ def forget_crashes(mission: Mission, commit: str | None = None) -> None:
 
 def prune(mission: Mission) -> None:
     """The previous head's runs stay for one round, as its check runs may not have been sent yet."""
-    heads = (mission.work.head, mission.pending.to_adopt, *mission.branch.past_heads[-1:])
+    branch = mission.branch
+    heads = (mission.work.head, mission.pending.to_adopt, branch.base, *branch.past_heads[-1:])
     rival_heads = [child.work.head for child in mission.family.children]
     mission.checks.runs = [
         run
