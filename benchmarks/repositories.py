@@ -76,7 +76,7 @@ class ByHand:
 class Replay:
     def __init__(self, rail, by_hand, containment):
         base, fix = by_hand.base, by_hand.fix
-        self._rail, self._numbers, self._agent_at = rail, itertools.count(2), []
+        self._rail, self._numbers, self._agent_at, self._works_for = rail, itertools.count(2), [], 0
         # The stand-in's workflows would only add approvals, and a submodule is out of its reach.
         files = {path: base.read(path) for path in base.files if not path.startswith(".github/")}
         changed = {path for path, _ in base.blob_ids.items() ^ fix.blob_ids.items()}
@@ -109,6 +109,7 @@ class Replay:
     def _agent(self, call):
         if call.role == "code":
             self._agent_at.append(time.time())
+            time.sleep(self._works_for)
             return Turn(self._writes if call.mission > 1 else {})
         return None
 
@@ -119,9 +120,9 @@ class Replay:
         self._wait_for(lambda: self._agent_at, issue)
         return self._agent_at[0] - started
 
-    def mission(self, *, new_base=False):
-        """Seconds from the comment to the agent, and from there to verify and to all three checks."""
-        repo, number = self._rail.repo, next(self._numbers)
+    def mission(self, *, new_base=False, works_for=0):
+        """Seconds from the comment to the agent, and from its end to verify and to all three checks."""
+        repo, number, self._works_for = self._rail.repo, next(self._numbers), works_for
         if new_base:
             repo.commit("maintainer", "main", {})
         issue, known = repo.open_issue("maintainer", "Fix"), len(repo.check_runs)
@@ -136,7 +137,7 @@ class Replay:
         self.titles = [each.title for each in repo.checks(repo.pulls[-1].head_sha).values()]
         self.runs = query(self._rail, missions.find, number).checks.runs
         repo.pulls[-1].close("maintainer")
-        return self._agent_at[-1] - started, *(at - self._agent_at[-1] for at in concluded)
+        return self._agent_at[-1] - started, *(at - self._agent_at[-1] - works_for for at in concluded)
 
     def _concluded(self, names, known):
         return set(names) <= {each.name for each in self._rail.repo.check_runs[known:] if each.conclusion}
@@ -153,7 +154,8 @@ class Replay:
     def profile(self):
         """When each run of the last mission was queued and ended, in seconds after the agent."""
         jobs = select(tables.jobs.c.id, tables.jobs.c.queued_at)
-        queued_at, zero = dict(query(self._rail, lambda tx: tx.execute(jobs).all())), self._agent_at[-1]
+        queued_at = dict(query(self._rail, lambda tx: tx.execute(jobs).all()))
+        zero = self._agent_at[-1] + self._works_for
         for run in sorted(self.runs, key=lambda each: each.ran_at):
             if run.ran_at < zero:
                 continue  # an earlier run of the base
@@ -191,7 +193,7 @@ def measure(results, clone, fix, options):
         replay.profile()
         print(f"  Comment to agent on a cold runner, seconds: {cold:.1f}")
         if options.new_base:
-            times = replay.mission(new_base=True)
+            times = replay.mission(new_base=True, works_for=verify)
             print("  The first on a new base: {:.1f}, {:.1f} and {:.1f} s".format(*times))
             replay.profile()
 
@@ -200,7 +202,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("fixes", nargs="+", metavar="CLONE@COMMIT")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--new-base", action="store_true", help="one more mission, after the base has moved")
+    parser.add_argument(
+        "--new-base",
+        action="store_true",
+        help="one more mission, after the base has moved, with an agent that takes as long as verify",
+    )
     parser.add_argument("--containment", type=json.loads, default={}, help="runner.containment, as JSON")
     options, results = parser.parse_args(), Results()
     for each in options.fixes:

@@ -212,6 +212,7 @@ class RunReport(Wire):
     lacking: list[str] = []  # dependencies and helpers that tests from another commit could not find
     own_tests: list[str] = []  # files or names: the changed tests, if no others depend on their files
     old_tests_pass: bool = False  # as the base has them; otherwise that takes a run of its own
+    old_tests: list[str] = []  # files or names: all that such a run needs, if that is known
     merged_into: str | None = None  # the tree that the spec's `merge_into` gave
     conflicts: list[str] = []  # with that tree; nothing was run
     faults: list[Fault] = []

@@ -259,9 +259,36 @@ def test_a_rewritten_expectation_shows_among_the_changed_tests_alone(check):
         "tests/test_b.py": OTHER.replace("3", "4"),
     }
 
-    titles, _ = check(PYTEST, {"tests/test_a.py": OWN, "tests/test_b.py": OTHER}, rewritten)
+    unchanged = OWN + "    print('REST' + ' RAN')\n"
 
-    assert titles[0] == "Changes what 1 existing test expects"
+    titles, times = check(
+        PYTEST, {"tests/test_a.py": unchanged, "tests/test_b.py": OTHER}, rewritten, "REST RAN"
+    )
+
+    assert (titles[0], times) == ("Changes what 1 existing test expects", 2)  # on the change and on the base
+
+
+def test_so_does_one_in_javascript(check):
+    verify, base, _ = node()
+    base["b.test.js"] = base["b.test.js"].replace("one, 1", "one > 0, true")
+    change = {"shop.js": "exports.one = 2;\n", "a.test.js": NODE.format("old", "one, 2")}
+
+    titles, times = check(verify, base, change)
+
+    assert (titles[0], times) == ("Changes what 1 existing test expects", 2)
+
+
+def test_an_edited_file_that_needs_another_files_help_is_no_alarm(check):
+    first = "import shop\n\ndef test_opens():\n    shop.is_open = True\n"
+    needy = "import shop\n\ndef test_old():\n    assert shop.is_open\n"
+
+    titles, _ = check(
+        PYTEST,
+        {"tests/test_a.py": first, "tests/test_b.py": needy},
+        {"tests/test_b.py": needy + "    assert shop\n"},
+    )
+
+    assert titles[0] == "2 tests passed"
 
 
 def test_a_test_that_needs_another_files_help_is_neither_an_alarm_nor_proof(check):

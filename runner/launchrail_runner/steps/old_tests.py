@@ -1,6 +1,6 @@
 """Once verify's steps have passed, runs those of the base's tests that the change edits or could have helped.
 
-This can only spare a job. Unless they plainly pass, the bot has all of them run, and compares each result.
+This can only spare a job, or shorten it. Unless they plainly pass, the bot has them run, and compares each result.
 """
 
 import asyncio
@@ -31,7 +31,7 @@ def only_lints(step: VerifyStep) -> bool:
     return bool(LINTER.fullmatch(str(step.run).strip()))
 
 
-async def pass_as_they_were(
+async def run(
     build: BuildEnvironment,
     commit: str,
     overlay: Overlay,
@@ -39,8 +39,8 @@ async def pass_as_they_were(
     passed: Sequence[StepRun],
     own: OwnTests,
     limit: float,
-) -> bool:
-    """`passed` are the reports of the `steps` on `commit` as it is. `overlay` has the base's tests."""
+) -> dict[str, object]:
+    """What to add to the report. `passed` are those of the `steps` on `commit` as it is. `overlay` has the base's tests."""
     only = own.old or ()
     wanted = [
         (step, first)
@@ -50,14 +50,33 @@ async def pass_as_they_were(
     steps, passed = [step for step, _ in wanted], [first for _, first in wanted]
     if go_filter(only):  # Go then leaves the new tests out, and need not compile again
         overlay = replace(overlay, paths=[path for path in overlay.paths if path not in own.only_extended])
+
+    async def run_chosen(overlay: Overlay | None) -> list[StepRun]:
+        checkout = await build.start_over(commit, overlay)
+        return await build.run_steps(checkout, steps, only) if checkout else []
+
+    def agree(again: list[StepRun]) -> bool:
+        return bool(again) and all(map(_agree, passed, again))
+
     with suppress(TimeoutError, JobFailed, OSError):
         async with asyncio.timeout(limit):
-            checkout = await build.start_over(commit, overlay)
-            again = await build.run_steps(checkout, steps, only) if checkout else []
-        if again and all(map(_agree, passed, again)) and _were_the_chosen(own, again):
-            build.notes[NOTE] = None
-            return True
-    return False
+            again = await run_chosen(overlay)
+            if agree(again) and _were_the_chosen(own, again):
+                build.notes[NOTE] = None
+                return {"old_tests_pass": True}
+            # Python's may fail only for want of another file's tests. Then so do the change's own.
+            in_python = any(name.endswith(".py") for name in only)
+            if _whole_files_fail(own, again) and (not in_python or agree(await run_chosen(None))):
+                return {"old_tests": list(only)}
+    return {}
+
+
+def _whole_files_fail(own: OwnTests, reports: Sequence[StepRun]) -> bool:
+    """By their tests' names. A test that is chosen by itself may need those before it."""
+    failed = [step.tests for step in reports if step.outcome == "failed"]
+    by_name = bool(failed) and all(tests and tests.failed and not tests.unloaded for tests in failed)
+    whole_files = bool(own.old) and not any("::" in name for name in own.old or ())
+    return by_name and whole_files and _were_the_chosen(own, reports)
 
 
 def _agree(first: StepRun, again: StepRun) -> bool:

@@ -114,9 +114,7 @@ async def _run_with_old_tests(
         overlay, _ = await in_thread(_overlay, context.mirror, as_base, build.toolchain)
         assert overlay
         limit = min(spent * OLD_TESTS_FACTOR + OLD_TESTS_SECONDS, job.timeout * OLD_TESTS_WITHIN - spent)
-        found["old_tests_pass"] = await old_tests.pass_as_they_were(
-            build, spec.commit, overlay, steps, reports, own, limit
-        )
+        found |= await old_tests.run(build, spec.commit, overlay, steps, reports, own, limit)
     return found
 
 

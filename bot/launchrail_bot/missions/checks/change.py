@@ -8,7 +8,7 @@ from typing import Self
 from launchrail_bot.missions.checks.comparison import silenced
 from launchrail_bot.missions.config import ConfigSnapshot
 from launchrail_bot.missions.model import Approval, Child, Mission
-from launchrail_bot.missions.runs import Outcome, Reproduced, ReviewSpec, Run, Spec
+from launchrail_bot.missions.runs import RED, Outcome, Reproduced, ReviewSpec, Run, Spec
 from launchrail_protocol.jobs import RunSpec
 from launchrail_protocol.results import ChangeSummary, RunReport
 from launchrail_protocol.wire import NO_COMMIT, Platform
@@ -106,8 +106,9 @@ class Change:
         report, base = self.report(spec), self.report(on_base)
         if report and report.old_tests_pass and not (base and silenced(report, base)):
             return spec
+        only = report.old_tests if report and self.outcome(on_base) not in RED else []
         changes = {"step": "old tests", "tests_from": on_base.commit, "runs_on": on_base.runs_on}
-        return spec.model_copy(update=changes)
+        return spec.model_copy(update={**changes, "only": tuple(only)})
 
     def with_new_tests(self, spec: RunSpec) -> RunSpec:
         """The change's tests, on the base's code. The others matter only if some fail there."""

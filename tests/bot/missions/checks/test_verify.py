@@ -198,3 +198,10 @@ def test_the_old_tests_get_a_run_unless_verify_saw_enough_and_the_check_claims_n
 
     assert sum(run.spec.step == "old tests" for run in world.mission.checks.runs) == runs
     assert ("also run as they were" in shown(world, "verify").summary) == bool(runs)
+
+
+@pytest.mark.parametrize(("base", "only"), [(ran("old"), ("a.test.js",)), (ran("old", failed="gone"), ())])
+def test_that_run_takes_the_files_that_verify_names_unless_the_base_fails(base, only):
+    world = checked(verify={"steps": [ran("old new")], "old_tests": ["a.test.js"]}, baseline=base)
+
+    assert [run.spec.only for run in world.mission.checks.runs if run.spec.step == "old tests"][-1] == only

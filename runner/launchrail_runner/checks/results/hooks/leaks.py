@@ -50,6 +50,8 @@ class Watch:
         """Call once the earlier tests are torn down, and before this one (`::Class::test_a`) is set up."""
         if not self._clean:
             return
+        collects = gc.isenabled()
+        gc.disable()  # its passes over a large heap take as long as the look itself
         try:
             self._sources = self._sources or Sources(self._settings)
             is_first = path != self._path
@@ -60,6 +62,8 @@ class Watch:
                 self._clean &= self._sources.is_as_it_was()
         except Exception:
             self._clean = False
+        if collects:
+            gc.enable()
 
     def look_at_files(self) -> None:
         """Call after the last test too, since the next command finds them."""
