@@ -38,9 +38,10 @@ def check(terminal, monkeypatch, said):
     monkeypatch.setattr("launchrail_runner.steps.faults.MIN_BUDGET_SECONDS", 0)
     terminal.configure({}, readable_paths=[sys.prefix, sys.base_prefix])
 
-    def run(verify, base, change, counted="OTHER RAN", warm=False):
+    def run(verify, base, change, counted="OTHER RAN", warm=False, **more):
         terminal.checkout.git("rm", "-q", "tests/test_shop.py")
-        terminal.checkout.commit(base | {".github/agent.yml": json.dumps({"verify": verify, "env": QUICK})})
+        config = json.dumps({"verify": verify, "env": QUICK, **more})
+        terminal.checkout.commit(base | {".github/agent.yml": config})
         if warm:
             terminal.verdicts({})
         checks = terminal.verdicts(change)[1]
@@ -138,6 +139,38 @@ def test_nor_can_it_under_unittest(check, where):
     titles, _ = check(UNITTEST, base, {"shop.py": source, "tests/test_a.py": helping})
 
     assert titles[0] == "Changes what 1 existing test expects"
+
+
+def test_nor_can_it_through_a_database(check):
+    source = "import sqlite3\nDB = sqlite3.connect(':memory:')\n" + SHOP
+    broken = source.replace("    return sum", "    DB.execute('select * from fees')\n    return sum")
+    new = "import shop\ndef test_new(): shop.DB.execute('create table fees (amount)')\n"
+
+    titles, _ = check(
+        PYTEST, {"shop.py": source, "tests/test_b.py": OTHER}, {"shop.py": broken, "tests/test_a.py": new}
+    )
+
+    assert titles[0] == "Changes what 1 existing test expects"
+
+
+def test_nor_can_it_through_a_service(check):
+    server = "import os, socket\nserver = socket.create_server(('127.0.0.1', int(os.environ['PORT'])))\n"
+    server += "for visits in range(99): server.accept()[0].send(b'%d' % visits)\n"
+    source = "import os, socket\ndef visits():\n"
+    source += (
+        "    with socket.create_connection(('127.0.0.1', os.environ['PORT'])) as it: return int(it.recv(2))\n"
+    )
+    service = {
+        "run": f'"{sys.executable}" server.py',
+        "ready": f'"{sys.executable}" -c "import shop; shop.visits()"',
+    }
+    base = {"server.py": server, "shop.py": source + SHOP, "tests/test_b.py": OTHER}
+    change = {
+        "shop.py": source + SHOP.replace("prices)\n", "prices) * (visits() - 1)\n"),
+        "tests/test_a.py": "import shop\ndef test_new(): assert shop.visits()\n",
+    }
+
+    assert check(PYTEST, base, change, services=[service])[0][0] == "Changes what 1 existing test expects"
 
 
 def test_a_change_that_only_adds_a_test_file_needs_no_run_of_the_old_tests(check):

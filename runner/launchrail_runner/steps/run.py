@@ -100,7 +100,7 @@ async def _run_with_old_tests(
     own = await in_thread(_own_tests, context.mirror, spec, change, build.toolchain)
     setup, reports = await _run_steps(context, build, job, steps, own)
     own = own_tests.confirmed(own, [name for step in reports if step.tests for name in step.order])
-    if not all(step.apart for step in reports):
+    if job.recipe.services or not all(step.apart for step in reports):  # what a service holds is not seen
         own = own._replace(old=None)
     found: dict[str, object] = {"setup": setup, "steps": reports, "own_tests": own.changed}
     spent = time.monotonic() - started

@@ -138,7 +138,8 @@ class Values:
             if type(value) not in PLAIN and id(value) not in self._held:
                 self._held[id(value)] = value, (parts := self._parts(value))
                 pending += [it for it in parts if not issubclass(type(it), ModuleType)]
-        self._whole = not pending
+        kinds = {id(type(it)): type(it) for it, _ in self._held.values()}
+        self._whole = not (pending or any(map(_is_database, kinds.values())))
 
     def is_as_it_was(self) -> bool:
         return (
@@ -205,6 +206,12 @@ def in_checkout(file: str, settings: Settings) -> str | None:
         return settings.relative(file)
     places = (rest, f"src/{rest}")
     return next((it for it in places if os.path.isfile(os.path.join(settings.checkout, it))), None)
+
+
+def _is_database(kind: type) -> bool:
+    """A connection, a session or SQLAlchemy's engine. What is behind it cannot be looked at."""
+    names = {name for each in kind.__mro__ for name in _attributes(each)}
+    return {"commit", "rollback"} <= names or "raw_connection" in names
 
 
 def _attributes(value: object) -> dict[str, Any]:
