@@ -49,20 +49,18 @@ def test_a_base_that_passes_is_run_once_and_then_keeps_nobody_waiting(rail, star
     assert sorted(steps(rail)) == ["baseline", "baseline", "code", "code"]
 
 
-def test_missions_that_all_wait_for_one_run_of_the_base_share_it(rail, start):
-    repo = start({})
-    rail.ask("/agent add a discount", GOOD)
-    rail.draft()
-    repo.commit("maintainer", "main", {"README": "Shop"})
+def test_missions_that_both_wait_for_a_run_of_the_base_share_one(rail):
+    rail.start()
     rail.call(admin.set_budget(rail.bot, "operator", 1, {"verify": 0}))
+    rail.ask("/agent add a discount", GOOD)
     rail.ask("/agent add it again", GOOD)
-    rail.ask("/agent add it once more", GOOD)
-    rail.agents.wait_for("code", 3)
+    rail.agents.wait_for("code", 2)
+    until(lambda: rail.mission(1).work.head and rail.mission(2).work.head, "both changes")
     rail.call(admin.set_budget(rail.bot, "operator", 1, {"verify": 1}))
 
-    for number in (2, 3):
+    for number in (1, 2):
         assert rail.conclusions(rail.draft(number).head_sha)["agent/verify"] == "success"
-    assert steps(rail).count("baseline") == 2
+    assert steps(rail).count("baseline") == 1
 
 
 def test_a_base_that_fails_is_said_first_and_can_still_be_repaired(rail, start):

@@ -99,7 +99,7 @@ class Run(Wire):
     def tells_of_the_base(self) -> bool:
         """Whether the commands work there. A run for a fork, which has no key, serves nobody else."""
         if self.report is None:
-            return self.opening and self.result is None
+            return self.result is None and self.spec.step == "baseline" and self.head == self.spec.commit
         return self.spec.step == "baseline" and bool(self.key)
 
     @property

@@ -51,7 +51,7 @@ def advance(decision: Decision) -> bool:
     if own and own.outcome is not Outcome.CANCELLED:
         return own.result is None or _holds(decision, own)
     last = next((run for run in known if not (run.report and run.report.source == "configured")), None)
-    if last and last.outcome not in (Outcome.FAILED, Outcome.RUNNING):
+    if last and not (last.outcome is Outcome.FAILED or (last.opening and last.result is None)):
         return False
     if last and last.result is None and _is_of(decision, last, spec):
         decision.wake_in(WAIT_SECONDS)

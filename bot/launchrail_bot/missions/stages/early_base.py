@@ -30,7 +30,10 @@ def finished(decision: Decision, event: JobFinished) -> None:
 
 
 def _start(decision: Decision) -> None:
-    """Only the project's last run of a base tells whether the checks will want one, and on which platform."""
+    """Only the project's last run of a base tells whether the checks will want one, and on which platform.
+
+    While that one is under way there is no second, as a base that fails would run for each mission.
+    """
     mission, last = decision.mission, next(iter(decision.world.base_runs or ()), None)
     if not (last and last.report and last.outcome is Outcome.PASSED and last.report.tests.passed):
         return

@@ -43,6 +43,11 @@ def test_there_is_none_where_that_base_has_just_been_run():
     assert steps(after(same.model_copy(update={"ran_at": same.ran_at - DAY}))) == ["code", "baseline"]
 
 
+def test_a_second_mission_neither_waits_for_it_nor_starts_its_own():
+    [early] = after(run_of_an_older_base()).mission.checks.runs
+    assert early.tells_of_the_base and steps(after(early)) == ["code"]
+
+
 def test_there_is_none_for_a_project_without_tests():
     last = run_of_an_older_base()
     report = last.report.model_copy(
