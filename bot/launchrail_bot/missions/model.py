@@ -177,6 +177,11 @@ class Checks(Stored):
     base_failed: bool = False  # the mission has held for that once, before any agent ran
     asked_at: float = 0  # when a person last asked for them, after which no older run will do
 
+    def update(self, run: Run, **changes: object) -> Run:
+        changed = run.model_copy(update=changes)
+        self.runs = [changed if each.job == run.job else each for each in self.runs]
+        return changed
+
 
 class Ci(Stored):
     """The repository's own, on the head commit."""

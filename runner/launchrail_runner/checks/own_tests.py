@@ -22,9 +22,10 @@ HELPER = re.compile(r"(?:.*/)?(?!conftest|noxfile|\w+customize)([a-z]\w*)\.py")
 class OwnTests(NamedTuple):
     changed: list[str]  # files, or the names of tests
     old: list[str] | None  # those of the base's tests that the changed ones replace or could help; None: any
-    added: Sequence[str] = ()  # the names of the new tests in files that are otherwise as they were
-    only_extended: Sequence[str] = ()  # those of Go among these files
+    new_in_python: Sequence[str] = ()  # the names of the new tests in files that are otherwise as they were
     sources: Sequence[str] = ()  # the other Python files that changed
+    new_in_go: Sequence[str] = ()  # the same names, for Go
+    extended_in_go: Sequence[str] = ()  # and their files
 
 
 UNKNOWN = OwnTests([], None)
@@ -36,37 +37,64 @@ def candidates(
     """`test_files` are those of the `changed` files that hold tests, or serve them."""
     if len(test_files) > MAX_FILES or not all(path in after.files for path in test_files):
         return UNKNOWN
-    scripts = list(filter(SCRIPT.search, test_files))
-    packages = sorted({posixpath.dirname(path) for path in test_files if path.endswith("_test.go")})
-    if not all(path in scripts or path.endswith(("_test.go", ".rs")) for path in test_files):
+    if not all(SCRIPT.search(path) or path.endswith(("_test.go", ".rs")) for path in test_files):
         return UNKNOWN
-    if not all(TEST_NAME.search(path) or _is_new_helper(before, path) for path in scripts):
+    scripts = _of_scripts(before, after, list(filter(SCRIPT.search, test_files)), changed, commands)
+    go = _of_go(before, after, [path for path in test_files if path.endswith(".go")])
+    rust = _of_rust(before, after, [path for path in test_files if path.endswith(".rs")])
+    if UNKNOWN in (scripts, go, rust):
         return UNKNOWN
-    if python_tests.differ_on_import(before, after, [path for path in scripts if path.endswith(".py")]):
+    names = [*scripts.changed, *sorted([*go.changed, *rust.changed])]
+    if scripts.old is None or go.old is None or rust.old is None:
+        return OwnTests(names, None)
+    old = [*go.old, *scripts.old]
+    return OwnTests(names, old, scripts.new_in_python, scripts.sources, go.new_in_go, go.extended_in_go)
+
+
+def _of_scripts(
+    before: Tree, after: Tree, paths: list[str], changed: Sequence[str], commands: Sequence[str]
+) -> OwnTests:
+    """Python's and JavaScript's runners choose tests by their file."""
+    in_python = [path for path in paths if path.endswith(".py")]
+    if not all(TEST_NAME.search(path) or _is_new_helper(before, path) for path in paths):
         return UNKNOWN
-    if scripts and _are_used_by_others(after, scripts, changed):
+    if python_tests.differ_on_import(before, after, in_python):
         return UNKNOWN
-    old_in_go = {folder: list(_go_tests(before, folder)) for folder in packages}
-    in_go = {folder: {*known, *_go_tests(after, folder)} for folder, known in old_in_go.items()}
-    in_rust = [rust_tests.only_added(before, after, path) for path in test_files if path.endswith(".rs")]
-    if not all([*in_go.values(), *in_rust]):
+    if paths and _are_used_by_others(after, paths, changed):
         return UNKNOWN
-    names = sorted([*set().union(*in_go.values()), *(f"::{name}" for each in in_rust for name in each)])
-    if in_rust and rust_tests.share_state(after):
-        return OwnTests([*scripts, *names], None)
-    old, added = sorted(name for known in old_in_go.values() for name in known), []
-    for path in (it for it in scripts if it in before.files):
-        if path.endswith(".py"):
-            added += added_tests.in_python(before, after, path)
-        if path.endswith(".py") or not added_tests.come_last_in_javascript(before, after, path, commands):
+    old, new = [], []
+    for path in (it for it in paths if it in before.files):
+        if path in in_python:
+            new += added_tests.in_python(before, after, path)
+        if path in in_python or not added_tests.come_last_in_javascript(before, after, path, commands):
             old.append(path)
-    extended = [it for it in test_files if it.endswith(".go") and added_tests.in_go(before, after, it)]
-    for folder in set(map(posixpath.dirname, extended)):
-        added += sorted(in_go[folder].difference(old_in_go[folder]))
-        if all(it in extended for it in test_files if posixpath.dirname(it) == folder):
-            names = [name for name in names if name not in old_in_go[folder]]
-    sources = tuple(path for path in changed if path.endswith(".py") and path not in scripts)
-    return OwnTests([*scripts, *names], old, tuple(added), tuple(extended), sources)
+    sources = [path for path in changed if path.endswith(".py") and path not in paths]
+    return OwnTests(paths, old, tuple(new), tuple(sources))
+
+
+def _of_go(before: Tree, after: Tree, paths: list[str]) -> OwnTests:
+    """A package at a time, as its tests share a process."""
+    extended = [path for path in paths if added_tests.in_go(before, after, path)]
+    changed, old, new = list[str](), list[str](), list[str]()
+    for folder in sorted(set(map(posixpath.dirname, paths))):
+        known = set(_go_tests(before, folder))
+        fresh = sorted(set(_go_tests(after, folder)) - known)
+        if not (known or fresh):
+            return UNKNOWN
+        only_gain = [path in extended for path in paths if posixpath.dirname(path) == folder]
+        changed += fresh if all(only_gain) else [*known, *fresh]
+        old += known
+        new += fresh if any(only_gain) else []
+    return OwnTests(changed, sorted(old), new_in_go=tuple(new), extended_in_go=tuple(extended))
+
+
+def _of_rust(before: Tree, after: Tree, paths: list[str]) -> OwnTests:
+    """Only where tests are added. Their modules are not known until they have run."""
+    added = [rust_tests.only_added(before, after, path) for path in paths]
+    if not all(added):
+        return UNKNOWN
+    names = [f"::{name}" for each in added for name in each]
+    return OwnTests(names, None if names and rust_tests.share_state(after) else [])
 
 
 def confirmed(own: OwnTests, ran: Sequence[str]) -> OwnTests:
@@ -88,8 +116,7 @@ def _by_single_tests(own: OwnTests, ran: list[str]) -> OwnTests:
     """Where a Python file only gains tests, those that ran before any changed test can have had no help."""
     found = {
         it: [name for name in dict.fromkeys(ran) if f"{name}::".startswith(f"{it}::")]
-        for it in own.added
-        if "::" in it
+        for it in own.new_in_python
     }
     files = set(map(file_of, found)) - {file_of(it) for it, names in found.items() if not names}
     new = [name for names in found.values() for name in names if file_of(name) in files]
@@ -100,7 +127,7 @@ def _by_single_tests(own: OwnTests, ran: list[str]) -> OwnTests:
     # With the new ones, each of which may have taken the place of an old one.
     later = [name for name in dict.fromkeys(ran[first:]) if file_of(name) in files]
     old = [*(it for it in own.old if it not in files), *later]
-    return own._replace(changed=changed, old=old, added=(*own.added, *new))
+    return own._replace(changed=changed, old=old, new_in_python=(*own.new_in_python, *new))
 
 
 def file_of(name: str) -> str:
@@ -129,7 +156,6 @@ def _are_used_by_others(tree: Tree, scripts: list[str], changed: Sequence[str]) 
 
 
 def _go_tests(tree: Tree, folder: str) -> Iterator[str]:
-    """A package's tests share a process, and no other package's do."""
     root = folder
     while root and posixpath.join(root, "go.mod") not in tree.files:
         root = posixpath.dirname(root)

@@ -49,7 +49,7 @@ async def run(
     ]
     steps, passed = [step for step, _ in wanted], [first for _, first in wanted]
     if go_filter(only):  # Go then leaves the new tests out, and need not compile again
-        overlay = replace(overlay, paths=[path for path in overlay.paths if path not in own.only_extended])
+        overlay = replace(overlay, paths=[path for path in overlay.paths if path not in own.extended_in_go])
 
     async def run_chosen(overlay: Overlay | None) -> list[StepRun]:
         checkout = await build.start_over(commit, overlay)
@@ -88,5 +88,5 @@ def _agree(first: StepRun, again: StepRun) -> bool:
 def _were_the_chosen(own: OwnTests, reports: Sequence[StepRun]) -> bool:
     """Python's must have been found by their names. Go's new ones run if the command has a filter of its own."""
     ran = {name.split("[")[0] for step in reports for name in step.order}
-    in_python = {name for name in own.old or () if "::" in name} - set(own.added)
-    return in_python <= ran and ran.isdisjoint(name for name in own.added if "::" not in name)
+    in_python = {name for name in own.old or () if "::" in name} - set(own.new_in_python)
+    return in_python <= ran and ran.isdisjoint(own.new_in_go)

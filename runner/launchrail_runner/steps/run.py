@@ -135,7 +135,7 @@ async def _run_steps(
     tracked = context.mirror.tree(spec.commit).files if own.changed else []
     times = await in_thread(_times, checkout.workdir, tracked)
     reports = await build.run_steps(
-        checkout, steps, spec.only, watched=[*own.changed, *own.added], sources=own.sources
+        checkout, steps, spec.only, watched=[*own.changed, *own.new_in_python], sources=own.sources
     )
     # A test may have rewritten another's data.
     if times != await in_thread(_times, checkout.workdir, tracked):

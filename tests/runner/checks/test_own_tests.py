@@ -100,7 +100,7 @@ def test_proof_takes_only_the_new_tests_of_a_go_package_that_has_only_gained_som
         tree(BASE), tree(BASE | {path: BASE[path] + "func TestNew(t *testing.T) {}\n"}), [path], []
     )
 
-    assert own == OwnTests([new], [beside, old], (new,), (path,))
+    assert own == OwnTests([new], [beside, old], new_in_go=(new,), extended_in_go=(path,))
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def advance(decision: Decision) -> bool:
             and own.outcome is Outcome.FAILED
             and not (own.told_author or mission.delegates)
         ):
-            running.update(mission, own, told_author=True)
+            mission.checks.update(own, told_author=True)
             decision.tell_agent(_for_the_agent(own.report))
         return False
     if own and own.outcome is not Outcome.CANCELLED:
@@ -61,7 +61,7 @@ def advance(decision: Decision) -> bool:
         return _holds(decision, taken)
     else:
         running.start(decision, spec, spec.commit)
-        running.update(mission, mission.checks.runs[-1], opening=True)
+        mission.checks.update(mission.checks.runs[-1], opening=True)
     return True
 
 
@@ -92,7 +92,7 @@ def _holds(decision: Decision, run: Run) -> bool:
     # Under the key by which the checks will ask for it.
     spec = run.spec.model_copy(update={"runs_on": report.platform})
     assert isinstance(spec, RunSpec)
-    running.update(mission, run, spec=spec, key=running.key_of(mission, spec))
+    mission.checks.update(run, spec=spec, key=running.key_of(mission, spec))
     if report.failed_steps:
         mission.checks.base_failed = True
         decision.hold(Reason.BASE_FAILS, _detail(mission, report), output=report.failed_steps[0].output)

@@ -164,7 +164,7 @@ def tell_author_of_failures(decision: Decision) -> None:
     """Whatever starts a turn, the author learns what is wrong with the commit that it builds on."""
     for verdict, run in failures(decision.mission):
         if not run.told_author:
-            running.update(decision.mission, run, told_author=True)
+            decision.mission.checks.update(run, told_author=True)
             decision.tell_agent(verdict.check.feedback(verdict, run))
 
 
@@ -172,7 +172,7 @@ def ask_for_fix(mission: Mission) -> bool:
     """A person wants the author to look at the failures again. False if there are none."""
     found = failures(mission)
     for _, run in found:
-        running.update(mission, run, told_author=False)
+        mission.checks.update(run, told_author=False)
     mission.pending.turn |= bool(found)
     return bool(found)
 

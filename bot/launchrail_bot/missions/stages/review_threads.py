@@ -63,8 +63,7 @@ def read(decision: Decision, event: ThreadsRead) -> None:
                 findings.dismiss(work, finding, by, decision.world.now)
     if review is None or review.dismissed == dismissed:
         return
-    changed = review.model_copy(update={"dismissed": dismissed})
-    mission.checks.runs = [changed if each is review else each for each in mission.checks.runs]
+    mission.checks.update(review, dismissed=dismissed)
     mission.branch.shown_in_pull = None
     blocked = any(each.blocks for each in reproduction.standings(Change.of(mission)))
     if mission.hold and mission.hold.reason is Reason.REVIEW_BLOCKED and not blocked:

@@ -110,8 +110,8 @@ def finished(decision: Decision, job: LiveJob, event: JobFinished) -> None:
         named, fixed = findings.track(mission.work.findings, reported, run.head)
         result = result.model_copy(update={"report": result.report.model_copy(update={"findings": named})})
         mission.work.last_reviewed = (run.head, run.spec.base)
-        run = update(mission, run, fixed=fixed)
-    run = update(mission, run, result=result, ran_at=event.ran_at or decision.world.now)
+        run = mission.checks.update(run, fixed=fixed)
+    run = mission.checks.update(run, result=result, ran_at=event.ran_at or decision.world.now)
     decision.record(f"{run.spec.title}: {_result(run)}")
     findings.settle(mission.work, reproduction.standings(Change.of(mission)))
 
@@ -152,12 +152,6 @@ def _objection(mission: Mission, spec: Spec, job: LiveJob, result: JobResult) ->
             kind=FailureKind.BAD_REPLY, message="The review came from the model that wrote the change."
         )
     return None
-
-
-def update(mission: Mission, run: Run, **changes: object) -> Run:
-    changed = run.model_copy(update=changes)
-    mission.checks.runs = [changed if each.job == run.job else each for each in mission.checks.runs]
-    return changed
 
 
 def forget_crashes(mission: Mission, commit: str | None = None) -> None:
