@@ -6,6 +6,7 @@ import textwrap
 
 import pytest
 
+from launchrail.check.run import own_folder
 from tests.support.shop import DISCOUNT, SHOP
 from tests.support.tools import program
 
@@ -347,3 +348,23 @@ def test_what_the_base_built_is_kept_and_cannot_stand_in_for_the_changes_own_bui
     assert list(terminal.home.glob("runner/check/*/cache/entries/built/work/target/debug/incremental/*"))
 
     assert terminal.verdicts({"build.rs": "fn main() {}"})[1]["verify"]["conclusion"] == "failure"
+
+
+def test_a_second_check_compiles_nothing_that_the_first_did_and_clears_up_after_a_killed_one(check, terminal):
+    program("go")
+    source = "package shop\nfunc Fee() int { return 1 }\n"
+    base = {"go.mod": "module a.test/shop\ngo 1.19\n", "shop.go": source, "a_test.go": GO.format("")}
+    (killed := terminal.home / "runner/check-0/j/s/1/work").mkdir(parents=True)
+
+    titles, compiled = check(
+        "go build -v && go test -vet=off", base, {"NOTES": ""}, "a.test/shop\n", warm=True
+    )
+
+    assert (titles[0], compiled, killed.exists()) == ("1 test passed", 1, False)
+
+
+def test_two_checks_at_once_have_a_folder_each(tmp_path):
+    with own_folder(tmp_path / "check") as one, own_folder(tmp_path / "check") as other:
+        assert one != other and one.is_dir() and other.is_dir()
+    with own_folder(tmp_path / "check") as later:
+        assert later == one

@@ -1,12 +1,13 @@
 """Asks the bot's own checks what to run, runs that in the runner's own worker, and returns their verdicts."""
 
-import tempfile
 import zlib
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from launchrail.check import snapshot
 from launchrail.check.snapshot import Snapshot
@@ -62,18 +63,33 @@ async def check(request: Request) -> list[CheckRun]:
 async def session(request: Request) -> AsyncIterator["Session"]:
     try:
         machine = inspect_machine(launchrail_home(), with_agents=request.review)
-        root = Path(tempfile.mkdtemp(prefix="check-", dir=machine.folders.root))
-        try:
+        caches = machine.folders.root / "check"
+        with own_folder(caches) as root:
             taken = await snapshot.take(request.folder, request.base, root)
             if request.as_base:
                 taken = replace(taken, config=taken.head, base=taken.head, labels={taken.head: "your files"})
-            # Folders of its own keep it apart from a running service. Only downloads outlive it.
-            folders = Folders(root, caches=machine.folders.root / "check")
-            yield Session(request, taken, replace(machine, folders=folders))
-        finally:
-            remove_tree(root)
+            # Folders of its own keep it apart from a running service. Only the caches outlive it.
+            yield Session(request, taken, replace(machine, folders=Folders(root, caches)))
     except (InputError, ForgeRefused, JobFailed, ChannelClosed, WorkerStartError) as error:
         raise Misuse(str(error)) from None  # exit code 1 is kept for a check that failed
+
+
+@contextmanager
+def own_folder(caches: Path) -> Iterator[Path]:
+    """Go and Cargo reuse a build only at the path where it was made, so it is the first that is free."""
+    caches.mkdir(parents=True, exist_ok=True)
+    for number in count():
+        with suppress(Timeout):
+            lock = FileLock(caches / f"{number}.lock").acquire(blocking=False)
+            break
+    folder = caches.with_name(f"check-{number}")
+    with lock:
+        remove_tree(folder)  # of a check that was killed
+        folder.mkdir(mode=0o700)
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
 
 
 class Session:
