@@ -368,3 +368,29 @@ def test_two_checks_at_once_have_a_folder_each(tmp_path):
         assert one != other and one.is_dir() and other.is_dir()
     with own_folder(tmp_path / "check") as later:
         assert later == one
+
+
+def test_a_base_that_passed_serves_the_next_checks_until_it_is_old_or_another(terminal, monkeypatch):
+    def runs_the_base(*arguments):
+        terminal.write({"NOTES": ""})
+        ran = terminal.run(*arguments)
+        assert "PASS  agent/verify: 1 test passed" in ran.out
+        return "Baseline on" in ran.err
+
+    assert [runs_the_base(), runs_the_base()] == [True, False]
+    assert runs_the_base("--verify", UNITTEST + " -v")
+    terminal.checkout.commit({"README": "A shop"})
+    assert [runs_the_base(), runs_the_base()] == [True, False]
+    monkeypatch.setattr("launchrail.check.last_base.SHARED_SECONDS", 0)
+    assert runs_the_base()
+
+
+def test_the_base_is_run_again_when_the_change_fails_and_where_the_base_did(terminal):
+    broken = {"shop.py": SHOP.replace("sum(prices)", "0")}
+    for files in ({"NOTES": ""}, broken):
+        terminal.write(files)
+        assert "Baseline on" in terminal.run().err
+
+    terminal.checkout.commit(broken)
+    terminal.write({"shop.py": SHOP})
+    assert all("Baseline on" in terminal.run().err for _ in range(2))

@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from launchrail.check import snapshot
+from launchrail.check.last_base import LastBase
 from launchrail.check.snapshot import Snapshot
 from launchrail.detection import with_commands
 from launchrail.errors import Misuse
@@ -107,6 +108,7 @@ class Session:
         self._out_of_reach = sorted({each for step in elsewhere for each in step.runs_on} - {PLATFORM})
         self._reviewer = self._choose_reviewer(mirror.tree(taken.config)) if request.review else None
         self._runs: list[Run] = []
+        self._last_base = LastBase(machine.folders.cache(self._project.id), self.config.recipe)
         self._settings = ConfigSnapshot(
             config=self.config, commit=taken.config, default_branch=taken.base_name
         )
@@ -170,8 +172,12 @@ class Session:
 
     async def _start(self, spec: Spec) -> None:
         title = spec.title_with(self._change.label) if isinstance(spec, RunSpec) else "Review of your files"
-        self._request.progress(f"{title} ...")
         job = self._job(spec, str(len(self._runs) + 1))
+        # Only a fresh run can tell whether the base is to blame for a failure.
+        if all(run.outcome not in RED for run in self._runs) and (result := self._last_base.result_of(spec)):
+            self._runs.append(Run(job=job.id, head=self._taken.head, spec=spec, result=result))
+            return
+        self._request.progress(f"{title} ...")
         lease = Lease(job=job, attempt=1, seconds=job.timeout, committer=Identity(name="", email=""))
         scratch = self._machine.folders.jobs / "s"  # the same for each, so that Go and Cargo reuse builds
         result = await run_job(Assignment(lease, self._machine, Remote(""), scratch), self._request.log)
@@ -180,6 +186,7 @@ class Session:
             named, _ = findings.track([], report.findings, spec.commit)
             result = result.model_copy(update={"report": report.model_copy(update={"findings": named})})
         self._runs.append(Run(job=job.id, head=self._taken.head, spec=spec, result=result))
+        self._last_base.keep(self._runs[-1])
 
     def _job(self, spec: Spec, number: str) -> Job:
         taken = self._taken
