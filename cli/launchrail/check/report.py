@@ -35,7 +35,10 @@ def lines(checks: list[CheckRun]) -> Iterator[tuple[str, str]]:
         if mark == "FAIL":
             yield from ((f"      {line}", "dim") for line in _plain(check.text))
         for each in places:
-            yield f"      {one_line(f'{each.path}:{each.line}: {each.title}: {each.message}')[:400]}", "cyan"
+            finding = one_line(f"{each.title}: {each.message}")
+            listed = any(finding[:200] in line for line in summary)  # then only its place is news
+            place = one_line(f"{each.path}:{each.line}: {each.title if listed else finding}")
+            yield f"      {place[:400]}", "cyan"
 
 
 def _plain(markdown: str) -> Iterator[str]:
