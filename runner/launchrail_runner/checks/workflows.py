@@ -30,6 +30,7 @@ class Job:
     file: str
     lines: list[Line]
     self_contained: bool  # it needs no service or container
+    text: str  # all of it, with its matrix and actions
 
 
 def read_jobs(tree: Tree) -> list[Job]:
@@ -45,7 +46,7 @@ def read_jobs(tree: Tree) -> list[Job]:
             elsewhere = re.search(r"windows|macos", str(job.get("runs-on")))
             if not (elsewhere or FOR_RELEASES.search(name) or "environment" in job):
                 lines = list(_lines(job, _defaults(workflow) | _defaults(job)))
-                jobs.append(Job(path, lines, not job.keys() & {"services", "container"}))
+                jobs.append(Job(path, lines, not job.keys() & {"services", "container"}, str(job)))
     return jobs
 
 

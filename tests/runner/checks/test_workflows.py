@@ -31,7 +31,7 @@ def test_what_ci_builds_before_its_tests_becomes_part_of_the_step(detect):
     text = (
         "on: [push]\njobs:\n  test:\n    steps:\n      - uses: actions/checkout@v5\n"
         "      - run: |\n          npm ci\n          npm run build  # for dist\n          npm run build:docs\n"
-        "      - run: npm test\n      - run: npm run build:later && npm publish\n"
+        "      - run: npm test\n      - run: npm run lint && npm run build:later && npm publish\n"
     )
     found = detect(NODE | {".github/workflows/ci.yml": text})
     assert [step.run for step in found.steps] == ["npm run lint", "npm run build && npm run test"]
@@ -95,6 +95,56 @@ def test_a_task_that_lints_and_repeats_the_tests_is_left_out_where_ci_does_witho
     assert last(detect(files | workflow("tox") | {"Makefile": "test:\n\tpytest\n\t./more"})) == "make test"
 
 
+@pytest.mark.parametrize(
+    ("files", "kept"),
+    [
+        (workflow("npm ci", "npm test"), False),
+        (workflow("npm test", "npm run all"), True),
+        (workflow("npm test", "npm run ${{ matrix.a }}", strategy={"matrix": {"a": ["lint"]}}), True),
+        (workflow("npm test", "yarn eslint src"), True),
+        (workflow("npm test", "./ci.sh"), True),
+        (workflow("npm test", {"uses": "./.github/actions/check"}), True),
+        (workflow("npm test") | workflow(name="b.yml", uses="a/b/.github/workflows/c.yml@v1"), True),
+        (workflow("npm ci"), True),
+    ],
+)
+def test_a_linter_is_left_out_only_where_ci_plainly_does_without_it(detect, files, kept):
+    scripts = {"test": "jest", "lint": "eslint .", "all": "npm run lint"}
+    found = detect({"package.json": json.dumps({"scripts": scripts})} | files)
+    assert ("npm lint" in [step.name for step in found.steps]) == kept
+    assert ("No workflow runs `npm run lint`, so it is left out." in found.because) != kept
+
+
+def test_a_change_cannot_take_the_linter_away(detect):
+    assert detect(NODE, changed=NODE | workflow("npm test")).steps[0].name == "npm lint"
+
+
+def test_peer_dependencies_are_as_lax_as_in_ci(detect):
+    found = detect(NODE | workflow("npm install --legacy-peer-deps", "npm test"))
+    assert found.setup.endswith("--no-fund --legacy-peer-deps")
+
+
+APP = {"setup.py": "", "tests/settings.py": "", "tests/test_a.py": "", "tests/tests.py": "def test_a"}
+IN_TOX = "[testenv]\nsetenv = DJANGO_SETTINGS_MODULE = tests.settings\ncommands = "
+DJANGO = "-m django test --settings=tests.settings"
+
+
+@pytest.mark.parametrize(
+    ("files", "commands"),
+    [
+        ({"tox.ini": IN_TOX + "coverage run -m django test {posargs}\n  coverage xml"}, [DJANGO]),
+        ({"tox.ini": IN_TOX + "django-admin test --tag slow"}, [DJANGO, "-m tox -e py"]),
+        ({"Makefile": "test:\n\tdjango-admin test --settings=tests.settings"}, [DJANGO]),
+        ({"runtests.py": "import django", "Makefile": "test:\n\t./runtests.py"}, ["runtests.py"]),
+        ({"manage.py": "", "tox.ini": IN_TOX + "python manage.py test"}, ["manage.py test"]),
+        ({"manage.py": "", "tox.ini": IN_TOX + "python a/manage.py test"}, ["manage.py test", "-m tox -e py"]),
+        ({"tox.ini": IN_TOX + "pytest"}, ["-m pytest", "-m pytest tests/tests.py"]),
+    ],
+)  # fmt: skip
+def test_a_django_app_is_tested_once_by_its_own_runner(detect, files, commands):
+    assert [step.run.removeprefix(".venv/bin/python ") for step in detect(APP | files).steps] == commands
+
+
 UNITTEST = {"setup.py": "", "tests/test_a.py": "class A(TestCase):\n    def test_a(self): ..."}
 TOX_UNITTEST = {"tox.ini": "[testenv]\r\ncommands = {envpython} -m unittest -v {posargs}\r\n"}
 MAKE_UNITTEST = {
@@ -107,6 +157,7 @@ MAKE_UNITTEST = {
     [
         (UNITTEST | TOX_UNITTEST | MAKE_UNITTEST, ["unittest"]),
         (UNITTEST | MAKE_UNITTEST, ["unittest"]),
+        (UNITTEST | {"tox.toml": "env_run_base.commands = [['python', '-m', 'unittest']]"}, ["unittest"]),
         (UNITTEST | TOX_UNITTEST | {"tests/test_b.py": "def test_b(): ..."}, ["pytest", "tox"]),
         (UNITTEST | {"tox.ini": TOX_UNITTEST["tox.ini"] + "changedir = tests"}, ["pytest", "tox"]),
         (UNITTEST | {"tox.ini": TOX_UNITTEST["tox.ini"] + "  python more.py"}, ["unittest", "tox"]),
@@ -133,8 +184,13 @@ deps =
     {[base]deps}
     -r{toxinidir}/ci/needs.txt
     py27: enum34
+    latest: {[latest]deps}
     !pypy: lxml
     {env:MORE:}
+[latest]
+deps =
+    one
+    two
 [testenv:docs]
 deps = sphinx
 """
@@ -152,6 +208,10 @@ PROJECT = '[build-system]\n[project]\nname = "a"\noptional-dependencies = {cli =
          "-e . mock pytest"),
         ({"pyproject.toml": PROJECT + '[tool.pdm.dev-dependencies]\ntest = ["mock"]'}, "-e . mock pytest"),
         ({"pyproject.toml": PROJECT + '[tool.hatch.envs.default]\ndependencies = ["mock"]'}, "-e . mock pytest"),
+        ({"uv.lock": ""} | workflow("uv sync --all-extras --no-extra docs", "make test"),
+         "--locked --extra cli && uv pip install --quiet pytest"),
+        ({"uv.lock": ""} | workflow("uv sync --extra docs", "mkdocs build"), "--locked && uv pip install --quiet pytest"),
+        (workflow("uv run --extra cli pytest"), '-e ".[cli]" pytest'),
         ({"tox.ini": "no section"}, "-e . pytest"),
     ],
 )  # fmt: skip

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from launchrail_runner.checks.ecosystems import tasks, virtualenv
 from launchrail_runner.checks.ecosystems.base import Detected, Project
+from launchrail_runner.checks.verify_scripts import scripts_reached
 from launchrail_runner.checks.workflows import Job, Line
 
 NODE = r"(?:npm|pnpm|yarn|bun)(?: -r| --recursive| -ws| --workspaces)?(?: run)?"
@@ -47,6 +48,12 @@ TAKE_A_VALUE = (
     "--upgrade-strategy",
 )
 NOT_FOR_TESTS = re.compile(r"(?:pip|wheel|setuptools|build|twine|uv|poetry|tox|nox|codecov|coveralls)\b")
+INSTALL_OPTION = re.compile(
+    r"(npm|yarn)(?: install| ci| i)?(?: --\S+)*? (--legacy-peer-deps|--ignore-engines)\b"
+)
+# What these run is written somewhere else.
+CALLS_WORKFLOW = re.compile(r"'uses': '(?:\./|[^']*/workflows/)")
+CALLS_TASK = re.compile(r"(?:make|just|task|bash|sh|npx|turbo|nx|pre-commit) |(?:node )?[\w.-]*/")
 RUNS_TESTS = re.compile(r"\b(?:py\.?test|tox|nox|(?:go|cargo) test)\b")
 
 
@@ -68,6 +75,8 @@ def improve(project: Project, detected: Detected, jobs: Sequence[Job]) -> Detect
         return detected
     file, before, _ = found[0]
     detected = _with_options(detected, [line for _, _, line in found], file)
+    if detected.manifest == "package.json":
+        detected = _without_unused_linters(project, _with_install_option(detected, before, file), jobs)
     if first := _preparation(before):
         detected = detected.after(first, f"{file} runs `{first}` before its tests.")
     if detected.tool == "pip" and (wanted := list(dict.fromkeys(_requirements(project, before)))):
@@ -91,6 +100,29 @@ def tests(project: Project, jobs: Sequence[Job]) -> Detected | None:
         if steps:
             return Detected(manifest=job.file, tool="CI", steps=steps)
     return None
+
+
+def _with_install_option(detected: Detected, lines: Sequence[Line], file: str) -> Detected:
+    for found in filter(None, (INSTALL_OPTION.match(line.command) for line in lines)):
+        if found[1] == detected.tool:
+            because = [*detected.because, f"{file} installs with `{found[2]}`."]
+            return replace(detected, setup=[f"{detected.setup[0]} {found[2]}"], because=because)
+    return detected
+
+
+def _without_unused_linters(project: Project, detected: Detected, jobs: Sequence[Job]) -> Detected:
+    """Nothing keeps such a script working. One that tests is kept, because it may be all that sees a fault."""
+    text, scripts = "\n".join(job.text for job in jobs), project.table("package.json", "scripts")
+    commands = [line.command for job in jobs for line in job.lines]
+    if CALLS_WORKFLOW.search(text) or any(map(CALLS_TASK.match, commands)):
+        return detected
+    reached = scripts_reached(scripts, [*commands, f"npm {text}"])
+    steps, because = dict(detected.steps), list(detected.because)
+    for name in (it for it in detected.steps if it.endswith((" lint", " typecheck"))):
+        script = steps[name].split()[-1]
+        if script not in reached and scripts[script].split()[0] not in text:
+            because.append(f"No workflow runs `{steps.pop(name)}`, so it is left out.")
+    return replace(detected, steps=steps, because=because)
 
 
 def _preparation(lines: Sequence[Line]) -> str:

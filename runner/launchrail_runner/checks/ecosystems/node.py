@@ -20,6 +20,11 @@ SCRIPTS = {
 }
 EVERY_PACKAGE = re.compile(r"\b(?:workspaces|turbo|lerna|nx|recursive)\b| -(?:r|ws)\b")
 CALL = re.compile(r"(?:(?:npm|pnpm|yarn|bun) run|npm(?= test)|pnpm|yarn) ([\w:-]+)")
+# Only these name a script. Elsewhere `e2e` may be a folder to leave out, and `test` an option.
+STARTS = re.compile(
+    r"\b(?:npm|pnpm|yarn|bun|nr|node --run)(?: (?:run(?:-script)?|--silent|-s))*[ :]['\"]?(/?\^?\w[^\s'\"]*)"
+    r"|\b(?:run-[sp]|npm-run-all2?|start-(?:server-and-)?test) ([^&|;]*)"
+)
 CHANGES_MEANING = re.compile(r"^(?:cd|pushd|export|set|exit)\b|[|;&]")
 BUN_TEST = re.compile(r"[._](?:test|spec)\.[jt]sx?$")
 NO_TEST = re.compile(r"""echo (?:"[^"]*"|'[^']*'|[^&|;"']*)(?:\s?(?:&&|;)\s?exit \d+)?|true|exit 0|""")
@@ -37,11 +42,11 @@ def detect(project: Project) -> Detected | None:
     scripts = _scripts(project, "package.json")
     manager = _manager(project, package)
     berry = manager == "yarn" and _is_berry(project, package)
-    steps = {}
+    steps, tests = {}, _test_scripts(scripts)
+    started = _started_by(tests, scripts, () if berry or manager == "pnpm" else ("pre", "post"))
     for step, names in SCRIPTS.items():
-        if name := next((name for name in names if name in scripts), None):
+        if (name := next((name for name in names if name in scripts), None)) and name not in started:
             steps[f"{manager} {step}"] = f"{manager} run {name}"
-    tests = _test_scripts(scripts)
     steps |= {f"{manager} {name}": f"{manager} run {name}" for name in tests}
     members = _members(project, package)
     theirs = [_scripts(project, f"{it}/package.json") for it in members if not is_sample(f"{it}/")]
@@ -51,8 +56,8 @@ def detect(project: Project) -> Detected | None:
             steps[label] = _in_every_package(manager, berry, name)
     if manager == "bun" and not tests and not members and any(map(BUN_TEST.search, project.files)):
         steps["bun test"] = "bun test"
-    if WRITE_FLAG.search(scripts.get("lint", "")):  # last, or the tests would run on what it has repaired
-        steps[f"{manager} lint"] = steps.pop(f"{manager} lint")
+    if (lint := f"{manager} lint") in steps and WRITE_FLAG.search(scripts["lint"]):
+        steps[lint] = steps.pop(lint)  # last, or the tests would run on what it has repaired
     detected = Detected(
         manifest="package.json",
         tool=manager,
@@ -103,15 +108,32 @@ def _scripts(project: Project, name: str) -> dict[str, str]:
 
 
 def _test_scripts(scripts: dict[str, str]) -> list[str]:
-    """`check` is a linter here, and a bare `test` in a script is more often a folder than a call."""
+    """`check` is a linter here. A script that starts `test` may narrow it, so `_includes` decides on that."""
     bodies = {name: script for name, script in scripts.items() if name != "check"}
-    calls = {name: re.sub(r"(?<![\w:-])tests?(?![\w:-])", "", script) for name, script in bodies.items()}
+    calls = {name: " ".join(_named_in(script) - {"test"}) for name, script in bodies.items()}
     names = tasks.choose(bodies, calls)
     commands = {name: _commands_of(name, dict(scripts)) for name in names}
     for name in list(reversed(names)):
         if any(_includes(commands[other], commands[name]) for other in names if other != name):
             names.remove(name)
     return names
+
+
+def _named_in(script: str) -> set[str]:
+    """The scripts of this package whose failure it passes on, or patterns for them."""
+    if tasks.ELSEWHERE.search(script) or "||" in script:
+        return set()
+    words = " ".join(map("".join, STARTS.findall(script)))
+    return set(re.findall(r"(?<![\w-])\w[\w:*-]*", re.sub(r"\.\*|(?<=:)/", "*", words)))
+
+
+def _started_by(names: list[str], scripts: dict[str, str], hooks: tuple[str, ...]) -> set[str]:
+    found, waiting = set(), list(names)
+    while waiting:
+        if (name := waiting.pop()) in scripts and name not in found:
+            found.add(name)
+            waiting += [*_named_in(scripts[name]), *(hook + name for hook in hooks)]
+    return found
 
 
 def _commands_of(name: str, scripts: dict[str, str], depth: int = 0) -> list[str]:

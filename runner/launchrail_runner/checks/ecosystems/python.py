@@ -25,7 +25,10 @@ ADDS_NO_TEST = re.compile(
     r"(?<![\w./-])(?:py\.?test|nosetests|pip|(?:uv|poetry|pdm|pipenv)\W+(?:install|sync)"
     r"|coverage\W+(?:erase|combine|report|xml|html))(?![\w./-])|^\s*(?:#|$)"
 )
-ALL_UNITTESTS = re.compile(r"(?m)^\S+ -m unittest(?: (?:discover|-[vq]+|\{posargs\}))*\s*?$")
+ALL_UNITTESTS = re.compile(
+    r"(?m)^\S+(?: run(?: --\S+)*)? -m unittest(?: (?:discover|-[vq]+|\{posargs\}))*\s*?$"
+)
+DJANGO_SETTINGS = re.compile(r"(?:--settings[= ]|DJANGO_SETTINGS_MODULE ?= ?)([\w.]+)")
 FOR_PYTEST = re.compile(r"(?m)^(?:async )?def test|\bpytest\b")
 
 
@@ -96,17 +99,37 @@ def _modules(project: Project, inner: tuple[str, ...]) -> list[str]:
 
 def _tox_commands(project: Project) -> dict[str, str]:
     """By environment, one command a line."""
-    found = {}
-    for section, values in tox.ini_of(project).items():
+    found, ini = {}, tox.ini_of(project)
+    for section in ini:
         if named := TOX_SECTION.fullmatch(section):
-            lines = "\n".join(values.get(key, "") for key in ("commands", "commands_post"))
-            found[named[1] or "py"] = lines.replace("\\\n", " ")
+            lines = [*tox.lines(ini, section, "commands"), *tox.lines(ini, section, "commands_post")]
+            found[named[1] or "py"] = "\n".join(lines)
     file, *keys = tox.toml_of(project)
     tables = {name: ("env", name) for name in project.table(file, *keys, "env")} | {"py": ("env_run_base",)}
     for name, table in tables.items():
         if isinstance(commands := project.table(file, *keys, *table).get("commands"), list):
-            found[name] = "\n".join(map(str, commands))
+            found[name] = "\n".join(map(_as_line, commands))
     return found
+
+
+def _as_line(command: object) -> str:
+    words = command if isinstance(command, list) else [command]
+    return " ".join("{posargs}" if it == {"replace": "posargs", "extend": True} else str(it) for it in words)
+
+
+def _django(project: Project, modules: list[str]) -> str | None:
+    """A reusable app has no manage.py, and pytest alone cannot load its models."""
+    if "manage.py" in modules:
+        return "manage.py test"
+    for script in ("runtests.py", "tests/runtests.py"):
+        if "django" in project.text(script) and "pytest" not in project.text(script):
+            return script
+    if not any("settings" in it for it in modules):
+        return None
+    commands = project.text("tox.ini") + project.text("Makefile")
+    settings = DJANGO_SETTINGS.search(commands)
+    runs_it = re.search(tasks.DJANGO, commands) and "pytest" not in commands
+    return f"-m django test --settings={settings[1]}" if settings and runs_it else None
 
 
 def _only_unittest(project: Project, modules: list[str], tox_commands: str) -> bool:
@@ -126,9 +149,14 @@ def _tests(project: Project, inner: tuple[str, ...]) -> dict[str, str]:
     configured = project.first("pytest.ini", "pytest.toml") or re.search(r"\[(?:tool[.:])?pytest\b", settings)
     plain = [it for it in own if PLAIN_TEST_FILE.search(it) and "def test" in project.text(it)]
     tests, environments = {}, _tox_commands(project)
-    if "manage.py" in own and not configured and not any(it.endswith("conftest.py") for it in own):
+    if (
+        not configured
+        and not any(it.endswith("conftest.py") for it in own)
+        and (django := _django(project, own))
+    ):
         if plain or any(map(TEST_FILE.search, own)):
-            tests["django test"] = "manage.py test"
+            tests["django test"] = django
+            environments["py"] = tasks.ALL_OF_DJANGO.sub("", environments.get("py", ""), count=1)
     elif not configured and _only_unittest(project, own, environments.get("py", "")):
         tests["unittest"] = "-m unittest"
         environments = {name: ALL_UNITTESTS.sub("", it) for name, it in environments.items()}

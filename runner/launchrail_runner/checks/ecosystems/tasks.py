@@ -13,7 +13,7 @@ TEST_NAME = re.compile(
 )
 # These never end, rewrite what the tests expect, or only prepare a run.
 NOT_A_RUN = re.compile(
-    r"(?:^|[-_:])(?:watch|open|dev|debug|serve|update|fix|record|bench|clean|deps|install|setup"
+    r"(?:^|[-_:])(?:watch|open|dev|debug|serve|update|fix|record|bench(?:marks?)?|clean|deps|install|setup"
     r"|up|down|deploy|publish|release|upload|pypi)(?:$|[-_:])"
 )
 NEVER_A_VERDICT = re.compile(r"--(?:watch(?:All)?|ui|inspect\S*|update\S*|snapshot-update)(?:\s|$)")
@@ -35,12 +35,18 @@ MAKE_RULE = re.compile(
 JUST_RULE = re.compile(r"(?m)^@?([\w-]+)(?: +(?:\*\w+|\+?\w+=\S+?))*:(?!=)(.*)((?:\n(?:[ \t].*)?)*)")
 # What does not change which tests a command runs.
 DECORATION = re.compile(
-    r"^@|\b(?:uv|poetry|pdm|pipenv) run |\bpython3? -m |(?<=npm )run |(?<=pytest) tests?/?$"
-    r"| (?:-[vq]+|\./\.\.\.|(?<=unittest )discover)(?!\S)"
+    r"^@|^(?:\.|source) \S+/activate *(?:;|&&)\s*|\b(?:uv|poetry|pdm|pipenv) run "
+    r"|\b(?:python3?|coverage run(?: --\S+){0,9}) -m |(?<=npm )run |(?<=pytest) tests?/?(?!\S)"
+    r"| (?:-[vq]+|\./\.\.\.|(?<=unittest )discover|--(?:cov|cov-report|durations|junitxml)=\S+)(?!\S)"
+)
+DJANGO = r"(?:\b(?:django(?:-admin)?|(?<!\w/)manage)(?:\.py)? test|\bruntests\.py)"
+ALL_OF_DJANGO = re.compile(
+    rf"(?m)^[^;&|\n]{{0,200}}{DJANGO}"
+    r"(?: (?:--(?:settings|testrunner|verbosity)[= ]\S+|-v ?\d|--no-?input|\{posargs\}))* *$"
 )
 ADDS_NOTHING = re.compile(
     r"(?:#|\$\(info |echo\b|(?:(?:uv )?pip3?|poetry|pdm|pipenv|npm|pnpm|yarn) install\b|uv sync|npm ci"
-    r"|go get\b|go mod download)[^;&|]*|"
+    r"|go get\b|go mod download|rm -r?f |coverage (?:erase|combine|report|xml|html)(?!.*fail))[^;&|]*|"
 )
 LINTS = re.compile(
     r"(?m)^[\t @]*(?:ruff|flake8|pylint|mypy|stubtest|black|isort|golangci-lint|go vet|cargo clippy)\b[^;&|\n]*$"
@@ -147,7 +153,7 @@ def _work_of(name: str, parts: dict[str, list[str]], depth: int = 0) -> Iterator
         if part in parts and depth < MAX_DEPTH:
             yield from _work_of(part, parts, depth + 1)
         elif not ADDS_NOTHING.fullmatch(command := DECORATION.sub("", part.strip())):
-            yield command
+            yield ALL_OF_DJANGO.sub("django test", command)
 
 
 def scripts(project: Project) -> Detected | None:

@@ -1,14 +1,17 @@
-"""What tox, Hatch and PDM install before they run a Python project's tests."""
+"""What tox, Hatch, PDM and CI install before they run a Python project's tests."""
 
 import configparser
 import re
 from dataclasses import dataclass, field
 
 from launchrail_runner.checks.ecosystems.base import Project, once
+from launchrail_runner.checks.workflows import read_jobs
 
 PYPROJECT = "pyproject.toml"
-CONDITION = re.compile(r"([\w!{},. -]+):(?:\s+|$)")  # such as `py38: mock`
+CONDITION = re.compile(r"((?:[\w!{}.-]|, *)+) ?:(?:\s+|$)")  # such as `py38: mock`
 REFERENCE = re.compile(r"\{\[([^]]+)\](\w+)\}")
+SYNCS = re.compile(r"uv (?:sync|run)\b|poetry install\b")
+TESTS = re.compile(r"\b(?:pytest|unittest|(?:make|just|poe|manage\.py) test)\b")
 
 
 @dataclass
@@ -30,7 +33,28 @@ def needs_of(project: Project) -> Needs:
         pdm = project.table(PYPROJECT, "tool", "pdm", "dev-dependencies")
         listed += _texts(pdm.get("test") or pdm.get("tests") or pdm.get("testing") or pdm.get("dev"))
     extras, groups = (re.findall(r"[\w.-]+", " ".join(tox[key])) for key in ("extras", "dependency_groups"))
+    # Without the extras that CI has, their tests would fail or be skipped.
+    synced = _synced_in_ci(project)
+    if "--all-extras" in synced:
+        every = [*project.table(PYPROJECT, "project", "optional-dependencies")]
+        every += project.table(PYPROJECT, "tool", "poetry", "extras")
+        extras += [it for it in every if it not in _values("--no-extra", synced)]
+    extras += _values("--extras?|-E", synced)
+    groups += _values("--group|--with", synced)
     return Needs([word for line in listed for word in _arguments(project, line)], extras, groups)
+
+
+def _synced_in_ci(project: Project) -> str:
+    """From one job only, since the extras of several may rule each other out."""
+    for job in () if project.folder else read_jobs(project.tree):
+        commands = [line.command for line in job.lines if not line.folder]
+        if any(map(TESTS.search, commands)):
+            return next((it for it in commands if SYNCS.match(it) and " -" in it), "")
+    return ""
+
+
+def _values(options: str, command: str) -> list[str]:
+    return re.findall(r"[\w.-]+", " ".join(re.findall(rf""" (?:{options})[= ]["']?([\w.,-]+)""", command)))
 
 
 def _arguments(project: Project, line: str) -> list[str]:
@@ -62,22 +86,27 @@ def _tox(project: Project) -> dict[str, list[str]]:
     """The settings that all of its environments share."""
     ini, table = ini_of(project), project.table(*toml_of(project), "env_run_base")
     return {
-        key: _texts(table.get(key)) or _lines(ini, "testenv", key)
+        key: _texts(table.get(key)) or lines(ini, "testenv", key)
         for key in ("deps", "extras", "dependency_groups")
     }
 
 
-def _lines(ini: configparser.ConfigParser, section: str, key: str) -> list[str]:
-    """Without the lines for single environments, other than one called `test`."""
-    text = REFERENCE.sub(lambda it: ini.get(it[1], it[2], fallback=""), ini.get(section, key, fallback=""))
-    lines = []
-    for line in map(str.strip, text.splitlines()):
+def lines(ini: configparser.ConfigParser, section: str, key: str) -> list[str]:
+    """Without the lines for other environments, unless one is called `test`."""
+    names = {"py", "test", "tests", *section.partition(":")[2].split("-")}
+    own = "\n".join(_for(names, ini.get(section, key, fallback="")))
+    return _for(names, REFERENCE.sub(lambda it: ini.get(it[1], it[2], fallback=it[0]), own))
+
+
+def _for(names: set[str], text: str) -> list[str]:
+    found = []
+    for line in map(str.strip, text.replace("\\\n", " ").splitlines()):
         if condition := CONDITION.match(line):
             factors = re.split(r"[,\s]+", condition[1])
-            applies = all(it.startswith("!") for it in factors) or {"py", "test", "tests"} & {*factors}
+            applies = all(it.startswith("!") for it in factors) or names & {*factors}
             line = line[condition.end() :] if applies else ""
-        lines += [line] if line else []
-    return lines
+        found += [line] if line else []
+    return found
 
 
 def _texts(value: object) -> list[str]:
