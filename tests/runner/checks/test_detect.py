@@ -284,6 +284,14 @@ def test_what_detection_cannot_do_justice_to_is_refused(files, cause, detect):
         detect(files)
 
 
+def test_the_yarn_that_a_project_names_is_fetched_unless_it_is_committed(detect):
+    files = package(packageManager="yarn@4.12.0+sha512.ab")
+    found = detect(files)
+    assert "--prefix .yarn-tool @yarnpkg/cli-dist@4.12.0) && yarn install" in found.setup
+    assert ".yarn-tool/node_modules/.bin" in found.path and "/.yarn-tool/" in found.leftovers
+    assert detect(files | {".yarnrc.yml": "yarnPath: yarn.cjs"}).setup == "yarn install --no-immutable"
+
+
 def test_windows_enters_a_folder_with_backslashes(detect):
     toolchain = detect(inside("my apps/web", package()), "windows")
     assert commands(toolchain) == [r'cd "my apps\web" && npm run test']

@@ -212,6 +212,7 @@ PROJECT = '[build-system]\n[project]\nname = "a"\noptional-dependencies = {cli =
          "--locked --extra cli && uv pip install --quiet pytest"),
         ({"uv.lock": ""} | workflow("uv sync --extra docs", "mkdocs build"), "--locked && uv pip install --quiet pytest"),
         (workflow("uv run --extra cli pytest"), '-e ".[cli]" pytest'),
+        ({"tox.ini": "[testenv]\nextras =\n  cli: cli\n  docs: docs"}, '-e ".[cli]" pytest'),
         ({"tox.ini": "no section"}, "-e . pytest"),
     ],
 )  # fmt: skip

@@ -106,7 +106,8 @@ def _with_install_option(detected: Detected, lines: Sequence[Line], file: str) -
     for found in filter(None, (INSTALL_OPTION.match(line.command) for line in lines)):
         if found[1] == detected.tool:
             because = [*detected.because, f"{file} installs with `{found[2]}`."]
-            return replace(detected, setup=[f"{detected.setup[0]} {found[2]}"], because=because)
+            *first, install = detected.setup
+            return replace(detected, setup=[*first, f"{install} {found[2]}"], because=because)
     return detected
 
 

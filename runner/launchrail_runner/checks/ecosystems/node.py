@@ -18,6 +18,7 @@ SCRIPTS = {
     "typecheck": ("typecheck", "type-check", "check-types"),
     "lint": ("lint",),
 }
+YARN_FOLDER = ".yarn-tool"
 EVERY_PACKAGE = re.compile(r"\b(?:workspaces|turbo|lerna|nx|recursive)\b| -(?:r|ws)\b")
 CALL = re.compile(r"(?:(?:npm|pnpm|yarn|bun) run|npm(?= test)|pnpm|yarn) ([\w:-]+)")
 # Only these name a script. Elsewhere `e2e` may be a folder to leave out, and `test` an option.
@@ -58,13 +59,14 @@ def detect(project: Project) -> Detected | None:
         steps["bun test"] = "bun test"
     if (lint := f"{manager} lint") in steps and WRITE_FLAG.search(scripts["lint"]):
         steps[lint] = steps.pop(lint)  # last, or the tests would run on what it has repaired
+    fetch = _fetch_yarn(project, package) if berry else []
     detected = Detected(
         manifest="package.json",
         tool=manager,
-        setup=[_install(project, manager, berry)],
+        setup=[*fetch, _install(project, manager, berry)],
         format=f"{manager} run format" if _writes(scripts.get("format")) else None,
         steps=steps,
-        path=["node_modules/.bin"],
+        path=["node_modules/.bin", *([f"{YARN_FOLDER}/node_modules/.bin"] if fetch else [])],
         leftovers=_berry_leftovers(project) if berry else [],
         covers=lambda inner: project.relative(inner) in members,
     )
@@ -175,6 +177,15 @@ def _is_berry(project: Project, package: Table) -> bool:
     return ".yarnrc.yml" in project.files or "\n__metadata:" in "\n" + project.text("yarn.lock")[:1000]
 
 
+def _fetch_yarn(project: Project, package: Table) -> list[str]:
+    """Most machines have Yarn 1, which refuses to work where a later one is named but not committed."""
+    version = re.match(r"yarn@(\d+\.\d+\.\d+)(?:\+|$)", str(package.get("packageManager")))
+    if not version or "yarnPath" in project.text(".yarnrc.yml"):
+        return []
+    fetch = f"npm install --no-save --prefix {YARN_FOLDER} @yarnpkg/cli-dist@{version[1]}"
+    return [f"(yarn plugin runtime || {fetch})"]  # Yarn 1 has no such command, but does answer --version
+
+
 def _install(project: Project, manager: str, berry: bool) -> str:
     locked = project.first(*LOCKFILES[manager])
     if manager == "npm":
@@ -187,7 +198,7 @@ def _install(project: Project, manager: str, berry: bool) -> str:
 
 def _berry_leftovers(project: Project) -> list[str]:
     """Berry runs no script without these files, so they cannot be switched off."""
-    made = ("yarn.lock", ".pnp.cjs", ".pnp.loader.mjs", ".yarn/install-state.gz")
+    made = ("yarn.lock", ".pnp.cjs", ".pnp.loader.mjs", ".yarn/install-state.gz", f"{YARN_FOLDER}/")
     return [name for name in made if name not in project.files]
 
 

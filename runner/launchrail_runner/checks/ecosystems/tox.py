@@ -10,6 +10,8 @@ from launchrail_runner.checks.workflows import read_jobs
 PYPROJECT = "pyproject.toml"
 CONDITION = re.compile(r"((?:[\w!{}.-]|, *)+) ?:(?:\s+|$)")  # such as `py38: mock`
 REFERENCE = re.compile(r"\{\[([^]]+)\](\w+)\}")
+# Such as `crypto: crypto`. A database's driver needs a server, and versions rule each other out.
+OPTIONAL_EXTRA = re.compile(r"(?m)^(?!.*(?:sql|maria|postgres|oracle|doc|lint))([a-z]+): *\1$")
 SYNCS = re.compile(r"uv (?:sync|run)\b|poetry install\b")
 TESTS = re.compile(r"\b(?:pytest|unittest|(?:make|just|poe|manage\.py) test)\b")
 
@@ -34,6 +36,7 @@ def needs_of(project: Project) -> Needs:
         listed += _texts(pdm.get("test") or pdm.get("tests") or pdm.get("testing") or pdm.get("dev"))
     extras, groups = (re.findall(r"[\w.-]+", " ".join(tox[key])) for key in ("extras", "dependency_groups"))
     # Without the extras that CI has, their tests would fail or be skipped.
+    extras += OPTIONAL_EXTRA.findall(ini_of(project).get("testenv", "extras", fallback=""))
     synced = _synced_in_ci(project)
     if "--all-extras" in synced:
         every = [*project.table(PYPROJECT, "project", "optional-dependencies")]
