@@ -1,5 +1,6 @@
 """The `launchrail` command. The bot and the runner are slow to import, so commands load them as they run."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -65,6 +66,7 @@ def options(
 
 
 def main() -> None:
+    gc.set_threshold(10_000)  # searching for garbage after every 700 objects is a fifth of a service's start
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a pipe on Windows may have a narrow code page

@@ -102,6 +102,7 @@ class Worker:
         # Nothing is looked up in the working directory, which may be someone's repository.
         search_path = filter(os.path.isabs, os.environ.get("PYTHONPATH", "").split(os.pathsep))
         env = {"PYTHONPATH": os.pathsep.join(search_path), "NODEFAULTCURRENTDIRECTORYINEXEPATH": "1"}
+        env["PYDANTIC_DISABLE_PLUGINS"] = "1"  # searching every package for them is slow
         # A console or session of its own keeps the terminal's Ctrl-C from the worker.
         options: dict[str, Any] = {"pass_fds": [handle], "start_new_session": True}
         if sys.platform == "win32":
