@@ -41,16 +41,16 @@ async def parse_deliveries(bot: Bot) -> None:
     with bot.db.signals.watch(DELIVERIES) as arrived:
         while True:
             batch = await bot.db.read(_parse_unsorted, bot.app.id) if bot.app else {}
-            if not batch:
-                await arrived.wait(IDLE_SECONDS)
-                continue
             owners = {_owner(notice) for found in batch.values() for notice in found}
             allowed = {owner for owner in owners if await bot.github.allows(owner)}
             for owner in owners - allowed:
                 log.warning("ignoring an account that github.allowed_accounts does not list", account=owner)
             kept = {key: [each for each in found if _owner(each) in allowed] for key, found in batch.items()}
-            await _file(bot, kept)
-            if len(batch) == BATCH and await arrived.wait(0):
+            if kept:
+                await _file(bot, kept)
+            if len(batch) < BATCH:
+                await arrived.wait(IDLE_SECONDS)
+            elif await arrived.wait(0):
                 # In a flood, replies come first: GitHub drops a delivery that waits ten seconds.
                 await asyncio.sleep(FLOOD_PAUSE_SECONDS)
 
