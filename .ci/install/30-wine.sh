@@ -19,6 +19,12 @@ install_wheels() {
   compile_python "$WINE/python/Lib/site-packages"
 }
 
+# Tests keep all bytecode in a folder of their own (tests/support/wine.py), and compiling under Wine is slow.
+share_bytecode() {
+  find "$WINE/python/Lib" -name '*.pyc' | tar --create --absolute-names --files-from - --transform 's,^/,,;s,/__pycache__,,' |
+    "$ROOT/.ci/isolated" sh -c 'mkdir -p ~/.cache/python-wine && tar --extract -C ~/.cache/python-wine'
+}
+
 # A template: each test session makes its own prefix from the registry and a link to C:\windows.
 make_prefix() {
   rm -rf "$WINE/prefix"
@@ -31,6 +37,7 @@ make_prefix() {
 apt_install wine wine64 iproute2 gcc-mingw-w64-x86-64-win32 libz-mingw-w64-dev gcc libc6-dev make dpkg-dev
 once wine-python install_python
 install_wheels
+share_bytecode
 once wine-prefix make_prefix
 x86_64-w64-mingw32-gcc -shared -s "$ROOT/.ci/wine/prng.c" -ladvapi32 \
   -o "$WINE/prefix/drive_c/windows/system32/bcryptprimitives.dll"

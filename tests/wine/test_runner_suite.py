@@ -1,12 +1,15 @@
 """The runner's and the protocol's own tests, on Windows Python."""
 
+import os
 import re
+import sys
+from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
 
 from tests.support.tools import ROOT
-from tests.support.wine import windows_path, wine  # noqa: F401
+from tests.support.wine import Wine, windows_path
 
 PART_SECONDS = 1500
 
@@ -19,6 +22,7 @@ FEWEST_PASSES = {
     "tests/runner/containment": 40,
     "tests/runner/load": 15,
     "tests/runner/shell": 25,
+    "tests/runner/steps": 1,
     "tests/runner/workspace": 30,
 }
 
@@ -39,6 +43,8 @@ OF_THE_PLATFORM = {
     "workspace/test_worktree.py": ["test_a_kill", "test_two_agents"],
     # Each of these starts an agent or a test runner.
     "agents/drivers/test_acp.py": ["test_steering", "test_a_crash"],
+    "agents/test_turn.py": [],
+    "checks/results/test_leaks.py": ["test_what_is_left_behind", "test_a_file_that"],
     "checks/results/test_python.py": [
         "test_both_runners",
         "test_only_the_chosen",
@@ -48,6 +54,10 @@ OF_THE_PLATFORM = {
 
 
 def left_to_linux():
+    flood = (
+        "tests/runner/agents/drivers/test_command.py::test_a_flood_of_output_is_streamed_in_bounded_memory"
+    )
+    yield f"{flood}[lines]"  # the other case floods the same pipe
     for file, kept in OF_THE_PLATFORM.items():
         names = re.findall(
             r"(?m)^(?:async )?def (test_\w+)", (ROOT / "tests/runner" / file).read_text("utf-8")
@@ -57,23 +67,37 @@ def left_to_linux():
 
 
 def parts():
-    """Each folder of tests/runner is a test here, so that they can run side by side."""
-    runner = ROOT / "tests/runner"
-    folders = {path.relative_to(runner).parts[0] for path in runner.glob("*/**/test_*.py")}
-    found = {f"tests/runner/{name}": [f"tests/runner/{name}"] for name in sorted(folders)}
-    if files := sorted(f"tests/runner/{path.name}" for path in runner.glob("test_*.py")):
-        found["tests/runner"] = files
-    return found | {"tests/protocol": ["tests/protocol"]}
+    """Starting Wine and pytest takes seconds, so only the longest folders run by themselves."""
+    apart = [f"tests/runner/{name}" for name in ("workspace", "checks")]
+    others = ["tests/protocol", "tests/runner", *(f"--ignore={folder}" for folder in apart)]
+    return {folder: [folder] for folder in apart} | {"others": others}
 
 
+def one_core():
+    """Each system call is a message to Wine's server, and between two cores that takes twice as long."""
+    cores = sorted(os.sched_getaffinity(0))
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    return "taskset", "--cpu-list", str(cores[worker % len(cores)])
+
+
+def passes_by_folder(report):
+    passed = (case for case in ElementTree.parse(report).iter("testcase") if case.find("skipped") is None)
+    packages = (case.get("classname").partition(".test_")[0] for case in passed)
+    return Counter("/".join(package.split(".")[:3]) for package in packages)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Wine runs on Linux")
 @pytest.mark.timeout(PART_SECONDS + 60)
-@pytest.mark.parametrize("part", parts() | FEWEST_PASSES)
-def test_it_passes_on_windows_python(wine, part, tmp_path):  # noqa: F811
+@pytest.mark.parametrize("part", parts())
+def test_it_passes_on_windows_python(part, tmp_path):
     report = tmp_path / "report.xml"
     options = ["-q", "--tb=short", f"--junitxml={windows_path(report)}"]
     options += ["--disable-plugin-autoload", "-p", "asyncio", "-p", "timeout"]  # the others are slow to load
     options += [f"--deselect={name}" for name in left_to_linux()]
-    result = wine.run("-m", "pytest", *options, *parts()[part], timeout=PART_SECONDS)
+    with Wine(one_core()) as wine:
+        result = wine.run("-m", "pytest", *options, *parts()[part], timeout=PART_SECONDS)
     assert result.returncode == 0, result.stdout[-20_000:]
-    totals = ElementTree.parse(report).find("testsuite").attrib
-    assert int(totals["tests"]) - int(totals["skipped"]) >= FEWEST_PASSES.get(part, 1), result.stdout
+    passes = passes_by_folder(report)
+    for folder, fewest in FEWEST_PASSES.items():
+        if part == (folder if folder in parts() else "others"):
+            assert passes[folder] >= fewest, f"{folder}\n{result.stdout}"
