@@ -8,6 +8,10 @@ import structlog
 FAILED = pytest.StashKey()
 SHARED_INSTALLATIONS = {"stage", "shared", "service"}  # the fixtures that start one for a whole file
 
+gc.set_threshold(
+    100_000
+)  # searching for garbage after every 700 objects is a quarter of collecting the tests
+
 
 def pytest_configure():
     """structlog's default draws each logged exception with its source and locals, which takes a second."""
@@ -20,7 +24,6 @@ def pytest_collection_finish():
         # It would mix in the literals of whatever is imported, so that no seed gave the same cases twice.
         providers._get_local_constants = lambda: providers._local_constants
     gc.freeze()  # searching what is imported for garbage, again and again, is a tenth of a test's time
-    gc.set_threshold(100_000)  # searching what is new after every 700 objects is another twentieth
 
 
 def pytest_collection_modifyitems(config, items):

@@ -1,15 +1,21 @@
 """A small agent written with the protocol's own library. Its prompt says what it does."""
 
 import asyncio
+import gc
 import json
 import os
 import sys
 
-from acp import RequestError, stdio_streams
-from acp.connection import Connection
+import pydantic
 
 
 async def main():
+    # Most of a start would go into the library's hundreds of models, of which this uses none.
+    gc.disable()
+    pydantic.BaseModel.model_config["defer_build"] = True
+    from acp import RequestError, stdio_streams
+    from acp.connection import Connection
+
     seen, steered = {}, asyncio.Event()
 
     async def update(**update):

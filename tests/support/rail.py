@@ -21,9 +21,9 @@ from sqlalchemy import bindparam, false, func, select
 
 from launchrail import services
 from launchrail_bot.github import credentials, webhooks
-from launchrail_bot.store import logs, missions, runners, tables
+from launchrail_bot.store import database, logs, missions, runners, tables
 from tests.support import openapi, task_pool
-from tests.support.databases import chosen_database, skip_migrating
+from tests.support.databases import chosen_database, engine_with_known_statements, skip_migrating
 from tests.support.github import StandInGitHub
 from tests.support.puppets import PATIENCE, Puppets
 from tests.support.shop import shop_files
@@ -33,9 +33,10 @@ def field_key(field_info=None, **more):
     return type(field_info), field_info and repr(field_info.asdict()), *more.items()
 
 
-# Every test's bot has the same RSA key and the same routes, and working them out is most of its start.
+# Every test's bot has the same RSA key, routes and statements, and working them out is most of its start.
 make_field_once = cached(LRUCache(1000), field_key, threading.Lock())(fastapi.utils.create_model_field)
 SAME_FOR_EVERY_BOT = [
+    (database, "create_engine", engine_with_known_statements),
     (credentials, "load_pem_private_key", cache(credentials.load_pem_private_key)),
     (fastapi.routing, "create_model_field", make_field_once),
     (fastapi.dependencies.utils, "create_model_field", make_field_once),

@@ -7,10 +7,10 @@ from threading import Barrier
 
 from sqlalchemy import insert, select
 
-from launchrail_bot.store import jobs, schema, tables
+from launchrail_bot.store import jobs, tables
 from launchrail_bot.store.database import Transaction, connect
 from launchrail_protocol.jobs import ProjectRef, Recipe, RunJob, RunSpec
-from tests.support.databases import chosen_database, skip_migrating
+from tests.support.databases import chosen_database
 
 PROJECT = 1
 
@@ -55,11 +55,9 @@ class Store:
 
 @contextmanager
 def open_store(folder):
-    with chosen_database(folder) as url:
+    with chosen_database(folder, migrated=True) as url:
         store = Store(url)
         try:
-            skip_migrating(url)
-            schema.migrate(store.engine)
             store.add(tables.projects, forge="github", key="1", name="acme/shop")
             yield store
         finally:

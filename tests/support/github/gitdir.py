@@ -1,6 +1,7 @@
 """A bare git repository on disk."""
 
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,17 @@ from tests.support.github.accounts import User
 
 ZERO = "0" * 40
 Files = Mapping[str, str | bytes | None]  # None deletes the file
+CONFIG = """[core]
+bare = true
+[uploadpack]
+allowFilter = true
+allowAnySHA1InWant = true
+[gc]
+auto = 0
+"""
+# Given only these arguments, which name objects by their ids, these commands always answer the same.
+READS = {"cat-file", "ls-tree", "merge-base", "rev-parse"}
+BY_ID = re.compile(r"[0-9a-f]{40}(\^\{\w+\}|:.*)?|-[rtz]|--(long|verify|quiet|end-of-options)?|blob")
 
 
 class GitError(Exception):
@@ -43,18 +55,25 @@ class GitDir:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._commits: dict[str, Commit] = {}
+        self._answers: dict[tuple[str, ...], subprocess.CompletedProcess[bytes]] = {}
 
     def create(self, default_branch: str) -> None:
-        self.path.mkdir(parents=True)
-        self.run("init", "--bare", "--template=", f"--initial-branch={default_branch}")
-        with (self.path / "config").open("a", encoding="utf-8") as config:
-            config.write("[uploadpack]\nallowFilter = true\nallowAnySHA1InWant = true\n[gc]\nauto = 0\n")
+        for folder in ("objects/info", "objects/pack", "refs/heads", "refs/tags"):
+            (self.path / folder).mkdir(parents=True)
+        (self.path / "HEAD").write_bytes(f"ref: refs/heads/{default_branch}\n".encode())
+        (self.path / "config").write_text(CONFIG)
 
     def attempt(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
+        lasting = args[0] in READS and all(map(BY_ID.fullmatch, args[1:])) and not (stdin or env)
+        if lasting and args in self._answers:
+            return self._answers[args]
         environment = {**git_environment(), "GIT_DIR": str(self.path), **(env or {})}
-        return subprocess.run(["git", *args], input=stdin, capture_output=True, env=environment)
+        done = subprocess.run(["git", *args], input=stdin, capture_output=True, env=environment)
+        if lasting and not done.returncode:
+            self._answers[args] = done
+        return done
 
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         done = self.attempt(*args, stdin=stdin, env=env)

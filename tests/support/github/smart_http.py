@@ -26,6 +26,7 @@ REFUSALS = {
     404: "Repository not found.",
 }
 Update = tuple[str, str, str]  # old, new, ref
+_capabilities: dict[str, bytes] = {}  # version 2 advertises no refs, so every repository says the same
 
 
 def packet(data: bytes) -> bytes:
@@ -57,7 +58,11 @@ def exchange(world: World, request: Request, raw: bytes) -> Reply:
     protocol = request.headers.get("git-protocol", "") if service == "git-upload-pack" else ""
     command = (service.removeprefix("git-"), "--stateless-rpc", str(repo.store.path))
     if advertise:
-        refs = repo.store.run(*command, "--advertise-refs", env={"GIT_PROTOCOL": protocol})
+        refs = _capabilities.get(protocol) or repo.store.run(
+            *command, "--advertise-refs", env={"GIT_PROTOCOL": protocol}
+        )
+        if protocol == "version=2":
+            _capabilities[protocol] = refs
         content = packet(f"# service={service}\n".encode()) + FLUSH + refs
         return Reply(content, media_type=f"application/x-{service}-advertisement")
     if request.headers.get("content-type") != f"application/x-{service}-request":
