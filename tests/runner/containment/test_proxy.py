@@ -110,6 +110,17 @@ async def test_a_plain_request_reaches_the_host_that_was_checked(proxy, server):
     assert (proxy.used, proxy.blocked, proxy.looked_up) == ({"registry.test"}, set(), ["registry.test"])
 
 
+async def test_a_flood_of_connections_needs_one_look_up_until_that_is_old_or_has_failed(
+    proxy, server, monkeypatch
+):
+    await asyncio.gather(*(ask(proxy, get("registry.test", server.port)) for _ in range(20)))
+    monkeypatch.setattr("launchrail_runner.containment.network.proxy.LOOKUP_SECONDS", 0)
+    later = ["unknown.cdn.test", "unknown.cdn.test", "eu.cdn.test", "eu.cdn.test"]
+    for host in later:
+        await ask(proxy, get(host, server.port))
+    assert proxy.looked_up == ["registry.test", *later]
+
+
 async def test_a_tunnel_carries_bytes_both_ways(proxy, server):
     server.answer = b"x" * 3_000_000
     head, _, body = (await ask(proxy, tunnel("eu.cdn.test", server.port))).partition("\r\n\r\n")

@@ -26,6 +26,7 @@ from launchrail_runner.containment.network.packages.mirrors import PackageMirror
 from launchrail_runner.containment.network.relay import CONNECT_SECONDS, Streams, forward, splice
 
 MAX_RECORDED_HOSTS = 1000
+LOOKUP_SECONDS = 30  # for which one answer serves
 ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 
 
@@ -45,6 +46,7 @@ class Proxy:
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
     resolve: Callable[[str], Awaitable[list[Address]]] = resolve
     is_public: Callable[[Address], bool] = hosts.is_public
+    _lookups: dict[str, asyncio.Future[list[Address]]] = field(default_factory=dict, init=False)
 
     async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         async with _answering((reader, writer)) as client:
@@ -179,8 +181,18 @@ class Proxy:
         return streams
 
     async def _addresses(self, host: str) -> list[Address]:
-        literal = hosts.literal_address(host)
-        return [literal] if literal else await self.resolve(host)
+        """Yarn connects anew for each package, and a name server drops such a flood of questions."""
+        if literal := hosts.literal_address(host):
+            return [literal]
+
+        def forget(done: asyncio.Future[list[Address]]) -> None:
+            failed = done.cancelled() or done.exception()
+            done.get_loop().call_later(0 if failed else LOOKUP_SECONDS, self._lookups.pop, host)
+
+        if host not in self._lookups:
+            self._lookups[host] = asyncio.ensure_future(self.resolve(host))
+            self._lookups[host].add_done_callback(forget)
+        return await asyncio.shield(self._lookups[host])
 
     async def _checked_addresses(self, host: str, port: int, *, behind_proxy: bool) -> list[Address]:
         try:
