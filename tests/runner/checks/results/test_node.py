@@ -153,12 +153,19 @@ async def test_tests_see_none_of_the_flags_that_are_added(node, command):
 
 
 @pytest.mark.parametrize(
-    ("only", "ran"), [([], ["--noEmit", "-p", "build", "lint"]), (["a.test.js"], ["build"])]
+    ("only", "ran"),
+    [([], ["--check", "--noEmit", "-p", "build", "lint", "made"]), (["a.test.js"], ["build", "made"])],
 )
 async def test_a_run_of_chosen_tests_builds_for_them_and_lints_nothing(node, workdir, only, ran):
     marks = "require('fs').writeFileSync(`${process.argv[2] ?? 'build'}.ran`, '');"
     tsc, eslint = "node_modules/typescript/bin/tsc", "node_modules/eslint/bin/eslint.js"
-    files = {tsc: marks, eslint: marks, "a.test.js": "require('node:test')('adds', () => {});"}
+    prettier = "node_modules/prettier/bin/prettier.cjs"
+    files = {
+        tsc: marks,
+        eslint: marks,
+        prettier: marks,
+        "a.test.js": "require('node:test')('adds', () => {});",
+    }
     files |= {
         "tsconfig.json": '// "noEmit": true',
         "a.json": '"noEmit": true',
@@ -168,7 +175,7 @@ async def test_a_run_of_chosen_tests_builds_for_them_and_lints_nothing(node, wor
         f"node {tsc} && node {eslint} lint && node --test && node {tsc} --noEmit && node {tsc} -p b.json"
     )
 
-    report = await node(files, command, only=only)
+    report = await node(files, f"node {prettier} made && node {prettier} --check && {command}", only=only)
 
     assert (report.tests.passed, sorted(it.stem for it in workdir.glob("*.ran"))) == (
         ["a.test.js > adds"],

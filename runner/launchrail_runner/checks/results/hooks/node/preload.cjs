@@ -13,10 +13,10 @@ function entryPoint() {
 
 // A script such as `jest && eslint .` would lint everything for each chosen test.
 function onlyLints(entry) {
-  if (!entry.endsWith('/node_modules/typescript/bin/tsc')) {
-    return /\/node_modules\/(eslint|prettier|standard|tsd|xo)\/(?!.*node_modules)/.test(entry);
-  }
   const words = process.argv.slice(2).join(' ');
+  const [, tool] = entry.match(/.*\/node_modules\/([^/]+)/) ?? [];
+  if (tool === 'prettier') return /(^| )(--check|-c|--list-different|-l)( |$)/.test(words); // else it writes
+  if (!entry.endsWith('/node_modules/typescript/bin/tsc')) return /^(eslint|standard|tsd|xo)$/.test(tool);
   const [given, project = 'tsconfig.json'] = words.match(/^(?:(?:-p|--project) (\S+\.json))?$/) ?? [];
   return /--noEmit(?!.*false)/.test(words) || (given !== undefined && emitsNothing(project));
 }
