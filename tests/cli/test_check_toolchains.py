@@ -196,6 +196,22 @@ def test_typescript_is_built_again_for_each_fault_and_one_that_tsc_refuses_count
     assert "| not built |" in checks["proof"]["text"]
 
 
+def test_a_type_test_that_is_dropped_with_what_it_checked_is_no_pass(terminal, monkeypatch):
+    on_path(monkeypatch, installed("compilers/node_modules/.bin"))
+    base = {
+        "index.d.ts": "export function id(x: string | number): string;",
+        "test-d/index.ts": "import {id} from '../index';\nid('a');\nid(1);\n",
+        "index.test.js": "require('node:test')('runs', () => {});",
+    }
+    terminal.start_over(base, verify="node --test index.test.js && tsc --noEmit --lib es5 test-d/index.ts")
+    change = {path: text.replace(" | number", "").replace("id(1);", "") for path, text in base.items()}
+
+    verify = terminal.verdicts(change)[1]["verify"]
+
+    assert verify["title"] == "Changes what 1 existing test expects"
+    assert "`test-d/index.ts` fails as it was: `TS2345" in verify["summary"]
+
+
 def test_a_typescript_test_that_imports_a_new_name_is_proof_although_tsc_stops_it(terminal, monkeypatch):
     on_path(monkeypatch, installed("compilers/node_modules/.bin"))
     terminal.start_over(TYPESCRIPT, verify="tsc && node --test dist")

@@ -26,7 +26,7 @@ SUPPORT_NAME = re.compile(
     r"|\.(?:snap|snapshot|ambr|golden|bats)$"
 )
 TEST_FOLDER = re.compile(
-    r"(?:^|/)(?:(?i:tests?|testing|specs?|e2e|test[-_]?(?:data|utils?|helpers?|fixtures|support)|fixtures)"
+    r"(?:^|/)(?:(?i:(?:type)?tests?|test-d|testing|specs?|e2e|test[-_]?(?:data|utils?|helpers?|fixtures|support)|fixtures)"
     r"|__(?:tests?|mocks|snapshots|fixtures)__|[^/]*(?:[a-z.]Tests?|[-_]tests?))/"
 )
 RUNNER_SETTINGS = re.compile(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
@@ -22,6 +22,7 @@ MISSING_NAME = re.compile(
     r"ImportError|ModuleNotFoundError|NameError|ReferenceError|hasattr\(|is not a (?:function|constructor)"
     r"|(?<!'NoneType' object )has no attribute|Cannot find module"
 )
+TYPE_TESTS = re.compile(r"[.-](?:test|spec)-d\.|(?:^|/)(?:test-d|typing|type[-_]?tests?)/")
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,20 @@ def failing_as_they_were(old: RunReport, base: RunReport) -> Iterator[Altered]:
             yield from named or [Altered(step.name, "fails with the base's tests", *step.problems[:1])]
 
 
+def failing_type_tests(old: RunReport, base: RunReport, edited: Sequence[str]) -> Iterator[Altered]:
+    """A type checker runs these, and names no test. `edited` are the change's test files.
+
+    Any other step that fails and names no test is excused: old files may miss a coverage goal or a new lint rule.
+    """
+    unnamed = [path for path in edited if not any(name.startswith(path) for name in base.tests.names)]
+    for step, was in _pairs(old, base):
+        if (step.outcome, was.outcome) == ("failed", "passed"):
+            errors = {each.path: each for each in reversed(step.problems) if each.kind == "type"}
+            yield from (Altered(path, "fails as it was", errors[path]) for path in unnamed if path in errors)
+            if errors.keys().isdisjoint(unnamed) and any(map(TYPE_TESTS.search, unnamed)):
+                yield Altered(step.name, "fails with the base's type tests")
+
+
 def silenced(old: RunReport, base: RunReport) -> list[Altered]:
     """Tests that do not pass on the base, and that the change has got rid of without making them pass."""
     ran = SuiteResults.joined(was.tests for _, was in _pairs(old, base))
@@ -186,7 +201,8 @@ def removed(after: RunReport, base: RunReport, before: RunReport | None) -> list
 def own_name(name: str) -> str:
     """Without its file, package or class."""
     head, bracket, parameters = name.partition("[")
-    return re.split(r"::| > |\.(?=\w+(?:/|$))", head)[-1] + bracket + parameters
+    between = " > " if " > " in head else r"::|\.(?=\w+(?:/|$))"  # JavaScript's titles are prose
+    return re.split(between, head)[-1] + bracket + parameters
 
 
 def _without_parameters(name: str) -> str:

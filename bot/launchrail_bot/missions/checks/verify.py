@@ -240,7 +240,8 @@ def _altered(change: Change, specs: list[RunSpec]) -> list[Altered]:
             continue
         found += [Altered(name, "is now skipped") for name in comparison.now_skipped(after, base)]
         if old := change.report(change.with_old_tests(spec)):
-            found += comparison.failing_as_they_were(old, base)
+            failing = list(comparison.failing_as_they_were(old, base))
+            found += failing or comparison.failing_type_tests(old, base, change.summary.test_files)
         before = change.report(change.with_new_tests(spec))
         found += [Altered(name, "is no longer run") for name in comparison.removed(after, base, before)]
     return list({each.name: each for each in reversed(found)}.values())[::-1]

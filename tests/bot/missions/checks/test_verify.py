@@ -7,6 +7,7 @@ from launchrail_bot.missions.config import Policy
 from launchrail_bot.wording.pull import pull_body
 from launchrail_protocol.results import Problem
 from tests.support.evidence import check, checked, exited, ran, shown, told
+from tests.support.simulator import Simulator
 
 NO_ROUNDS = {"fix_rounds": 0}
 CHANGES_ONE = "Changes what 1 existing test expects"
@@ -205,3 +206,35 @@ def test_that_run_takes_the_files_that_verify_names_unless_the_base_fails(base, 
     world = checked(verify={"steps": [ran("old new")], "old_tests": ["a.test.js"]}, baseline=base)
 
     assert [run.spec.only for run in world.mission.checks.runs if run.spec.step == "old tests"][-1] == only
+
+
+@pytest.mark.parametrize(
+    ("edited", "error_in", "conclusion"),
+    [
+        ("tests/types/sum.ts", "tests/types/sum.ts", "neutral"),
+        ("index.test-d.ts", None, "neutral"),
+        ("tests/helper.js", None, "success"),
+        ("a.test.ts", "a.test.ts", "success"),
+    ],
+    ids=["a type error", "tsd names no place", "a coverage goal", "its tests run and pass"],
+)
+def test_a_step_that_fails_with_old_tests_and_names_none_counts_for_type_tests(edited, error_in, conclusion):
+    world, old = Simulator(**NO_ROUNDS), "a.test.ts::old"
+    world.finish()
+    problems = [Problem(kind="type", name="TS2345", path=error_in)] if error_in else []
+    as_they_were = ran(old, outcome="failed", problems=problems)
+
+    check(world, [edited], verify=ran(f"{old} new"), baseline=ran(old), old_tests=as_they_were)
+
+    assert shown(world, "verify").conclusion == conclusion
+
+
+def test_a_time_in_a_tests_title_does_not_make_it_another_test():
+    title = "a.test.js > takes a date of 2027-01-01T04:5{}Z"
+    base, after = (ran("old").model_copy(deep=True) for _ in range(2))
+    base.tests.passed.append(title.format("1:54.736"))
+    after.tests.passed.extend([title.format("2:09.018"), "new"])
+
+    world = checked(NO_ROUNDS, verify=after, baseline=base, proof=ran(failed="new", unloaded=["b"]))
+
+    assert shown(world, "verify").title == "3 tests passed, 1 new"
