@@ -108,7 +108,9 @@ class Session:
         self._out_of_reach = sorted({each for step in elsewhere for each in step.runs_on} - {PLATFORM})
         self._reviewer = self._choose_reviewer(mirror.tree(taken.config)) if request.review else None
         self._runs: list[Run] = []
-        self._last_base = LastBase(machine.folders.cache(self._project.id), self.config.recipe)
+        self._last_base = LastBase(
+            machine.folders.cache(self._project.id), self.config.recipe, machine.settings
+        )
         self._settings = ConfigSnapshot(
             config=self.config, commit=taken.config, default_branch=taken.base_name
         )
@@ -173,8 +175,8 @@ class Session:
     async def _start(self, spec: Spec) -> None:
         title = spec.title_with(self._change.label) if isinstance(spec, RunSpec) else "Review of your files"
         job = self._job(spec, str(len(self._runs) + 1))
-        # Only a fresh run can tell whether the base is to blame for a failure.
-        if all(run.outcome not in RED for run in self._runs) and (result := self._last_base.result_of(spec)):
+        verified = self._change.reports
+        if verified and (result := self._last_base.result_of(spec, verified[0])):
             self._runs.append(Run(job=job.id, head=self._taken.head, spec=spec, result=result))
             return
         self._request.progress(f"{title} ...")
