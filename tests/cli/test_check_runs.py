@@ -312,6 +312,17 @@ def test_so_does_one_in_javascript(check):
     assert (titles[0], times) == ("Changes what 1 existing test expects", 2)
 
 
+def test_a_table_that_gains_a_row_in_source_and_test_blames_no_other_test(check):
+    tests = "import pytest, shop\nEXPECTED = {}\n@pytest.mark.parametrize('name', list(shop.RATES))\n"
+    tests += "def test_rate(name): assert shop.RATES[name] == EXPECTED[name]\n"
+    base, change = (
+        {"shop.py": f"RATES = {rates}\n{SHOP}", "tests/test_a.py": tests.format(rates)}
+        for rates in ({"eur": 1}, {"eur": 1, "gbp": 3})
+    )
+
+    assert check(PYTEST, base | {"tests/test_b.py": OTHER}, change)[0][0] == "3 tests passed, 1 new"
+
+
 def test_an_edited_file_that_needs_another_files_help_is_no_alarm(check):
     first = "import shop\n\ndef test_opens():\n    shop.is_open = True\n"
     needy = "import shop\n\ndef test_old():\n    assert shop.is_open\n"
@@ -394,3 +405,20 @@ def test_the_base_is_run_again_when_the_change_fails_and_where_the_base_did(term
     terminal.checkout.commit(broken)
     terminal.write({"shop.py": SHOP})
     assert all("Baseline on" in terminal.run().err for _ in range(2))
+
+
+@pytest.mark.parametrize(
+    "edit", [("== 3", "== 4"), ("def test_total", "def total")], ids=["rewritten", "dropped"]
+)
+def test_a_kept_base_that_skipped_a_test_cannot_excuse_it_once_it_runs(check, terminal, tmp_path, edit):
+    (switch := tmp_path / "machine" / "database").parent.mkdir()
+    terminal.configure({}, readable_paths=[sys.prefix, sys.base_prefix, str(switch.parent)])
+    skip = f"import os, pytest\n@pytest.mark.skipif(not os.path.exists({str(switch)!r}), reason='')\ndef "
+    tests = OTHER.replace("def ", skip) + "def test_more(): pass\n"
+    assert check(PYTEST, {"tests/test_a.py": tests}, {"NOTES": ""})[0][0] == "1 test passed, 1 skipped"
+    switch.touch()
+    source = {"shop.py": SHOP.replace("prices)\n", "prices) + 1\n")} if "4" in edit[1] else {}
+
+    checks = terminal.verdicts(source | {"tests/test_a.py": tests.replace(*edit)})[1]
+
+    assert checks["verify"]["title"] == "Changes what 1 existing test expects"

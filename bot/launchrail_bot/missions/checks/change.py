@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
-from launchrail_bot.missions.checks.comparison import silenced
+from launchrail_bot.missions.checks.comparison import breaks_known_tests, silenced
 from launchrail_bot.missions.config import ConfigSnapshot
 from launchrail_bot.missions.model import Approval, Child, Mission
 from launchrail_bot.missions.runs import RED, Outcome, Reproduced, ReviewSpec, Run, Spec
@@ -106,9 +106,13 @@ class Change:
         report, base = self.report(spec), self.report(on_base)
         if report and report.old_tests_pass and not (base and silenced(report, base)):
             return spec
-        only = report.old_tests if report and self.outcome(on_base) not in RED else []
         changes = {"step": "old tests", "tests_from": on_base.commit, "runs_on": on_base.runs_on}
-        return spec.model_copy(update={**changes, "only": tuple(only)})
+        whole = spec.model_copy(update=changes)
+        if not (report and report.old_tests) or self.outcome(on_base) in RED:
+            return whole
+        few = whole.model_copy(update={"only": tuple(report.old_tests)})
+        seen = self.report(few)
+        return whole if seen and base and not breaks_known_tests(seen, base) else few
 
     def with_new_tests(self, spec: RunSpec) -> RunSpec:
         """The change's tests, on the base's code. The others matter only if some fail there."""

@@ -133,6 +133,14 @@ def failing_as_they_were(old: RunReport, base: RunReport) -> Iterator[Altered]:
             yield from named or [Altered(step.name, "fails with the base's tests", *step.problems[:1])]
 
 
+def breaks_known_tests(old: RunReport, base: RunReport) -> bool:
+    """Whether `old` fails, and in each step by a test that passes on the base. It then need not have run them all."""
+    passed = set(base.tests.passed)
+    return bool(old.failed_steps) and all(
+        step.tests and not passed.isdisjoint(step.tests.failed) for step in old.failed_steps
+    )
+
+
 def failing_type_tests(old: RunReport, base: RunReport, edited: Sequence[str]) -> Iterator[Altered]:
     """A type checker runs these, and names no test. `edited` are the change's test files.
 

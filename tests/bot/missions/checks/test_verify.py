@@ -201,9 +201,18 @@ def test_the_old_tests_get_a_run_unless_verify_saw_enough_and_the_check_claims_n
     assert ("also run as they were" in shown(world, "verify").summary) == bool(runs)
 
 
-@pytest.mark.parametrize(("base", "only"), [(ran("old"), ("a.test.js",)), (ran("old", failed="gone"), ())])
-def test_that_run_takes_the_files_that_verify_names_unless_the_base_fails(base, only):
-    world = checked(verify={"steps": [ran("old new")], "old_tests": ["a.test.js"]}, baseline=base)
+@pytest.mark.parametrize(
+    ("base", "old", "only"),
+    [
+        (ran("old"), ran(failed="old"), ("a.test.js",)),
+        (ran("old"), ran("old"), ()),
+        (ran("old"), ran("old", failed="unknown"), ()),
+        (ran("old", failed="gone"), ran(failed="old"), ()),
+    ],
+)
+def test_that_run_keeps_to_the_files_that_verify_names_if_a_test_of_a_sound_base_fails(base, old, only):
+    verify = {"steps": [ran("old new")], "old_tests": ["a.test.js"]}
+    world = checked(NO_ROUNDS, verify=verify, baseline=base, old_tests=old)
 
     assert [run.spec.only for run in world.mission.checks.runs if run.spec.step == "old tests"][-1] == only
 
