@@ -132,6 +132,7 @@ class RunJob(JobBase):
 
     kind: Literal["run"] = "run"
     spec: RunSpec
+    quiet: bool = False  # it writes nothing to the mission's log
 
 
 class OpenFinding(Wire):

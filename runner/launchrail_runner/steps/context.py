@@ -70,6 +70,8 @@ class JobContext:
         self._masker = StreamMasker(self.secrets)
         # The journal and the bot each keep the log, maybe on this one disk.
         self._log_room = self._log_limit = min(MAX_LOG_BYTES, space(self.machine.folders.root).free // 8)
+        if isinstance(self.job, RunJob) and self.job.quiet:
+            self._log_room = 0
         self._blocked_hosts: set[str] = set()
         self._background: list[asyncio.Task[None]] = []
 

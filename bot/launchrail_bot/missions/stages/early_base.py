@@ -41,7 +41,9 @@ def _start(decision: Decision) -> None:
     spec = change.on_base(change.as_it_is[0])
     spec = spec.model_copy(update={"runs_on": spec.runs_on or last.report.platform})
     if not (change.run(spec) or base_check.is_fresh_run_of(decision, last, spec)):
-        mission.checks.runs = [*mission.checks.runs, running.queue(decision, spec, spec.commit)]
+        # Its output would mingle with the agent's.
+        mission.checks.runs = [*mission.checks.runs, running.queue(decision, spec, spec.commit, quiet=True)]
+        decision.record(f"{spec.title}: queued beside the agent's turn")
 
 
 def _jobs(mission: Mission) -> list[LiveJob]:

@@ -32,12 +32,13 @@ def start(decision: Decision, spec: Spec, head: str) -> None:
         mission.checks.runs = [*others, run]
 
 
-def queue(decision: Decision, spec: RunSpec, head: str) -> Run:
+def queue(decision: Decision, spec: RunSpec, head: str, *, quiet: bool = False) -> Run:
     mission = decision.mission
     steps = [step for step in mission.config.recipe.verify or [] if step.is_for(spec.platform)]
     job = RunJob(
         **jobs.common(decision),
         spec=spec,
+        quiet=quiet,
         weight="light" if steps and all(step.weight == "light" for step in steps) else "verify",
         tags=_tags(mission, spec),
     )
