@@ -44,23 +44,24 @@ def test_a_base_that_passes_is_run_once_and_then_keeps_nobody_waiting(rail, star
     rail.ask("/agent add it again", replace(GOOD, pause=True))
     call = rail.agents.wait_for("code", 2)
     until(lambda: [run.outcome for run in rail.mission(2).checks.runs] == ["passed"], "the base's run")
+    assert "Baseline" not in rail.log(2)
     call.finish()
     assert rail.conclusions(rail.draft(2).head_sha)["agent/verify"] == "success"
     assert sorted(steps(rail)) == ["baseline", "baseline", "code", "code"]
 
 
-def test_missions_that_both_wait_for_a_run_of_the_base_share_one(rail):
+def test_a_run_of_the_base_that_passes_answers_those_that_are_still_queued(rail):
     rail.start()
     rail.call(admin.set_budget(rail.bot, "operator", 1, {"verify": 0}))
-    rail.ask("/agent add a discount", GOOD)
-    rail.ask("/agent add it again", GOOD)
-    rail.agents.wait_for("code", 2)
-    until(lambda: rail.mission(1).work.head and rail.mission(2).work.head, "both changes")
+    for number in (1, 2, 3):
+        rail.ask(f"/agent add discount {number}", GOOD)
+    rail.agents.wait_for("code", 3)
+    until(lambda: all(rail.mission(number).work.head for number in (1, 2, 3)), "the changes")
     rail.call(admin.set_budget(rail.bot, "operator", 1, {"verify": 1}))
 
-    for number in (1, 2):
+    for number in (1, 2, 3):
         assert rail.conclusions(rail.draft(number).head_sha)["agent/verify"] == "success"
-    assert steps(rail).count("baseline") == 1
+    assert steps(rail).count("baseline") < 3  # a runner may take the second while it reports the first
 
 
 def test_a_base_that_fails_is_said_first_and_can_still_be_repaired(rail, start):
@@ -77,3 +78,15 @@ def test_a_base_that_fails_is_said_first_and_can_still_be_repaired(rail, start):
     assert "already fail before your change" in rail.agents.calls[0].prompt
     assert rail.conclusions(rail.mission().branch.name)["agent/verify"] == "success"
     assert steps(rail) == ["baseline", "code"]
+
+
+def test_a_retry_takes_the_base_that_someone_has_mended_since(rail):
+    repo = rail.start(files=shop_files() | {"shop.py": SHOP.replace("sum(prices)", "0")})
+    issue = rail.ask("/agent add a note", Turn({"NOTES": "A shop."}))
+    assert "fails the same way without this change" in rail.reply(issue)
+
+    repo.commit("maintainer", "main", {"shop.py": SHOP})
+    rail.agents.will_code(Turn())
+    issue.comment("maintainer", "/agent retry")
+
+    assert rail.conclusions(rail.draft().head_sha)["agent/verify"] == "success"
