@@ -135,10 +135,8 @@ def failing_as_they_were(old: RunReport, base: RunReport) -> Iterator[Altered]:
 
 def breaks_known_tests(old: RunReport, base: RunReport) -> bool:
     """Whether `old` fails, and in each step by a test that passes on the base. It then need not have run them all."""
-    passed = set(base.tests.passed)
-    return bool(old.failed_steps) and all(
-        step.tests and not passed.isdisjoint(step.tests.failed) for step in old.failed_steps
-    )
+    passed, unsound = set(base.tests.passed), [*old.failed_steps, *without_results(old, base)]
+    return bool(unsound) and all(step.tests and not passed.isdisjoint(step.tests.failed) for step in unsound)
 
 
 def failing_type_tests(old: RunReport, base: RunReport, edited: Sequence[str]) -> Iterator[Altered]:

@@ -208,6 +208,7 @@ def test_the_old_tests_get_a_run_unless_verify_saw_enough_and_the_check_claims_n
         (ran("old"), ran("old"), ()),
         (ran("old"), ran("old", failed="unknown"), ()),
         (ran("old", failed="gone"), ran(failed="old"), ()),
+        ([ran("old"), ran("more", name="e2e")], [ran(failed="old"), exited(0, name="e2e")], ()),
     ],
 )
 def test_that_run_keeps_to_the_files_that_verify_names_if_a_test_of_a_sound_base_fails(base, old, only):
