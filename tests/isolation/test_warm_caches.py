@@ -73,3 +73,21 @@ def test_the_dependency_is_not_compiled_again_and_the_change_is(rail, project):
     assert "verify" in held.lower() and "fee" in held.lower().partition("exited with")[2]
     assert compiling in rail.log(1)
     assert compiling not in rail.log(2).partition("Once more")[0]
+
+
+def test_what_maven_fetched_for_the_base_is_not_fetched_again(rail):
+    program("mvn")
+    parent = "<groupId>acme</groupId><artifactId>parent</artifactId><version>1</version>"
+    project = "<project><modelVersion>4.0.0</modelVersion>{}</project>"
+    disk = "<repositories><repository><id>central</id><url>file:registry</url></repository></repositories>"
+    files = {
+        "registry/acme/parent/1/parent-1.pom": project.format(f"{parent}<packaging>pom</packaging>"),
+        "pom.xml": project.format(f"<parent>{parent}</parent><artifactId>shop</artifactId>{disk}"),
+        ".github/agent.yml": json.dumps({"setup": "mvn -B validate", "verify": "mvn -B validate"}),
+    }
+    rail.start(files=files)
+
+    rail.ask("/agent name it", Turn({"pom.xml": files["pom.xml"].replace("shop", "store")}))
+
+    assert rail.conclusions(rail.draft().head_sha)["agent/verify"] == "success"
+    assert "Building store" in rail.log(1) and rail.log(1).count("Downloaded from central") == 1
