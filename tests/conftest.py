@@ -8,9 +8,8 @@ import structlog
 FAILED = pytest.StashKey()
 SHARED_INSTALLATIONS = {"stage", "shared", "service"}  # the fixtures that start one for a whole file
 
-gc.set_threshold(
-    100_000
-)  # searching for garbage after every 700 objects is a quarter of collecting the tests
+# Searching for garbage after every 700 objects is a quarter of collecting the tests.
+gc.set_threshold(100_000)
 
 
 def pytest_configure():
