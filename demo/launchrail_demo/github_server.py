@@ -8,6 +8,7 @@ import gzip
 import hmac
 import itertools
 import json
+import logging
 import secrets
 import socket
 import threading
@@ -92,8 +93,11 @@ def serving(repo: Repository) -> Iterator[DemoGitHub]:
         try:
             yield github
         finally:
+            errors = logging.getLogger("uvicorn.error")
+            errors.disabled = True  # it would print a traceback for each request that is cut short
             server.should_exit = server.force_exit = True
             thread.join()
+            errors.disabled = False
 
 
 def _app_routes(github: DemoGitHub) -> APIRouter:

@@ -65,7 +65,11 @@ class Repository:
         env = {name: value for name, value in os.environ.items() if not name.upper().startswith("GIT_")}
         env |= {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1", "GIT_PROTOCOL": protocol}
         command = ["git", "-C", str(self.folder), *arguments]
-        return subprocess.run(command, input=stdin, capture_output=True, env=env, check=True).stdout
+        # A session of its own keeps Ctrl-C from it, which would fail the request that it serves.
+        done = subprocess.run(
+            command, input=stdin, capture_output=True, env=env, check=True, start_new_session=True
+        )
+        return done.stdout
 
     def lines(self, *arguments: str) -> list[str]:
         return self.git(*arguments).decode(errors="replace").splitlines()
