@@ -175,7 +175,7 @@ class Session:
     async def _start(self, spec: Spec) -> None:
         title = spec.title_with(self._change.label) if isinstance(spec, RunSpec) else "Review of your files"
         job = self._job(spec, str(len(self._runs) + 1))
-        verified = self._change.reports
+        verified = self._change.reports if spec.step == "baseline" else []
         if verified and (result := self._last_base.result_of(spec, verified[0])):
             self._runs.append(Run(job=job.id, head=self._taken.head, spec=spec, result=result))
             return

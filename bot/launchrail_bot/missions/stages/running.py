@@ -24,9 +24,12 @@ from launchrail_protocol.wire import Platform
 def start(decision: Decision, spec: Spec, head: str) -> None:
     """For the checks of `head`. Holds the mission where it cannot."""
     mission = decision.mission
-    run = queue(decision, spec, head) if isinstance(spec, RunSpec) else _start_review(decision, spec)
-    if run and isinstance(spec, RunSpec):
+    run: Run | None
+    if isinstance(spec, RunSpec):
+        run = queue(decision, spec, head)
         mission.jobs.append(LiveJob(id=run.job, step=spec.step))
+    else:
+        run = _start_review(decision, spec)
     if run:
         others = [each for each in mission.checks.runs if (each.head, each.spec) != (run.head, run.spec)]
         mission.checks.runs = [*others, run]
