@@ -5,7 +5,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -157,7 +157,10 @@ class BuildEnvironment:
     async def clean_checkout(self, commit: str, overlay: Overlay | None = None) -> SandboxSpec:
         """With a fresh home, and in place of the job's last one. The journal's clean-up removes both."""
         await in_thread(self._give_back)
-        await in_thread(files.remove_tree, self._context.scratch / CHECKOUT)
+        last = self._context.scratch / CHECKOUT
+        with suppress(OSError):  # deleting takes longer than checking out, so one may wait for that clean-up
+            last.rename(last.with_name("used"))
+        await in_thread(files.remove_tree, last)
         return await self._check_out(CHECKOUT, commit, overlay)
 
     async def start_over(self, commit: str, overlay: Overlay | None) -> SandboxSpec | None:
