@@ -3,14 +3,19 @@
 import hashlib
 import io
 import json
+import os
 import tarfile
 import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler
+from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support.machines import linux_only
+from tests.support.machines import linux_only, need_sandbox, serving
 from tests.support.puppets import Turn
-from tests.support.tools import program
+from tests.support.rail import until
+from tests.support.tools import installed, program
 
 pytestmark = [linux_only, pytest.mark.long]
 
@@ -91,3 +96,48 @@ def test_what_maven_fetched_for_the_base_is_not_fetched_again(rail):
 
     assert rail.conclusions(rail.draft().head_sha)["agent/verify"] == "success"
     assert "Building store" in rail.log(1) and rail.log(1).count("Downloaded from central") == 1
+
+
+class JavaPackages(SimpleHTTPRequestHandler):
+    """The runner's proxy, behind which every host serves Debian's jars."""
+
+    def translate_path(self, path):
+        self.server.seen.append(path)
+        return super().translate_path(urlsplit(path).path)
+
+    def log_message(self, *_):
+        pass
+
+
+GRADLE = {
+    "settings.gradle": "",
+    "gradle.properties": "org.gradle.jvmargs=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\norg.gradle.caching=true\n",
+    "build.gradle": """plugins { id 'java' }
+repositories { maven { url = 'http://packages.invalid'; allowInsecureProtocol = true } }
+dependencies { testImplementation 'junit:junit:4.x' }
+""",
+    "src/main/java/Shop.java": "class Shop { static int fee() { return 5; } }\n",
+    "src/test/java/ShopTest.java": """public class ShopTest {
+    @org.junit.Test public void fee() { org.junit.Assert.assertEquals(5, Shop.fee()); }
+}
+""",
+    ".github/agent.yml": "fix_rounds: 0\n",
+}
+
+
+def test_gradle_fetches_once_through_the_proxy_and_tests_the_change(rail):
+    need_sandbox(rail)
+    path = os.pathsep.join([str(installed("compilers/gradle/bin")), os.environ["PATH"]])
+    source = "src/main/java/Shop.java"
+    with serving(partial(JavaPackages, directory="/usr/share/maven-repo")) as proxy:
+        rail.start(files=GRADLE, runner=False)
+        way_out = {"HTTP_PROXY": f"http://127.0.0.1:{proxy.server_port}", "NO_PROXY": "127.0.0.1"}
+        rail.start_runner("java", env={"PATH": path, **way_out})
+
+        issue = rail.ask("/agent raise the fee", Turn({source: GRADLE[source].replace("5", "6")}))
+        until(lambda: rail.agents.calls, "the base to pass")
+        held = rail.reply(issue)
+
+    assert "verify failed" in held and "ShopTest.fee" in held
+    assert rail.log(1).count("--quiet dependencies") == 1
+    assert sum(url.endswith("/junit-4.x.jar") for url in proxy.seen) == 1

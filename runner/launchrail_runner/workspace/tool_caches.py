@@ -35,7 +35,8 @@ FILLED_BY_SET_UP = (
 # Logs, locks and notes, which no later command needs.
 _LITTER = re.compile(
     r"(\.npm|\.local/state|\.cache/(node-gyp|virtualenv|pdm|pipenv)|\.local/share/virtualenv|\.yarn/berry"
-    r"|\.config/go/telemetry|go/pkg/sumdb|AppData/Local/npm-cache)/|\.cargo/\.[\w-]+$"
+    r"|\.gradle/(daemon|native|notifications|workers|\.tmp)|\.config/go/telemetry|go/pkg/sumdb"
+    r"|AppData/Local/npm-cache)/|\.cargo/\.[\w-]+$"
 )
 # uv keeps builds of the project itself, and environments, beside its downloads. Gradle keeps tests' results.
 _UV_BUILDS = ("sdists-v*/editable", "sdists-v*/path", "environments-v*", "builds-v*", "interpreter-v*")
