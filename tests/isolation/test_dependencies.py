@@ -66,12 +66,14 @@ def pnpm():
 
 def uv():
     files = {
-        "pyproject.toml": '[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.buildapi"\n'
+        "pyproject.toml": '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
         '[project]\nname = "shop"\nversion = "1"\ndescription = "A shop"\n[tool.uv]\n',
         "src/shop/__init__.py": "TOTAL = 3\n",
         "tests/test_shop.py": "import shop\ndef test_total():\n    assert shop.TOTAL == 4\n",
     }
-    return files, {"src/shop/__init__.py": "TOTAL = 4\n"}, b"# PYTHON_ARGCOMPLETE_OK"  # how pytest begins
+    # In a folder that setuptools lists.
+    fix = {"src/shop/__init__.py": "from .total import TOTAL\n", "src/shop/total.py": "TOTAL = 4\n"}
+    return files, fix, b"# PYTHON_ARGCOMPLETE_OK"  # how pytest begins
 
 
 def contents(folder):
@@ -84,11 +86,12 @@ def test_verify_tests_the_change_and_nothing_that_the_agent_did_reaches_the_cach
     offline = {
         "PATH": os.pathsep.join([str(installed("bin")), os.defpath]),
         "UV_OFFLINE": "1",
-        "UV_FIND_LINKS": str(tools / "wheels"),
+        "UV_FIND_LINKS": f"{tools / 'wheels'},{installed('wheelhouse')}",
         "npm_config_offline": "true",
         "npm_config_update_notifier": "false",
     }
-    readable = {"runner": {"containment": {"readable_paths": [str(tools), str(installed("bin"))]}}}
+    folders = [str(installed(name)) for name in ("toolchains", "bin", "wheelhouse")]
+    readable = {"runner": {"containment": {"readable_paths": folders}}}
     repo = rail.start(files=files | {".github/agent.yml": f"env: {json.dumps(offline)}"}, settings=readable)
     cache, before = rail.home / "runner/p/1/cache/entries", {}
 
@@ -110,4 +113,4 @@ def test_verify_tests_the_change_and_nothing_that_the_agent_did_reaches_the_cach
     assert rail.agents.calls[0].found and any(content.startswith(mark) for content in before.values())
     assert {path: content for path, content in contents(cache).items() if path in before} == before
     assert not any(content.startswith(b"ruined") for content in contents(cache).values())
-    assert "Set-up is skipped" in rail.log()
+    assert "skipped: nothing that it reads has changed" in repo.checks(BRANCH)["agent/verify"].summary

@@ -13,6 +13,11 @@ from launchrail_runner.workspace.set_up_result import SetUpResult
 NOTE = re.compile(r"/(?!(?i:readme|licen[cs]e|copying|notice|authors))[^/]*\.(?:md|rst)$")
 # Sources that they ask for by name.
 ASKED_FOR = re.compile(r"(?i)^[._]|build|setup|config|install|version|^(?:index|main|lib)\.")
+# What package managers make, and the sources in which they look for a version.
+INSTALLED = re.compile(
+    r"\.(?:venv|yarn|pnp\.|pdm-).*|node_modules|__pycache__|.*\.(?:egg-info|lock)|_?version\.py"
+)
+HOLDS_VERSION = re.compile(r"__\w+__\.py|_?version\.py")
 
 
 def unchanged(result: SetUpResult, mirror: Mirror, commit: str, edited: Mapping[str, bool]) -> bool:
@@ -33,9 +38,22 @@ def unchanged(result: SetUpResult, mirror: Mirror, commit: str, edited: Mapping[
         # A file that comes or goes. To ask whether one exists leaves no trace, so few kinds are let through.
         folder = _nearest_folder(path, then.files)
         new_source = path not in then.files and _is_plain_source(path) and not _read_sources(folder, opened)
-        if folder in opened or not (is_test_file(path) or NOTE.search(path) or new_source):
+        if folder in opened and not (new_source and folder != "." and _only_installed(result, path)):
+            return False
+        if not (is_test_file(path) or NOTE.search(path) or new_source):
             return False
     return not now.submodules
+
+
+def _only_installed(result: SetUpResult, new: str) -> bool:
+    """Then folders were listed only to find packages, and an install in place leads to the `new` file as well.
+
+    A setup.py may make entry points from the names of modules, but has no use for those of tests.
+    """
+    read = {PurePosixPath(path).name for path in result.opened or () if language_of(path)}
+    scripts = {name for name in read if not HOLDS_VERSION.fullmatch(name)}
+    made = [INSTALLED.fullmatch(PurePosixPath(path).name) for path in result.made]
+    return bool(made) and all(made) and scripts <= ({"setup.py"} if is_test_file(new) else set())
 
 
 def _is_plain_source(path: str) -> bool:
