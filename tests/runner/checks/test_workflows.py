@@ -147,6 +147,10 @@ def test_a_django_app_is_tested_once_by_its_own_runner(detect, files, commands):
 
 UNITTEST = {"setup.py": "", "tests/test_a.py": "class A(TestCase):\n    def test_a(self): ..."}
 TOX_UNITTEST = {"tox.ini": "[testenv]\r\ncommands = {envpython} -m unittest -v {posargs}\r\n"}
+IN_FOLDER = {
+    "tox.ini": "[testenv]\ncommands = coverage run --source=a -m unittest discover {toxinidir}/tests",
+    "Makefile": "test:\n\t$(PYTHON) -m unittest discover -v -s ./tests/\n\tcoverage report",
+}
 MAKE_UNITTEST = {
     "Makefile": "check:\n\truff check a tests\n\tstubtest a\ntest:\n\tpython -m unittest discover -v ${only}\n"
 }
@@ -157,6 +161,11 @@ MAKE_UNITTEST = {
     [
         (UNITTEST | TOX_UNITTEST | MAKE_UNITTEST, ["unittest"]),
         (UNITTEST | MAKE_UNITTEST, ["unittest"]),
+        (UNITTEST | IN_FOLDER, ["unittest discover tests"]),
+        (UNITTEST | IN_FOLDER | {"a/test_b.py": ""}, ["pytest", "tox", "make test"]),
+        (UNITTEST | IN_FOLDER | TOX_UNITTEST, ["unittest", "make test"]),
+        (UNITTEST | {"Makefile": "test:\n\tpython -m unittest tests"}, ["pytest", "make test"]),
+        (PYTHON | {"Makefile": "test:\n\t.venv/bin/python -m pytest --verbose"}, ["pytest"]),
         (UNITTEST | {"tox.toml": "env_run_base.commands = [['python', '-m', 'unittest']]"}, ["unittest"]),
         (UNITTEST | TOX_UNITTEST | {"tests/test_b.py": "def test_b(): ..."}, ["pytest", "tox"]),
         (UNITTEST | {"tox.ini": TOX_UNITTEST["tox.ini"] + "changedir = tests"}, ["pytest", "tox"]),

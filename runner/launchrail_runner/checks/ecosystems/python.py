@@ -25,9 +25,6 @@ ADDS_NO_TEST = re.compile(
     r"(?<![\w./-])(?:py\.?test|nosetests|pip|(?:uv|poetry|pdm|pipenv)\W+(?:install|sync)"
     r"|coverage\W+(?:erase|combine|report|xml|html))(?![\w./-])|^\s*(?:#|$)"
 )
-ALL_UNITTESTS = re.compile(
-    r"(?m)^\S+(?: run(?: --\S+)*)? -m unittest(?: (?:discover|-[vq]+|\{posargs\}))*\s*?$"
-)
 DJANGO_SETTINGS = re.compile(r"(?:--settings[= ]|DJANGO_SETTINGS_MODULE ?= ?)([\w.]+)")
 FOR_PYTEST = re.compile(r"(?m)^(?:async )?def test|\bpytest\b")
 
@@ -132,14 +129,17 @@ def _django(project: Project, modules: list[str]) -> str | None:
     return f"-m django test --settings={settings[1]}" if settings and runs_it else None
 
 
-def _only_unittest(project: Project, modules: list[str], tox_commands: str) -> bool:
-    """Whether tox or make runs all tests with unittest, so that pytest would only repeat them."""
+def _unittest(project: Project, modules: list[str], tox_commands: str) -> str | None:
+    """The command with which tox or make runs all tests, where pytest would only repeat them."""
     make = tasks.make(project)
-    in_tox = ALL_UNITTESTS.search(tox_commands) and not re.search("change_?dir", project.text("tox.ini"))
-    if not (in_tox or (make and "unittest" in make.wraps.values())):
-        return False
+    in_tox = [] if re.search("change_?dir", project.text("tox.ini")) else tox_commands.splitlines()
+    commands = [*map(tasks.bare, in_tox), *(make.wraps.values() if make else ())]
     tests = [it for it in modules if TEST_FILE.search(it) or it.endswith("conftest.py")]
-    return bool(tests) and not any(FOR_PYTEST.search(project.text(it)) for it in tests)
+    for found in filter(None, map(tasks.DISCOVERS.fullmatch, commands if tests else ())):
+        folder = f"{found[1]}/" if found[1] else ""
+        if all(it.startswith(folder) and not FOR_PYTEST.search(project.text(it)) for it in tests):
+            return found[0]
+    return None
 
 
 def _tests(project: Project, inner: tuple[str, ...]) -> dict[str, str]:
@@ -156,10 +156,8 @@ def _tests(project: Project, inner: tuple[str, ...]) -> dict[str, str]:
     ):
         if plain or any(map(TEST_FILE.search, own)):
             tests["django test"] = django
-            environments["py"] = tasks.ALL_OF_DJANGO.sub("", environments.get("py", ""), count=1)
-    elif not configured and _only_unittest(project, own, environments.get("py", "")):
-        tests["unittest"] = "-m unittest"
-        environments = {name: ALL_UNITTESTS.sub("", it) for name, it in environments.items()}
+    elif not configured and (unittest := _unittest(project, own, environments.get("py", ""))):
+        tests[unittest] = f"-m {unittest}"
     else:
         if any(map(TEST_FILE.search, own)) or (configured and not inner and not plain):
             ignored = [virtualenv.quote(project, f"--ignore={folder}") for folder in inner]
@@ -171,7 +169,10 @@ def _tests(project: Project, inner: tuple[str, ...]) -> dict[str, str]:
     # Where tox or nox runs only pytest, they would repeat it without the lockfile.
     for name, commands in environments.items():
         for_tests = name == "py" or (tasks.TEST_NAME.fullmatch(name) and not tasks.NOT_A_RUN.search(name))
-        if for_tests and not all(map(ADDS_NO_TEST.search, commands.splitlines())):
+        others = commands.splitlines()
+        if name == "py" or "django test" not in tests:  # another one has other settings
+            others = [it for it in others if tasks.bare(it) not in tests]
+        if for_tests and not all(map(ADDS_NO_TEST.search, others)):
             tests["tox" if name == "py" else f"tox {name}"] = f"-m tox -e {name}"
     nox = project.text("noxfile.py")
     sessions = [

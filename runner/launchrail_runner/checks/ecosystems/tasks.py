@@ -36,8 +36,12 @@ JUST_RULE = re.compile(r"(?m)^@?([\w-]+)(?: +(?:\*\w+|\+?\w+=\S+?))*:(?!=)(.*)((
 # What does not change which tests a command runs.
 DECORATION = re.compile(
     r"^@|^(?:\.|source) \S+/activate *(?:;|&&)\s*|\b(?:uv|poetry|pdm|pipenv) run "
-    r"|\b(?:python3?|coverage run(?: --\S+){0,9}) -m |(?<=npm )run |(?<=pytest) tests?/?(?!\S)"
-    r"| (?:-[vq]+|\./\.\.\.|(?<=unittest )discover|--(?:cov|cov-report|durations|junitxml)=\S+)(?!\S)"
+    r"|(?:(?<!\S)\S{0,40}(?i:python)[\d.)}]{0,9}|\bcoverage run(?: --\S+){0,9}) -m "
+    r"|(?<=npm )run |(?<=pytest) tests?/?(?!\S)|\{(?:toxinidir|tox_root)\}(?:/|\{/\})"
+    r"| (?:-[vq]+|\./\.\.\.|\{posargs\}|--(?:verbose|(?:cov|cov-report|durations|junitxml)=\S+))(?!\S)"
+)
+DISCOVERS = re.compile(
+    r"unittest(?: discover(?: (?:-s |--start-directory[= ])?(?:\.|(?:\./)?(\w[\w/]*?))/?)?)?"
 )
 DJANGO = r"(?:\b(?:django(?:-admin)?|(?<!\w/)manage)(?:\.py)? test|\bruntests\.py)"
 ALL_OF_DJANGO = re.compile(
@@ -104,7 +108,8 @@ def _without_unset(commands: str, makefile: str) -> str:
     """A variable such as `$(ARGS)` is there for the person who calls make, and is empty for us."""
     assigned = re.findall(r"(\w+) *[:?+!]*=|\bdefine (\w+)", makefile)
     known = {name for names in assigned for name in names}
-    return re.sub(r" \$[({](\w+)[)}](?!\S)", lambda it: it[0] if it[1] in known else "", commands)
+    commands = re.sub(r" \$[({](\w+)[)}](?!\S)", lambda it: it[0] if it[1] in known else "", commands)
+    return "\n".join(map(bare, commands.splitlines()))
 
 
 def just(project: Project) -> Detected | None:
@@ -152,8 +157,16 @@ def _work_of(name: str, parts: dict[str, list[str]], depth: int = 0) -> Iterator
     for part in parts.pop(name):
         if part in parts and depth < MAX_DEPTH:
             yield from _work_of(part, parts, depth + 1)
-        elif not ADDS_NOTHING.fullmatch(command := DECORATION.sub("", part.strip())):
-            yield ALL_OF_DJANGO.sub("django test", command)
+        elif not ADDS_NOTHING.fullmatch(command := bare(part)):
+            yield command
+
+
+def bare(command: str) -> str:
+    """One spelling for commands that run the same tests, whichever tool starts them."""
+    command = DECORATION.sub("", command.strip())
+    if found := DISCOVERS.fullmatch(command):
+        return f"unittest discover {found[1]}" if found[1] else "unittest"
+    return ALL_OF_DJANGO.sub("django test", command)
 
 
 def scripts(project: Project) -> Detected | None:
