@@ -255,7 +255,13 @@ def _projects(tree: Tree, platform: Platform) -> list[Project]:
 
 def _without_repeats(found: Found) -> Found:
     """Without a task that only starts a command which is already among the steps."""
-    direct = {(at.folder, name) for at, it in found.values() for name in it.steps if name not in it.wraps}
+    direct = {
+        (at.folder, spelling)
+        for at, it in found.values()
+        for name, run in it.steps.items()
+        if name not in it.wraps
+        for spelling in (name, tasks.bare(run))
+    }
 
     def needed(project: Project, it: Detected) -> dict[str, str]:
         return {

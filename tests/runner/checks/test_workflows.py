@@ -178,6 +178,43 @@ def test_a_suite_runs_once_however_many_tasks_start_it(detect, files, steps):
     assert [step.name for step in detect(files).steps] == steps
 
 
+def tox(*commands, more=""):
+    return {"tox.ini": f"[testenv]\n{more}\ncommands =\n  " + "\n  ".join(commands)}
+
+
+DOCTESTS = "pytest --doctest-modules"
+ONLY_UNIT = {"pytest.ini": "[pytest]\ntestpaths = tests/unit", "tests/unit/test_b.py": ""}
+
+
+@pytest.mark.parametrize(
+    ("files", "commands"),
+    [
+        (tox("pytest --cov a -m fast {posargs:tests}"), ["pytest"]),
+        (tox(f"{DOCTESTS} -v --cov a {{posargs}}"), [DOCTESTS]),
+        (tox(f"{DOCTESTS} {{envsitepackagesdir}}/a {{toxinidir}}/tests", more="changedir = .tox"), [f"{DOCTESTS} src/a tests"]),
+        (tox("pytest tests", f"{DOCTESTS} {{posargs:src}}"), ["pytest", f"{DOCTESTS} src"]),
+        (tox("pytest tests README.md"), ["pytest tests README.md"]),
+        (tox("pytest tests") | ONLY_UNIT, ["pytest tests"]),
+        (tox("pytest tests/unit") | ONLY_UNIT, ["pytest"]),
+        (workflow(f"{DOCTESTS} -m 'not slow'"), [f'{DOCTESTS} -m "not slow"']),
+        (tox(f"{DOCTESTS} --ignore ./tests/"), ["pytest", f"{DOCTESTS} --ignore=./tests/"]),
+        (tox(f"{DOCTESTS} -m 'not slow'"), ["pytest", f'{DOCTESTS} -m "not slow"']),
+        (tox(f"{DOCTESTS} --ignore src"), [f"{DOCTESTS} --ignore=src"]),
+        (tox(f"{DOCTESTS} {{env:WHAT}}"), ["pytest", "tox -e py"]),
+        (tox(DOCTESTS, more="changedir = src"), ["pytest", "tox -e py"]),
+        (tox(f"{DOCTESTS} src") | {"Makefile": f"test:\n\t{DOCTESTS} src"}, ["pytest", f"{DOCTESTS} src"]),
+        ({"tox.toml": "env_run_base.commands = [['pytest', {replace = 'posargs', default = ['README.md']}]]"},
+         ["pytest", "pytest README.md"]),
+        ({"noxfile.py": "def tests(s):\n  s.run('pytest',\n    '--doctest-modules')"}, ["pytest", "nox -s tests"]),
+        (workflow("pip install pytest", f"{DOCTESTS} src tests", "pytest tests"), [f"{DOCTESTS} src tests"]),
+        (workflow("pytest tests", services={"db": {}}) | ONLY_UNIT, ["pytest"]),
+    ],
+)  # fmt: skip
+def test_what_tox_or_ci_has_pytest_collect_is_tested_too(detect, files, commands):
+    found = detect(PYTHON | {"src/a/__init__.py": "", "README.md": ""} | files)
+    assert [step.run.removeprefix(".venv/bin/python -m ") for step in found.steps] == commands
+
+
 def test_what_ci_installs_for_the_tests_is_installed(detect):
     install = "pip install -U pip pytest mock -r ci/needs.txt -i mirror '.[cli]'"
     found = detect(PYTHON | {"ci/needs.txt": ""} | workflow(install, "pytest"))

@@ -3,7 +3,7 @@
 import re
 from fnmatch import fnmatchcase
 
-from launchrail_runner.checks.ecosystems import tasks, tox, virtualenv
+from launchrail_runner.checks.ecosystems import pytest_runs, tasks, tox, virtualenv
 from launchrail_runner.checks.ecosystems.base import Detected, Project, is_sample, may_hold_project
 from launchrail_runner.checks.ecosystems.virtualenv import (
     LOCKFILES,
@@ -20,9 +20,9 @@ TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]{1,200}_test)\.py$")
 PLAIN_TEST_FILE = re.compile(r"(?:^|/)tests?\.py$")  # unittest finds these, and pytest does not
 DECLARES_PROJECT = re.compile(r"(?m)^(?:\[(?:project|tool\.poetry)[].]|(?:import|from) setuptools\b)")
 TOX_SECTION = re.compile(r"testenv(?::([\w-]+))?")
-# pytest or the nose that it replaced, a comment, and what only prepares or reports a run.
+# pytest without doctests, the nose that it replaced, a comment, and what only prepares or reports a run.
 ADDS_NO_TEST = re.compile(
-    r"(?<![\w./-])(?:py\.?test|nosetests|pip|(?:uv|poetry|pdm|pipenv)\W+(?:install|sync)"
+    r"(?<![\w./-])(?:py\.?test(?!(?s:.*)--doctest)|nosetests|pip|(?:uv|poetry|pdm|pipenv)\W+(?:install|sync)"
     r"|coverage\W+(?:erase|combine|report|xml|html))(?![\w./-])|^\s*(?:#|$)"
 )
 DJANGO_SETTINGS = re.compile(r"(?:--settings[= ]|DJANGO_SETTINGS_MODULE ?= ?)([\w.]+)")
@@ -95,7 +95,7 @@ def _modules(project: Project, inner: tuple[str, ...]) -> list[str]:
 
 
 def _tox_commands(project: Project) -> dict[str, str]:
-    """By environment, one command a line."""
+    """By environment that tests, one command a line."""
     found, ini = {}, tox.ini_of(project)
     for section in ini:
         if named := TOX_SECTION.fullmatch(section):
@@ -106,12 +106,23 @@ def _tox_commands(project: Project) -> dict[str, str]:
     for name, table in tables.items():
         if isinstance(commands := project.table(file, *keys, *table).get("commands"), list):
             found[name] = "\n".join(map(_as_line, commands))
-    return found
+    return {
+        name: commands
+        for name, commands in found.items()
+        if name == "py" or (tasks.TEST_NAME.fullmatch(name) and not tasks.NOT_A_RUN.search(name))
+    }
 
 
 def _as_line(command: object) -> str:
-    words = command if isinstance(command, list) else [command]
-    return " ".join("{posargs}" if it == {"replace": "posargs", "extend": True} else str(it) for it in words)
+    if isinstance(command, dict) and command.get("replace") == "posargs":
+        return _as_line(command.get("default") or "{posargs}")
+    if isinstance(command, list):
+        return " ".join(f'"{it}"' if isinstance(it, str) and " " in it else _as_line(it) for it in command)
+    return str(command)
+
+
+def _changes_folder(project: Project) -> bool:
+    return bool(re.search("change_?dir", "".join(map(project.text, ("tox.ini", "tox.toml", PYPROJECT)))))
 
 
 def _django(project: Project, modules: list[str]) -> str | None:
@@ -132,7 +143,7 @@ def _django(project: Project, modules: list[str]) -> str | None:
 def _unittest(project: Project, modules: list[str], tox_commands: str) -> str | None:
     """The command with which tox or make runs all tests, where pytest would only repeat them."""
     make = tasks.make(project)
-    in_tox = [] if re.search("change_?dir", project.text("tox.ini")) else tox_commands.splitlines()
+    in_tox = [] if _changes_folder(project) else tox_commands.splitlines()
     commands = [*map(tasks.bare, in_tox), *(make.wraps.values() if make else ())]
     tests = [it for it in modules if TEST_FILE.search(it) or it.endswith("conftest.py")]
     for found in filter(None, map(tasks.DISCOVERS.fullmatch, commands if tests else ())):
@@ -149,6 +160,7 @@ def _tests(project: Project, inner: tuple[str, ...]) -> dict[str, str]:
     configured = project.first("pytest.ini", "pytest.toml") or re.search(r"\[(?:tool[.:])?pytest\b", settings)
     plain = [it for it in own if PLAIN_TEST_FILE.search(it) and "def test" in project.text(it)]
     tests, environments = {}, _tox_commands(project)
+    taken_over: set[str] = set()
     if (
         not configured
         and not any(it.endswith("conftest.py") for it in own)
@@ -159,20 +171,26 @@ def _tests(project: Project, inner: tuple[str, ...]) -> dict[str, str]:
     elif not configured and (unittest := _unittest(project, own, environments.get("py", ""))):
         tests[unittest] = f"-m {unittest}"
     else:
-        if any(map(TEST_FILE.search, own)) or (configured and not inner and not plain):
-            ignored = [virtualenv.quote(project, f"--ignore={folder}") for folder in inner]
-            tests["pytest"] = " ".join(["-m pytest", *ignored])
+        lines = filter(pytest_runs.ARGUMENTS.search, "\n".join(environments.values()).splitlines())
+        in_tox = {it: pytest_runs.read(project, it, _changes_folder(project)) for it in lines}
+        taken_over = {line for line, run in in_tox.items() if run}
+        files = [*filter(TEST_FILE.search, own)]
+        ignored = [virtualenv.quote(project, f"--ignore={folder}") for folder in inner]
+        for number, words in enumerate(
+            pytest_runs.arguments(project, in_tox.values(), settings, files, plain), 1
+        ):
+            if words or files or (configured and not inner and not plain):
+                tests[f"pytest {number}" if tests else "pytest"] = " ".join(["-m pytest", *words, *ignored])
         if plain:
             tests["pytest (unittest)"] = " ".join(
                 ["-m pytest", *(virtualenv.quote(project, it) for it in plain)]
             )
     # Where tox or nox runs only pytest, they would repeat it without the lockfile.
     for name, commands in environments.items():
-        for_tests = name == "py" or (tasks.TEST_NAME.fullmatch(name) and not tasks.NOT_A_RUN.search(name))
-        others = commands.splitlines()
+        others = [it for it in commands.splitlines() if it not in taken_over]
         if name == "py" or "django test" not in tests:  # another one has other settings
             others = [it for it in others if tasks.bare(it) not in tests]
-        if for_tests and not all(map(ADDS_NO_TEST.search, others)):
+        if not all(map(ADDS_NO_TEST.search, others)):
             tests["tox" if name == "py" else f"tox {name}"] = f"-m tox -e {name}"
     nox = project.text("noxfile.py")
     sessions = [
