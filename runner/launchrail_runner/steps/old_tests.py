@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from launchrail_protocol.recipe import VerifyStep
 from launchrail_protocol.results import JobFailed
+from launchrail_runner.checks.ecosystems.tasks import LINTS
 from launchrail_runner.checks.own_tests import OwnTests
 from launchrail_runner.checks.results import go_filter
 from launchrail_runner.checks.run import StepRun
@@ -18,17 +19,13 @@ from launchrail_runner.steps.build_environment import BuildEnvironment
 from launchrail_runner.workspace.checkout import Overlay
 
 NOTE = "The base's tests that this change edits or could help were also run as they were."
-LINTER = re.compile(
-    r"(?:go vet|cargo clippy|(?:(?:uv|poetry|pdm) run |\S*python\S* -m |\S*[/\\]|npx )?"
-    r"(?:ruff|flake8|pylint|mypy|pyright|eslint))(?: [^&|;\n]*)?"
-)
 # These may build too. The tests then fail without them, which here costs only time.
 LINT_SCRIPT = re.compile(r"(?:npm|pnpm|yarn|bun) run (?:lint|type-?check|check-types)")
 
 
 def only_lints(step: VerifyStep) -> bool:
     """It neither runs tests nor builds for them, so it has no part in a run with another commit's tests."""
-    return bool(LINTER.fullmatch(str(step.run).strip()))
+    return bool(LINTS.fullmatch(str(step.run).strip()))
 
 
 async def run(

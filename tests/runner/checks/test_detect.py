@@ -153,6 +153,8 @@ def inside(folder, files):
         ({"Makefile": "test: test-a\ntest-a:\ntest-b:\ntest-watch:\ntest-cov:"}, "make test, make test-b"),
         ({"Makefile": "test:\n\t./a\ncheck:\n\tgo test"}, "make test, make check"),
         ({"Makefile": "test:\n\t./a\ncheck:\n\truff check"}, "make test"),
+        ({"Makefile": "test:\n\t./a\ncheck:\n\tuv run mypy a tests\n\tnpx eslint test"}, "make test"),
+        ({"Makefile": "test:\n\t./a\ncheck:\n\t./mypy-tests.sh"}, "make test, make check"),
         ({"Makefile": "test:\n\t./a\ncheck: lint test"}, "make check"),
         ({"Makefile": "include rules.mk", "rules.mk": "test: a \\\r\n b\r\n"}, "make test"),
         (PYTHON | {"Makefile": "test: $(SRC:.c=.o)\n\t./a"}, "pytest, make test"),

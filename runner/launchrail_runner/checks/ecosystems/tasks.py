@@ -53,7 +53,8 @@ ADDS_NOTHING = re.compile(
     r"|go get\b|go mod download|rm -r?f |coverage (?:erase|combine|report|xml|html)(?!.*fail))[^;&|]*|"
 )
 LINTS = re.compile(
-    r"(?m)^[\t @]*(?:ruff|flake8|pylint|mypy|stubtest|black|isort|golangci-lint|go vet|cargo clippy)\b[^;&|\n]*$"
+    r"(?m)^[\t @]*(?:(?:uv|poetry|pdm) run |\S{0,99}python\S{0,9} -m |\S{0,200}[/\\]|npx )?(?:ruff|flake8|pylint"
+    r"|mypy|pyright|stubtest|black|isort|eslint|golangci-lint|go vet|cargo clippy)(?: [^;&|\n]*)?$"
 )
 SCRIPT = re.compile(r"(?:(?:scripts?|bin|tests?)/)?(?:run[-_]?)?tests?(?:\.sh)?|tests?/run\.sh")
 
