@@ -26,6 +26,7 @@ ADDS_NO_TEST = re.compile(
     r"|coverage\W+(?:erase|combine|report|xml|html))(?![\w./-])|^\s*(?:#|$)"
 )
 DJANGO_SETTINGS = re.compile(r"(?:--settings[= ]|DJANGO_SETTINGS_MODULE ?= ?)([\w.]+)")
+TEST_METHOD = re.compile(r"(?m)^(?: {1,4}|\t)(?:async )?def test")
 FOR_PYTEST = re.compile(r"(?m)^(?:async )?def test|\bpytest\b")
 
 
@@ -147,9 +148,9 @@ def _unittest(project: Project, modules: list[str], tox_commands: str) -> str | 
     commands = [*map(tasks.bare, in_tox), *(make.wraps.values() if make else ())]
     tests = [it for it in modules if TEST_FILE.search(it) or it.endswith("conftest.py")]
     for found in filter(None, map(tasks.DISCOVERS.fullmatch, commands if tests else ())):
-        folder = f"{found[1]}/" if found[1] else ""
-        if all(it.startswith(folder) and not FOR_PYTEST.search(project.text(it)) for it in tests):
-            return found[0]
+        outside = (it for it in tests if found[1] and not it.startswith(f"{found[1]}/"))
+        if not any(TEST_METHOD.search(project.text(it)) for it in outside):
+            return None if any(FOR_PYTEST.search(project.text(it)) for it in tests) else found[0]
     return None
 
 
