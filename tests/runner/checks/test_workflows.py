@@ -208,6 +208,8 @@ ONLY_UNIT = {"pytest.ini": "[pytest]\ntestpaths = tests/unit", "tests/unit/test_
          ["pytest", "pytest README.md"]),
         ({"noxfile.py": "def tests(s):\n  s.run('pytest',\n    '--doctest-modules')"}, ["pytest", "nox -s tests"]),
         (workflow("pip install pytest", f"{DOCTESTS} src tests", "pytest tests"), [f"{DOCTESTS} src tests"]),
+        (workflow(f"{DOCTESTS} src"), ["pytest", f"{DOCTESTS} src"]),
+        (workflow(f"{DOCTESTS} src/*/*.py"), [DOCTESTS]),
         (workflow("pytest tests", services={"db": {}}) | ONLY_UNIT, ["pytest"]),
     ],
 )  # fmt: skip

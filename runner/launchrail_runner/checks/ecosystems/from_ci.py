@@ -28,7 +28,7 @@ PREPARES = re.compile(
 VALUE = r"""[= ](?:"[^"]*"|'[^']*'|\S+)"""
 # By step, the options that decide which tests there are.
 OPTIONS = {
-    "pytest": rf"(?<=\s)(?:-m|--ignore|--deselect){VALUE}",
+    "pytest": rf"(?<=\s)(?:(?:-m|--ignore|--deselect){VALUE}|--doctest-modules\b)",
     "go test": rf"(?<=\s)(?:-tags{VALUE}|-short\b)",
     "cargo test": rf"(?<=\s)(?:--features{VALUE}|--all-features\b)",
 }
@@ -135,13 +135,17 @@ def _with_options(detected: Detected, lines: Sequence[Line], file: str) -> Detec
     for name, pattern in OPTIONS.items():
         if name in detected.steps and all(line.plain for line in lines):
             first, *others = (re.findall(pattern, line.command.partition(name)[2]) for line in lines)
-            own = detected.steps[name].partition(name)[2].replace("=", " ") + " "
-            new = [it for it in first if f"{it.replace('=', ' ')} ".replace("'", '"') not in own]
+            taken = _words(" ".join(it.partition(name)[2] for it in detected.steps.values()))
+            new = [it for it in first if not _words(it) <= taken]
             if shared := " ".join(it for it in new if all(it in each for each in others)).replace("'", '"'):
                 command = detected.steps[name].replace(name, f"{name} {shared}", 1)
                 because = [*detected.because, f"{file} runs {name} with `{shared}`."]
                 detected = replace(detected, steps=detected.steps | {name: command}, because=because)
     return detected
+
+
+def _words(options: str) -> set[str]:
+    return set(re.findall(r"[^\s=\"']+", options))
 
 
 def _requirements(project: Project, lines: Sequence[Line]) -> Iterator[tuple[str, ...]]:

@@ -54,7 +54,7 @@ def read(project: Project, command: str, moved: bool = False) -> Run | None:
         elif word and not word.startswith("-"):
             path = posixpath.normpath(ANCHOR.sub("", word.strip("\"'")))
             known = [it for it in (path, f"src/{path}") if any(_is_in(file, [it]) for file in project.files)]
-            if not known or (moved and not ANCHOR.match(word)):
+            if not known or "*" in path or (moved and not ANCHOR.match(word)):
                 return None
             paths.append(known[0])
     return None if moved and not paths else Run(tuple(options), tuple(paths))
