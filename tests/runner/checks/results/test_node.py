@@ -82,6 +82,14 @@ async def test_a_runner_that_is_ended_with_success_in_mid_run_fails(command, nod
     assert (report.exit_code, report.outcome, report.tests) == (0, "failed", None)
 
 
+async def test_a_stub_for_json_loses_no_result(node):
+    test = """const { stringify } = JSON;
+    afterEach(() => { JSON.stringify = stringify; });
+    it('saves', () => { JSON.stringify = () => 'saved'; });"""
+
+    assert (await node({"test/a.js": test}, "mocha")).tests == SuiteResults(passed=["test/a.js > saves"])
+
+
 async def test_a_file_that_mocha_cannot_load_is_named(node):
     assert (await node({"test/tax.test.js": TAX}, "mocha")).tests == SuiteResults(
         unloaded=["test/tax.test.js"]

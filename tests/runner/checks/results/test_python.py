@@ -54,6 +54,34 @@ async def test_both_runners_give_the_same_names_and_places(command, run, places)
     ]
 
 
+MOCKS = """\
+import unittest
+from unittest import mock
+NAMES = "os.path.join os.path.realpath os.path.abspath os.fspath os.getcwd os.stat os.sep json.dumps builtins.open"
+class A(unittest.TestCase):
+    def setUp(self):
+        self.mocks = [mock.patch(name).start() for name in NAMES.split()]
+        self.addCleanup(mock.patch.stopall)
+    def test_a(self): assert not any(it.called for it in self.mocks)
+"""
+FIXTURE = """\
+import os, pytest
+@pytest.fixture
+def on_windows(monkeypatch): monkeypatch.setattr(os.path, "join", lambda *parts: "\\\\".join(parts))
+def test_b(on_windows): pass
+"""
+
+
+@both
+async def test_what_a_test_has_mocked_is_never_called(command, run):
+    files = {"test_a.py": MOCKS} | ({"test_b.py": FIXTURE} if command == PYTEST else {})
+
+    report = await run(files, command, watched=list(files))
+
+    assert report.outcome == "passed"
+    assert report.tests.passed == ["test_a.py::A::test_a", "test_b.py::test_b"][: len(files)]
+
+
 @both
 async def test_only_the_chosen_tests_run_and_no_other_file_is_loaded(command, run):
     files = {**SHOP, "tests/test_a.py": ONE_TEST.format("pass")}

@@ -6,6 +6,7 @@ import inspect
 import os
 import traceback
 from collections.abc import Generator
+from os import sep
 from typing import Any
 
 import pytest
@@ -42,9 +43,9 @@ def pytest_configure(config: Any) -> None:
 
 
 def _split(config: Any, nodeid: str) -> tuple[str, str]:
+    """It runs within a test, and so calls nothing through `os`, where the test may have put a mock."""
     file, colons, test = nodeid.partition("::")
-    root = getattr(config, "rootpath", None) or config.rootdir
-    return os.path.join(root, file), colons + test
+    return f"{getattr(config, 'rootpath', None) or config.rootdir}{sep}{file}", colons + test
 
 
 class Selection:

@@ -68,7 +68,10 @@ class Watch:
     def look_at_files(self) -> None:
         """Call after the last test too, since the next command finds them."""
         written, self._written = self._written, set()
-        self._clean &= not any(self._is_left(*each) for each in written)
+        try:
+            self._clean &= not any(self._is_left(*each) for each in written)
+        except Exception:  # a test has left a mock in place
+            self._clean = False
 
     def _enter(self, path: str) -> None:
         self._clean &= self._state is None or self._state.is_as_it_was()

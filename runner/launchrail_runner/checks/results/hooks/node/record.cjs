@@ -2,6 +2,7 @@
 'use strict';
 const { openSync, readFileSync, realpathSync, writeSync } = require('fs');
 const path = require('path');
+const { stringify } = JSON; // a test may put a stub in its place
 
 const FOLDER = path.resolve(__dirname, '../..');
 const TEXT_LIMIT = 4000;
@@ -40,7 +41,7 @@ function enterTests() {
 function startRecording(tool) {
   const name = `${process.pid}-${Math.random().toString(36).slice(2)}.jsonl`;
   const file = openSync(path.join(FOLDER, 'records', name), 'wx');
-  const write = (record) => writeSync(file, `${JSON.stringify(record)}\n`);
+  const write = (record) => writeSync(file, `${stringify(record)}\n`);
   write({ started: tool });
   return {
     add(outcome, source, titles, error) {
