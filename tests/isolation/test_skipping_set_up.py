@@ -20,7 +20,7 @@ assert not os.system("git describe --always --dirty && git status -s -uno && git
 print("SET", "UP")
 """
 USES_IT = "import os\nassert open('.venv/path').read() == os.getcwd()\n"
-UNSEEN = {"news/2.md": "Discounts.\n", "app/cart.py": ""}
+UNSEEN = {"news/2.md": "Discounts.\n"}
 MAKES = "import os\nos.mkdir('.venv')\n"
 BUILD = "import os, shutil\nos.mkdir('.venv')\nshutil.copy('shop.py', '.venv/built.py')\n"
 
@@ -28,7 +28,7 @@ BUILD = "import os, shutil\nos.mkdir('.venv')\nshutil.copy('shop.py', '.venv/bui
 @pytest.mark.parametrize("mode", ["auto", "process"])
 def test_one_set_up_serves_the_agent_and_every_check_of_two_missions(rail, mode):
     files = shop_files(SET_UP) | {"prepare.py": INSTALL, "tests/__init__.py": USES_IT}
-    files |= {"news/1.md": "", "app/till.py": ""}
+    files |= {"news/1.md": ""}
     rail.start(files=files, settings={"runner": {"containment": {"mode": mode}}})
     for number, turn in enumerate([GOOD_WITH_TEST, GOOD], 1):
         rail.ask("/agent add a discount", Turn(turn.writes | UNSEEN, turn.reply, run=USES_IT))
@@ -47,10 +47,15 @@ def test_one_set_up_serves_the_agent_and_every_check_of_two_missions(rail, mode)
         (BUILD + "assert not os.path.exists('app/README.md')", {"app/README.md": ""}),
         (BUILD + "assert not os.path.exists('stop.py')", {"stop.py": ""}),
         (BUILD + "assert len(os.listdir('tests')) == 2", {"tests/test_more.py": ""}),
+        (
+            BUILD
+            + "assert not os.system('git ls-files tests > list') and len(open('list').readlines()) == 2",
+            {"tests/test_more.py": ""},
+        ),
         (MAKES + "os.link('shop.py', '.venv/built.py')", BROKEN.writes),
         (MAKES + "os.system('git describe --always; git show HEAD:shop.py > .venv/built.py')", BROKEN.writes),
     ],
-    ids=["read", "asked for", "a README", "a source", "listed", "linked", "through git"],
+    ids=["read", "asked for", "a README", "a source", "listed", "listed by git", "linked", "through git"],
 )
 def test_a_change_to_what_set_up_goes_by_is_never_judged_by_the_old_result(rail, prepare, change):
     test = TEST.replace("import shop", "import sys\nsys.path.append('.venv')\nimport built as shop")

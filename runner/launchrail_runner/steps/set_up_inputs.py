@@ -7,17 +7,13 @@ from pathlib import PurePosixPath
 from launchrail_runner.checks.syntax import language_of
 from launchrail_runner.checks.test_files import is_test_file
 from launchrail_runner.workspace.mirror import Mirror
-from launchrail_runner.workspace.set_up_result import SetUpResult
+from launchrail_runner.workspace.set_up_result import SetUpResult, only_packages
 
 # Such as a changelog's fragment. Packaging tools do ask for a README, a LICENSE and their like.
 NOTE = re.compile(r"/(?!(?i:readme|licen[cs]e|copying|notice|authors))[^/]*\.(?:md|rst)$")
 # Sources that they ask for by name.
 ASKED_FOR = re.compile(r"(?i)^[._]|build|setup|config|install|version|^(?:index|main|lib)\.")
-# What package managers make, and the sources in which they look for a version.
-INSTALLED = re.compile(
-    r"\.(?:venv|yarn|pnp\.|pdm-).*|node_modules|__pycache__|.*\.(?:egg-info|lock)|_?version\.py"
-)
-HOLDS_VERSION = re.compile(r"__\w+__\.py|_?version\.py")
+HOLDS_VERSION = re.compile(r"__\w+__\.py|\w*version\w*\.py")
 
 
 def unchanged(result: SetUpResult, mirror: Mirror, commit: str, edited: Mapping[str, bool]) -> bool:
@@ -35,25 +31,26 @@ def unchanged(result: SetUpResult, mirror: Mirror, commit: str, edited: Mapping[
             path, now.entry(path).mode.startswith("100")
         ):
             continue
-        # A file that comes or goes. To ask whether one exists leaves no trace, so few kinds are let through.
-        folder = _nearest_folder(path, then.files)
-        new_source = path not in then.files and _is_plain_source(path) and not _read_sources(folder, opened)
-        if folder in opened and not (new_source and folder != "." and _only_installed(result, path)):
-            return False
-        if not (is_test_file(path) or NOTE.search(path) or new_source):
+        if not _may_come_or_go(path, result, opened, then.files):
             return False
     return not now.submodules
 
 
-def _only_installed(result: SetUpResult, new: str) -> bool:
-    """Then folders were listed only to find packages, and an install in place leads to the `new` file as well.
-
-    A setup.py may make entry points from the names of modules, but has no use for those of tests.
-    """
-    read = {PurePosixPath(path).name for path in result.opened or () if language_of(path)}
+def _may_come_or_go(path: str, result: SetUpResult, opened: Collection[str], files: Collection[str]) -> bool:
+    """To ask whether a file or folder exists leaves no trace, so few are let through."""
+    folder, is_aside = _nearest_folder(path, files), is_test_file(path) or NOTE.search(path)
+    if is_aside and folder not in opened and folder == str(PurePosixPath(path).parent):
+        return True
+    if path in files or not (is_aside or _is_plain_source(path)) or _read_sources(folder, opened):
+        return False
+    # setuptools takes what it finds at the top for the project, and refuses to choose between two.
+    if folder == "." and any(name.endswith(".egg-info") for name in result.made):
+        return False
+    # A package manager lists folders only to find packages, and an install in place leads to a new file too.
+    # A script may do more, though a setup.py has no use for the names of tests.
+    read = {PurePosixPath(each).name for each in opened if language_of(each)}
     scripts = {name for name in read if not HOLDS_VERSION.fullmatch(name)}
-    made = [INSTALLED.fullmatch(PurePosixPath(path).name) for path in result.made]
-    return bool(made) and all(made) and scripts <= ({"setup.py"} if is_test_file(new) else set())
+    return only_packages(result.made) and scripts <= ({"setup.py"} if is_aside else set())
 
 
 def _is_plain_source(path: str) -> bool:

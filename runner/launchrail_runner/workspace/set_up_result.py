@@ -1,6 +1,7 @@
 """What a set-up read and what it made, so that another checkout can have its result and need not run it."""
 
 import os
+import re
 import stat
 import sys
 import time
@@ -16,6 +17,11 @@ from launchrail_runner.workspace.files import is_folder, remove_tree, walk
 MAX_AGE_SECONDS = 86_400  # what a manifest does not pin keeps changing
 _HISTORY = (".git/objects/info/alternates", ".git/index")  # git opens one of these to get at any content
 _PIECE = 2**22
+# What package managers make, with the file into which they write the project's version.
+_PACKAGES = re.compile(
+    r"(?:^|/)(?:\.(?:venv|yarn|pnp|pdm|gradle|husky)\b|node_modules$|__pycache__$|\w*version\w*\.py$)"
+    r"|\.(?:egg-info|lock)$"
+)
 
 
 @dataclass(frozen=True)
@@ -97,12 +103,11 @@ class Watch:
                 if not self._can_be_rewritten(self._work / path):
                     return None
                 naming_folder.append(path)
-        opened = None
-        if self._opened is not None and (
-            self._opened.isdisjoint(_HISTORY) or git_trace.asked_only_for_a_version(self._home)
-        ):
+        opened, made = None, sorted(_new_in(self._work, self._folders, self._before))
+        # Anything else may hold what git said, such as a list of files or the commit's name.
+        only_a_version = only_packages(made) and git_trace.asked_only_for_a_version(self._home)
+        if self._opened is not None and (self._opened.isdisjoint(_HISTORY) or only_a_version):
             opened = sorted(self._opened & {*self._before, *self._folders})
-        made = sorted(_new_in(self._work, self._folders, self._before))
         return SetUpResult(key, commit, time.time(), str(self._folder), opened, made, naming_folder)
 
     def _uses_home(self) -> bool:
@@ -129,6 +134,10 @@ class Watch:
         if path.stat().st_size > _PIECE or b"\0" in (content := path.read_bytes()):
             return False
         return content.count(os.fsencode(self._folder)) == content.count(self._folder.name.encode())
+
+
+def only_packages(made: Collection[str]) -> bool:
+    return all(map(_PACKAGES.search, made))
 
 
 def _state(work: Path) -> dict[str, tuple[int, ...]]:

@@ -1,11 +1,19 @@
-"""Which new files count for a set-up that listed their folder."""
+"""Which new files a set-up could have noticed."""
 
 import pytest
 
 from launchrail_runner.steps.set_up_inputs import unchanged
 from launchrail_runner.workspace.set_up_result import SetUpResult
 
-FILES = ["setup.py", "prepare.py", "shop/__init__.py", "shop/till.py", "tests/test_till.py", "web/cart.ts"]
+FILES = [
+    "setup.py",
+    "prepare.py",
+    "shop/__init__.py",
+    "shop/till.py",
+    "tests/test_till.py",
+    "web/cart.ts",
+    "app/a.py",
+]
 LISTED = [".", "shop", "tests", "web"]
 EDITABLE = [".venv", "shop.egg-info"]
 
@@ -21,13 +29,18 @@ EDITABLE = [".venv", "shop.egg-info"]
         ("shop/fee.py", ["setup.py"], EDITABLE, False),
         ("shop/fees/__init__.py", [], EDITABLE, False),
         ("shop/fees.json", [], EDITABLE, False),
-        ("fee.py", [], EDITABLE, False),
+        ("test_fee.py", [], EDITABLE, False),
+        ("test_fee.py", [], [".venv"], True),
+        ("shop/fee.go", [], [], True),
+        ("app/fee.py", [], [".venv", "plugins.txt"], False),
+        ("app/plugins/fee.py", ["prepare.py"], [".venv"], False),  # a glob lists no folder that is not there
+        ("app/test_fee.py", ["prepare.py"], ["build"], True),
+        ("app/tests/test_fee.py", ["prepare.py"], ["build"], False),
         ("tests/test_fee.py", ["prepare.py"], EDITABLE, False),
         ("tests/test_fee.py", [], [*EDITABLE, "build"], False),  # such as CMake's list of tests
-        ("tests/test_fee.py", [], [], False),
     ],
 )
-def test_a_new_source_counts_unless_packages_were_only_installed_in_place(project, new, read, made, skipped):
+def test_a_new_file_counts_where_set_up_may_have_looked_for_it(project, new, read, made, skipped):
     base = project.commit(dict.fromkeys(FILES, ""))
     result = SetUpResult("key", base, 0, "", [*LISTED, *read], made, [])
 
