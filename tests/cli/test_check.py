@@ -165,9 +165,12 @@ def test_faults_reach_tests_that_use_what_set_up_built(terminal):
     built = {"tests/test_shop.py": TEST.replace("import shop", "import built as shop")}
     terminal.checkout.commit(built)
     files = {**HONEST, "tests/test_shop.py": DISCOUNT_TEST.replace("import shop", "import built as shop")}
-    copy = f"""\"{PYTHON}\" -S -c "import shutil; shutil.copy('shop.py', 'built.py')\""""
+    once = "os.path.exists('built.py') or"  # as uv keeps a package that it has installed
+    copy = f"""\"{PYTHON}\" -S -c "import os, shutil; {once} shutil.copy('shop.py', 'built.py')\""""
 
-    assert terminal.verdicts(files, "--setup", copy)[0] == 0
+    code, checks = terminal.verdicts(files, "--setup", copy)
+
+    assert (code, checks["proof"]["conclusion"]) == (0, "success")
 
 
 @pytest.mark.long

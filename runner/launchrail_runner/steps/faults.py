@@ -210,12 +210,11 @@ class FaultTrial:
         set_up: bool = False,
         limit: float | None = None,
     ) -> SuiteResults:
+        if set_up:  # from nothing, or uv for one would keep the copy that it has installed
+            self._checkout = await self._build.clean_checkout(self._spec.commit)
         await in_thread(self._write, edits)
-        if (
-            set_up
-            and (setup := await self._build.set_up(self._checkout, self._spec.commit))
-            and setup.outcome == "failed"
-        ):
+        setup = await self._build.set_up(self._checkout, self._spec.commit, [*edits]) if set_up else None
+        if setup and setup.outcome == "failed":
             return SuiteResults()
         stop_early = limit is not None and not self._unreliable
         steps = [*self._builders, *self._steps]
