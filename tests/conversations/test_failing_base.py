@@ -80,13 +80,29 @@ def test_a_base_that_fails_is_said_first_and_can_still_be_repaired(rail, start):
     assert steps(rail) == ["baseline", "code"]
 
 
-def test_a_retry_takes_the_base_that_someone_has_mended_since(rail):
+@pytest.mark.parametrize(
+    ("since", "turns"), [({"shop.py": SHOP}, 1), ({"NEWS": ""}, 2)], ids=["mended", "not"]
+)
+def test_a_retry_takes_the_newer_base_and_pays_an_agent_only_if_that_fails_too(rail, since, turns):
     repo = rail.start(files=shop_files() | {"shop.py": SHOP.replace("sum(prices)", "0")})
     issue = rail.ask("/agent add a note", Turn({"NOTES": "A shop."}))
     assert "fails the same way without this change" in rail.reply(issue)
 
-    repo.commit("maintainer", "main", {"shop.py": SHOP})
-    rail.agents.will_code(Turn())
+    base = repo.commit("maintainer", "main", since)
+    rail.agents.will_code(Turn({"shop.py": SHOP}))
+    issue.comment("maintainer", "/agent retry")
+
+    assert rail.conclusions(rail.draft().head_sha)["agent/verify"] == "success"
+    assert rail.mission().branch.base == base
+    assert [call.role for call in rail.agents.calls].count("code") == turns
+
+
+def test_a_retry_after_a_failed_set_up_starts_from_the_mended_base(rail):
+    repo = rail.start(files=shop_files("setup: sh prepare.sh\n") | {"prepare.sh": "exit 1"})
+    issue = rail.ask("/agent add a discount", GOOD)
+    assert "set-up failed" in rail.reply(issue)
+
+    repo.commit("maintainer", "main", {"prepare.sh": ""})
     issue.comment("maintainer", "/agent retry")
 
     assert rail.conclusions(rail.draft().head_sha)["agent/verify"] == "success"

@@ -260,6 +260,7 @@ class Rounds(Stored):
 
     total: int = 0
     by_check: dict[str, int] = {}
+    fix_base: bool = False  # they said to fix the base's own failure, if a newer base still has it
 
 
 class Approval(Stored):

@@ -67,6 +67,8 @@ def test_a_failed_set_up_holds_at_once_and_a_retry_tries_it_again():
     )
     assert 'private_addresses: ["10.0.0.7"]' in call_for_action(world.mission)
     world.command("retry")
+    while not world.jobs:
+        world.send()
     assert steps(world) == ["baseline"]
 
 
@@ -76,6 +78,8 @@ def test_a_hold_names_a_host_that_could_not_be_reached_only_while_that_is_so():
     report = RunReport(commit=world.base, platform="linux", source="detected", setup=setup)
 
     def hold_after(*hosts):
+        while not world.jobs:
+            world.send()
         job, _ = world.jobs.popitem()
         world.apply(1, events.JobFinished(job, JobResult(report=report, blocked_hosts=hosts)))
         return call_for_action(world.mission)

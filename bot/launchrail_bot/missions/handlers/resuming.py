@@ -10,8 +10,15 @@ from launchrail_bot.missions.messages import Topic
 from launchrail_bot.missions.model import Mission, Rounds
 from launchrail_bot.missions.stages import branch, running
 from launchrail_bot.missions.states import Reason, Stage
+from launchrail_protocol.results import FailureKind
 
-BEFORE_THE_START = (Reason.BAD_CONFIG, Reason.FORGE_REFUSED, Reason.BASE_GONE, Reason.BASE_FAILS)
+BEFORE_THE_START = (
+    Reason.BAD_CONFIG,
+    Reason.FORGE_REFUSED,
+    Reason.BASE_GONE,
+    Reason.BASE_FAILS,
+    FailureKind.SETUP,
+)
 
 
 def follow_config(mission: Mission, event: Commanded) -> None:

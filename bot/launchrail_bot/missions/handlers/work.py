@@ -87,26 +87,24 @@ def retry(decision: Decision, event: Commanded) -> bool:
     if reason is Reason.NO_WINNER and not forwarded:
         return False
     _prepare_retry(decision)
-    if reason is Reason.BASE_BROKEN:
-        _take_newer_base(mission, event)
+    may_be_mended = reason is Reason.BASE_BROKEN and _take_newer_base(mission, event)
     resuming.resume(decision, event)
-    if not mission.checks.only and reason not in NOT_THE_AUTHORS:
+    if may_be_mended:
+        mission.rounds.fix_base = True
+    elif not mission.checks.only and reason not in NOT_THE_AUTHORS:
         checking.ask_for_fix(mission)
     return True
 
 
-def _take_newer_base(mission: Mission, event: Commanded) -> None:
-    """Someone may have mended it since."""
+def _take_newer_base(mission: Mission, event: Commanded) -> bool:
     is_its_base = (event.command.options.base or mission.snapshot.default_branch) == mission.branch.base_name
     may_merge = mission.branch.own and mission.parent is None and not mission.checks.only
-    if (
-        event.base
-        and is_its_base
-        and may_merge
-        and event.base not in (mission.branch.base, *mission.pending.to_merge)
-    ):
-        mission.pending.to_merge.append(event.base)
-        mission.pending.new_base = event.base
+    newer = event.base if event.base not in (mission.branch.base, *mission.pending.to_merge) else None
+    if not (newer and is_its_base and may_merge):
+        return False
+    mission.pending.to_merge.append(newer)
+    mission.pending.new_base = newer
+    return True
 
 
 def _prepare_retry(decision: Decision) -> None:

@@ -99,7 +99,9 @@ def _fix_or_hold(decision: Decision, verdict: Verdict) -> None:
     used = mission.rounds.by_check.get(check.name, 0)
     # Not a person's commit unasked, and not a failure that the author saw and left as it is.
     is_news = not mission.hands_off and any(not run.told_author for run in verdict.failures)
-    if not (verdict.fixable and is_news and used < check.fix_rounds(mission.config)):
+    if verdict.hold is Reason.BASE_BROKEN and mission.rounds.fix_base:
+        mission.rounds.fix_base, mission.pending.turn = False, True
+    elif not (verdict.fixable and is_news and used < check.fix_rounds(mission.config)):
         has_answered = used or mission.work.signal is Signal.NEED_HELP
         answer = f"The author's last answer:\n\n{mission.last_reply}" if has_answered else ""
         decision.hold(verdict.hold, check.detail(verdict), step=check.name, output=answer)
