@@ -1,11 +1,15 @@
 """Lists, tables and other pieces of Markdown. Text must already be safe: see `markdown`."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from launchrail_bot.markdown import code
 from launchrail_protocol.results import AT, UNREACHABLE
+
+# Loopback and link-local addresses. No message advises opening one.
+ON_THE_RUNNER = re.compile(rf"{AT}(?:127\.|169\.254\.|0\.0\.0\.0$|::1?$|fe[89ab]\w:)")
 
 
 def paragraphs(*parts: str) -> str:
@@ -48,7 +52,8 @@ def clock(at: float) -> str:
 def blocked_hosts(hosts: list[str]) -> str:
     """With the cure for each: `network.allow` does nothing for a private address, or where the network is down."""
     unreachable = [each.removesuffix(UNREACHABLE) for each in hosts if each.endswith(UNREACHABLE)]
-    public, private = [each for each in hosts if " " not in each], [each for each in hosts if AT in each]
+    public, own = [each for each in hosts if " " not in each], list(filter(ON_THE_RUNNER.search, hosts))
+    private = [each for each in hosts if AT in each and each not in own]
     said = []
     if unreachable:
         said.append(
@@ -66,5 +71,10 @@ def blocked_hosts(hosts: list[str]) -> str:
         said.append(
             f"The network proxy blocked {code_list(private)}, which is not a public address. "
             f"If that is your package mirror, add {setting} to the runner's `config.yml`."
+        )
+    if own:
+        said.append(
+            f"The network proxy blocked {code_list(own)}, which is the runner's own machine or link. "
+            "Its operator can offer a server there through `runner.containment.forwards`."
         )
     return " ".join(said)

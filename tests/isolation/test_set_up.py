@@ -67,6 +67,22 @@ def test_hosts_are_learnt_from_the_default_branch_and_a_blocked_one_is_reported_
     assert "127.0.0.5" in repo.checks(BRANCH)["agent/verify"].summary
 
 
+@pytest.mark.long
+def test_an_agent_reaches_the_registry_that_set_up_never_needed_and_no_other_kinds(rail, monkeypatch):
+    need_sandbox(rail)
+    with serving(Site, "127.0.0.2") as ours, serving(Site, "127.0.0.3") as other:
+        urls = ["http://{}:{}/".format(*site.server_address) for site in (ours, other)]
+        monkeypatch.setenv("PIP_INDEX_URL", urls[0])
+        monkeypatch.setenv("NPM_CONFIG_REGISTRY", urls[1])
+        rail.start(files=shop_files('setup: ""\n') | {"requirements.txt": ""})
+        look = f"{FETCH}\nfound = [fetch(url) for url in {urls}]"
+
+        held = rail.reply(rail.ask("/agent add a discount", Turn(reply="[NEED_HELP] No npm.", run=look)))
+
+    assert rail.agents.calls[0].found[0] == "ok" and other.seen == []
+    assert "network: {allow: [127.0.0.3]}" in held
+
+
 def with_submodule(rail, *, private, verify=None):
     library = rail.github.create_repository("acme/library", files={"lib.py": "RATE = 9\n"}, private=private)
     site = urlsplit(rail.github.web_url)

@@ -64,7 +64,7 @@ RETRY: dict[Reason | FailureKind, str] = {
     Reason.NEED_HELP: "go on once you have dealt with it",
     Reason.VERIFY_FAILED: "have the agent try to fix it",
     Reason.BASE_FAILS: "start the agent, also where it is meant to fix this",
-    Reason.BASE_BROKEN: "have the agent fix it anyway",
+    Reason.BASE_BROKEN: "verify with the newest base, and have the agent fix what still fails",
     Reason.REVIEW_BLOCKED: "have the agent work on the findings",
     Reason.NO_REVIEWER: "review, once a runner has a second agent or `review_models`",
     Reason.OUT_OF_ROUNDS: "go on",
@@ -133,7 +133,7 @@ def cause(mission: Mission, *, repeated: bool = False) -> str:
 
 def blocked(mission: Mission) -> str:
     """A command that the proxy refused prints little more than "tunnel error"."""
-    by_command = mission.hold and mission.hold.reason in COMMAND_FAILED
+    by_command = mission.hold and mission.hold.reason in (*COMMAND_FAILED, *AGENTS_OWN_WORDS)
     return blocked_hosts(mission.work.blocked_hosts) if by_command else ""
 
 

@@ -1,7 +1,7 @@
 """The one interface through which a job starts processes. Each platform implements it."""
 
 import asyncio
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +27,7 @@ class SandboxSpec:
     writable: Sequence[Path] = ()
     read_only_workdir: bool = False
     allowed_hosts: Sequence[str] = ()
+    registries: Collection[str] = ()  # the kinds of package that it may fetch from the runner's registries
     any_public_host: bool = False
     untrusted: bool = False  # it gets none of the variables, logins and ports that the operator passes in
     # Ports on the runner's loopback, such as the model proxy's, reachable under the same number.

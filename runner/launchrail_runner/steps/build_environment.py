@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import posixpath
 import shutil
 import uuid
 from collections.abc import Sequence
@@ -29,6 +30,12 @@ from launchrail_runner.workspace.set_up_result import SetUpResult, Watch
 
 # What set-up made with one of these may not work with its next version.
 INTERPRETERS = ("python3", "python", "node", "ruby", "php", "java", "dotnet")
+MANIFESTS = {
+    "python": {"pyproject.toml", "setup.py", "requirements.txt", "Pipfile"},
+    "npm": {"package.json"},
+    "go": {"go.mod"},
+    "cargo": {"Cargo.toml"},
+}
 CHECKOUT = "1"  # always the same folder, since Go and Cargo reuse a build only where it was made
 
 
@@ -48,6 +55,8 @@ class BuildEnvironment:
         self._loan: Loan | None = None
         context.at_end.callback(self._give_back)
         self._hosts_used: set[str] = set()
+        names = set(map(posixpath.basename, self._trusted_tree.files))
+        self._registries = [kind for kind, manifests in MANIFESTS.items() if names & manifests]
         changed = context.mirror.tree(tests_of) if tests_of and tests_of != job.config_commit else None
         toolchain = resolve(job.recipe, self._trusted_tree, PLATFORM, changed)
         pinning = context.mirror.tree(pins_of) if pins_of else changed or self._trusted_tree
@@ -65,6 +74,7 @@ class BuildEnvironment:
             env={**recipe.env, **self.toolchain.environment(workdir, recipe.env.get("PATH"))},
             readable=[self._context.mirror.objects, *self.toolchain.pinned.readable],
             allowed_hosts=[*recipe.allowed_hosts, *self._cache.hosts(), *self._hosts_used],
+            registries=self._registries,
         )
 
     def key(self, commit: str) -> str:

@@ -157,7 +157,7 @@ async def test_a_private_address_needs_the_operators_say_so(proxy, server, host)
     proxy.is_public = hosts.is_public
     proxy.policy = HostPolicy(allowed=[host], any_public_host=True)
     assert 'private_addresses: ["127.0.0.1"]' in await ask(proxy, tunnel(host, server.port))
-    assert (proxy.blocked, server.received) == ({host}, [])
+    assert (proxy.blocked, server.received) == ({f"{host} at 127.0.0.1"}, [])
     proxy.policy = HostPolicy(allowed=[host], private_addresses=[ip_network("127.0.0.1")])
     assert (await ask(proxy, tunnel(host, server.port))).endswith("ok")
 

@@ -141,6 +141,7 @@ class BubblewrapContainment:
             allowed=(*self.settings.allowed_hosts, *spec.allowed_hosts),
             any_public_host=spec.any_public_host,
             private_addresses=tuple(self.settings.private_addresses),
+            registries=spec.registries,
         )
 
     def _command(self, spec: SandboxSpec, view: View) -> list[str]:

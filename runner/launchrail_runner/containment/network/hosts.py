@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
@@ -18,6 +18,7 @@ class HostPolicy:
     allowed: Sequence[str] = ()
     any_public_host: bool = False
     private_addresses: Sequence[IPv4Network | IPv6Network] = ()
+    registries: Collection[str] = ()  # the kinds of package that a job may add
 
     def lists(self, host: str, port: int) -> bool:
         return self.any_public_host or any(matches(pattern, host, port) for pattern in self.allowed)

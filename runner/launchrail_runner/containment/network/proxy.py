@@ -21,7 +21,7 @@ from launchrail_runner.containment.environment import LOOPBACK_NAMES
 from launchrail_runner.containment.network import hosts
 from launchrail_runner.containment.network.hosts import Address, HostPolicy
 from launchrail_runner.containment.network.http import Connection, Refusal, Request, exchange, read_request
-from launchrail_runner.containment.network.packages.mirror import STAND_IN_TOKEN, basic
+from launchrail_runner.containment.network.packages.mirror import STAND_IN_TOKEN, PackageMirror, basic
 from launchrail_runner.containment.network.packages.mirrors import PackageMirrors
 from launchrail_runner.containment.network.relay import CONNECT_SECONDS, Streams, forward, splice
 
@@ -54,7 +54,7 @@ class Proxy:
             expected = basic("job", self.password or "").encode()
             if self.password and not hmac.compare_digest(request.proxy_login, expected):
                 raise Refusal(HTTPStatus.PROXY_AUTHENTICATION_REQUIRED, "this proxy is one job's own.")
-            if not self.policy.lists(request.host, request.port):
+            if not (self.policy.lists(request.host, request.port) or await self._is_registry(request)):
                 raise self._block(
                     request.host,
                     f"{request.host} is not an allowed host. To allow it, add this to .github/agent.yml "
@@ -71,6 +71,12 @@ class Proxy:
                     writer.write(ESTABLISHED + said)
                     far_writer.write(client.http.trailing_data[0])
                     await splice((reader, writer), (far_reader, far_writer))
+
+    async def _is_registry(self, request: Request) -> bool:
+        """A set-up from a lockfile, or with no dependency yet, never shows the hosts that adding one needs."""
+        kinds = self.policy.registries
+        known = [*self.mirrors.named, *await asyncio.to_thread(self.mirrors.usual)] if kinds else []
+        return any(it.kind in kinds and (it.host, it.port) == (request.host, request.port) for it in known)
 
     async def answer_for_mirror(
         self, host: str, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
@@ -201,8 +207,8 @@ class Proxy:
             if behind_proxy:  # in many companies only the proxy can resolve public names
                 return []
             raise
-        named = [(each.host, each.port) for each in self.mirrors.named]
-        for address in [] if (host, port) in named else addresses:
+        named = self.mirrors.named
+        for address in [] if any((it.host, it.port) == (host, port) for it in named) else addresses:
             if self.is_public(address) or self.policy.admits_private(address):
                 continue
             own = hosts.unwrapped(address)
@@ -210,15 +216,15 @@ class Proxy:
             usual = await asyncio.to_thread(self.mirrors.usual) if may_be_a_mirror else []
             if not await self._is_one_of([*named, *usual], address, port):
                 raise self._block(
-                    f"{host}{AT}{address}" if may_be_a_mirror else host,
+                    f"{host}{AT}{own}",
                     f"{host} is at {address}, which is not a public address. The operator can allow it "
                     f'in config.yml:\nrunner: {{containment: {{private_addresses: ["{address}"]}}}}',
                 )
         return addresses
 
-    async def _is_one_of(self, servers: Sequence[tuple[str, int]], address: Address, port: int) -> bool:
+    async def _is_one_of(self, servers: Sequence[PackageMirror], address: Address, port: int) -> bool:
         """A mirror often serves its files under a second name. A tunnel to either reaches the same."""
-        for host in {host for host, its_port in servers if its_port == port}:
+        for host in {each.host for each in servers if each.port == port}:
             with suppress(OSError):
                 if address in await self._addresses(host):
                     return True

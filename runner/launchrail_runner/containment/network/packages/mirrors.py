@@ -2,25 +2,27 @@
 
 import json
 import os
+import re
 import ssl
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 from filelock import FileLock
 
 from launchrail_protocol.home import write_private
-from launchrail_runner.containment.environment import LOOPBACK_NAMES, ask_tool
-from launchrail_runner.containment.network.packages.mirror import PackageMirror, mirror_at
-from launchrail_runner.containment.network.packages.tool_settings import URL, read_tool_settings
+from launchrail_runner.containment.environment import LOOPBACK_NAMES, ask_tool, without_credentials
+from launchrail_runner.containment.network.packages.mirror import Kind, PackageMirror, mirror_at
+from launchrail_runner.containment.network.packages.tool_settings import read_tool_settings
 
-PIPS_DEFAULT = "from pip._internal.models.index import PyPI; print(PyPI.simple_url)"
-# Each prints the registry that its tool uses when nothing names one.
-QUESTIONS = (
-    ("python" if os.name == "nt" else "python3", "-c", PIPS_DEFAULT),
-    ("npm", "config", "get", "registry", "--global"),
-    ("go", "env", "GOPROXY"),
-)
+PIPS_DEFAULT = "from pip._internal.models.index import PyPI; print(PyPI.simple_url, PyPI.file_storage_domain)"
+# Each prints the addresses that its tool uses when nothing names any.
+QUESTIONS: dict[Kind, tuple[str, ...]] = {
+    "python": ("python" if os.name == "nt" else "python3", "-c", PIPS_DEFAULT),
+    "npm": ("npm", "config", "get", "registry", "--global"),
+    "go": ("go", "env", "GOPROXY", "GOSUMDB"),
+}
+ADDRESS = re.compile(r"https?://[^\s,|]+|[\w-]+(?:\.[\w-]+)+")
 
 
 @dataclass(frozen=True)
@@ -40,20 +42,22 @@ class PackageMirrors:
         here = [each for each in self.named if (each.scheme, each.host, each.port) == (scheme, host, port)]
         return sorted((each for each in here if each.authorization), key=lambda each: -len(each.folder))
 
-    def usual(self) -> list[tuple[str, int]]:
+    def usual(self) -> list[PackageMirror]:
         """The tools' default registries, whose names a company may point at its mirror.
 
-        Asking takes a second, so it waits until a job meets a private address, and happens once.
+        Asking takes a second, so it waits until a job would be refused without it, and happens once.
         """
         if self.answers is None:
             return []
         with FileLock(self.answers.with_suffix(".lock")):
             if not self.answers.exists():
                 found = (
-                    mirror_at(url, "other") for each in QUESTIONS for url in URL.findall(ask_tool(*each))
+                    mirror_at(address if "://" in address else f"https://{address}", kind)
+                    for kind, question in QUESTIONS.items()
+                    for address in ADDRESS.findall(without_credentials(ask_tool(*question)))
                 )
-                write_private(self.answers, json.dumps([(it.host, it.port) for it in found if it]).encode())
-            return [(host, port) for host, port in json.loads(self.answers.read_bytes())]
+                write_private(self.answers, json.dumps([astuple(it) for it in found if it]).encode())
+            return [PackageMirror(*each) for each in json.loads(self.answers.read_bytes())]
 
 
 def find_mirrors(state_dir: Path) -> PackageMirrors:
