@@ -83,10 +83,10 @@ def test_an_agent_reaches_the_registry_that_set_up_never_needed_and_no_other_kin
     assert "network: {allow: [127.0.0.3]}" in held
 
 
-def with_submodule(rail, *, private, verify=None):
+def with_submodule(rail, *, private, verify=None, setup="mkdir .venv"):
     library = rail.github.create_repository("acme/library", files={"lib.py": "RATE = 9\n"}, private=private)
     site = urlsplit(rail.github.web_url)
-    files = shop_files(verify=verify or script("lib/lib.py")) | {
+    files = shop_files(f"setup: {setup}\n", verify=verify or script("lib/lib.py")) | {
         ".gitmodules": '[submodule "lib"]\n\tpath = lib\n\turl = ../library.git\n'
     }
     repo = rail.start(
@@ -114,6 +114,15 @@ def test_a_public_submodule_is_there_for_agent_and_verify_and_an_edit_to_it_hold
     assert ".git" in rail.agents.calls[0].found
     assert rail.conclusions(BRANCH)["agent/verify"] == "success"
     assert repo.git("diff", "--name-only", "main", BRANCH).split() == ["shop.py"]
+    assert rail.log().count("$ mkdir .venv") == 1
+
+
+@pytest.mark.long
+def test_what_set_up_builds_inside_a_submodule_is_built_in_each_checkout(rail):
+    with_submodule(rail, private=False, setup="mkdir lib/built", verify="ls lib/built lib/lib.py")
+    rail.ask("/agent add a discount", GOOD)
+
+    assert rail.conclusions(rail.draft().head_sha)["agent/verify"] == "success"
 
 
 @pytest.mark.long
@@ -125,6 +134,7 @@ def test_work_goes_on_without_a_private_submodule_and_the_check_says_so(rail):
     verify = repo.checks(BRANCH)["agent/verify"]
     assert verify.conclusion == "success"
     assert "The submodule lib cannot be fetched without a login, so it was left empty." in verify.summary
+    assert rail.log().count("$ mkdir .venv") == 1
 
 
 @pytest.mark.long

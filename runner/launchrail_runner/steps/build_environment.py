@@ -105,12 +105,18 @@ class BuildEnvironment:
         if report and report.outcome == "failed":
             return report
         # The cache may hold what only a secret could fetch.
-        if is_new and not context.untrusted and await in_thread(self._borrow, spec.workdir, commit, edited):
-            await context.log("Set-up is skipped: nothing that it read on the default branch has changed.\n")
-            return report or StepReport(name="set-up", command=self.toolchain.setup or "", outcome="skipped")
-        if not has_work:
-            return None
+        is_done = (
+            is_new and not context.untrusted and await in_thread(self._borrow, spec.workdir, commit, edited)
+        )
         spec = self.spec(spec.workdir, spec.home)  # with the hosts that were just learnt
+        if context.mirror.tree(commit).submodules:
+            async with context.sandbox(spec) as sandbox:
+                self.notes |= dict.fromkeys(await fetch_submodules(context, sandbox, spec.workdir, commit))
+        if self.toolchain.setup is None:
+            return None
+        if is_done:
+            await context.log("Set-up is skipped: nothing that it read on the default branch has changed.\n")
+            return report or StepReport(name="set-up", command=self.toolchain.setup, outcome="skipped")
         # Its own sandbox, so that no process that knows the set-up's secrets is still there afterwards.
         async with context.sandbox(spec) as sandbox:
             return await self._run_set_up(sandbox, spec.workdir, commit)
@@ -178,7 +184,7 @@ class BuildEnvironment:
 
         Only what Go has just compiled may stay.
         """
-        loan = self._loan
+        loan = None if self._context.mirror.tree(commit).submodules else self._loan
         if loan and (loan.is_set_up or not self.has_work(commit)) and await in_thread(loan.tidy_for_go):
             return await self._check_out(CHECKOUT, commit, overlay)
         checkout = await self.clean_checkout(commit, overlay)
@@ -242,8 +248,10 @@ class BuildEnvironment:
             if not context.untrusted:
                 await in_thread(self._cache.lend, folder, context.scratch / "copy", [HOME], lambda _: False)
             async with context.sandbox(replace(spec, any_public_host=True)) as sandbox:
-                watch = await in_thread(Watch, folder) if self._may_write and not tree.submodules else None
                 try:
+                    notes = await fetch_submodules(context, sandbox, spec.workdir, commit)
+                    self.notes |= dict.fromkeys(notes)  # they may be why set-up fails
+                    watch = await in_thread(Watch, folder, tree.submodules) if self._may_write else None
                     with watch or nullcontext():
                         report = await self._run_set_up(sandbox, spec.workdir, commit)
                 finally:
@@ -258,7 +266,6 @@ class BuildEnvironment:
     async def _run_set_up(self, sandbox: Sandbox, workdir: Path, commit: str) -> StepReport | None:
         context = self._context
         setup = await in_thread(self.toolchain.setup_in, context.mirror.tree(commit))
-        self.notes |= dict.fromkeys(await fetch_submodules(context, sandbox, workdir, commit))
         if setup is None:
             return None
         await context.log(f"$ {setup}\n")

@@ -23,6 +23,8 @@ def unchanged(result: SetUpResult, mirror: Mirror, commit: str, edited: Mapping[
     if result.opened is None or not mirror.has(result.commit):
         return False
     then, now, opened = mirror.tree(result.commit), mirror.tree(commit), set(result.opened)
+    if any(then.entry(path) != now.entry(path) for path in (*then.submodules, *now.submodules)):
+        return False
     differing = {path for path in {*then.files, *now.files} if then.entry(path) != now.entry(path)}
     for path in {*differing, *edited}:
         if path in opened or path.endswith(".gitattributes"):
@@ -33,7 +35,7 @@ def unchanged(result: SetUpResult, mirror: Mirror, commit: str, edited: Mapping[
             continue
         if not _may_come_or_go(path, result, opened, then.files):
             return False
-    return not now.submodules
+    return True
 
 
 def _may_come_or_go(path: str, result: SetUpResult, opened: Collection[str], files: Collection[str]) -> bool:

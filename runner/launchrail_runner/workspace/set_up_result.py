@@ -53,12 +53,14 @@ class SetUpResult:
 class Watch:
     """Goes around the set-up command. Only Linux tells which files are opened."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, submodules: Collection[str] = ()) -> None:
+        self._submodules = submodules
         self._folder, self._work, self._home = folder, folder / "work", folder / "home"
         git_trace.start(self._work, self._home)
         self._before = _state(self._work)
         self._in_home = {path for path, _ in walk(self._home)}
-        self._folders = {str(each) for path in self._before for each in PurePosixPath(path).parents}
+        within = [*self._before, *(f"{path}/.git" for path in submodules)]  # one may be empty
+        self._folders = {str(each) for path in within for each in PurePosixPath(path).parents}
         self._opened: set[str] | None = None
 
     def __enter__(self) -> Self:
@@ -90,9 +92,11 @@ class Watch:
         now = _state(self._work)
         changed = {path for path, _ in self._before.items() ^ now.items()} - {".git/config", ".git/index"}
         changed = {path for path in changed if not path.startswith(".git/hooks/")}
-        if any(path in self._before or path.startswith(".git/") for path in changed) or self._uses_home():
+        made = sorted(_new_in(self._work, self._folders, self._before))
+        gits = (".git/", *(f"{path}/" for path in self._submodules))  # git makes these anew in each checkout
+        if any(it in self._before or it.startswith(gits) for it in (*changed, *made)) or self._uses_home():
             return None
-        naming_folder = []
+        naming_folder, opened = [], None
         if not tool_caches.make_movable(self._work, self._folder):
             return None
         for path in changed:
@@ -103,7 +107,6 @@ class Watch:
                 if not self._can_be_rewritten(self._work / path):
                     return None
                 naming_folder.append(path)
-        opened, made = None, sorted(_new_in(self._work, self._folders, self._before))
         # Anything else may hold what git said, such as a list of files or the commit's name.
         only_a_version = only_packages(made) and git_trace.asked_only_for_a_version(self._home)
         if self._opened is not None and (self._opened.isdisjoint(_HISTORY) or only_a_version):

@@ -46,3 +46,12 @@ def test_a_new_file_counts_where_set_up_may_have_looked_for_it(project, new, rea
 
     assert unchanged(result, project.mirror, project.commit({new: ""}, on=base), {}) is skipped
     assert unchanged(result, project.mirror, base, {new: True}) is skipped
+
+
+def test_a_submodule_counts_once_it_moves(project):
+    base = project.commit({"tests/data": ("160000", "1" * 40)})
+    result = SetUpResult("key", base, 0, "", [], [".venv"], [])
+
+    for commit, skipped in (("1" * 40, True), ("2" * 40, False)):
+        change = project.commit({"tests/data": ("160000", commit), "tests/test_a.py": ""}, on=base)
+        assert unchanged(result, project.mirror, change, {}) is skipped
