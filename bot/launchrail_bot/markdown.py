@@ -24,6 +24,8 @@ _MENTION = r"(?<![A-Za-z0-9])@(?=\S)"
 _OPENING_FENCE = r"([ \t]*+)(`{3,}+(?=[^`]*$)|~{3,}+)[ \t]*(\S*)"
 # GitHub draws these, or offers to commit them.
 _ACTIVE_LANGUAGES = {"mermaid", "math", "geojson", "topojson", "stl", "suggestion"}
+# As a word of its own, and not within a package's name or a path.
+_ERROR = r"(?i)(?<![\w/.-])(?:error|err!|fatal|fail(?:ed|ure)?)(?![\w/-]|\.\w)"
 _INLINE = (
     r"\\(?P<escaped>[!-/:-@\[-`{-~])"
     r"|(?<!`)(?P<ticks>`{1,3})(?!`)(?P<code>.{1,1000}?)(?<!`)(?P=ticks)(?!`)"
@@ -60,8 +62,15 @@ def code(text: str, limit: int = CODE_LIMIT) -> str:
 
 
 def block(text: str, language: str = "", limit: int = BLOCK_LIMIT) -> str:
-    """A fenced block. Of a long text it keeps the start and, where failures are, more of the end."""
-    return _fenced(_defused(_head_and_tail(_clean(text).strip("\n"), limit)), language)
+    return _fenced(_defused(abridged(_clean(text).strip("\n"), limit)), language)
+
+
+def abridged(output: str, limit: int) -> str:
+    """The start, the first error and the end: some tools name the cause and then print pages of usage."""
+    error = re.search(_ERROR, output) if len(output) > limit else None
+    cut = output.rfind("\n", 0, error.start()) + 1 if error else 0
+    rest = _head_and_tail(output[cut:], limit - min(cut, limit // 5))
+    return _head_and_tail(output[:cut], max(limit - len(rest), 0)) + rest
 
 
 def quote(text: str, limit: int = QUOTE_LIMIT, *, keep_end: bool = False) -> str:

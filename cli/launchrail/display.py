@@ -5,6 +5,7 @@ import textwrap
 import time
 
 from launchrail.terminal import note, say, table
+from launchrail_bot.markdown import abridged
 from launchrail_protocol import api
 from launchrail_protocol.results import Problem, StepReport
 from launchrail_protocol.text import clean, one_line
@@ -12,7 +13,7 @@ from launchrail_protocol.text import clean, one_line
 STYLES = {"held": "yellow", "blocked": "yellow", "delivered": "green", "ended": "dim"}
 CHECK_STYLES = {"success": "green", "neutral": "", "skipped": "", None: "dim"}
 MAX_PROBLEMS = 20
-MAX_OUTPUT_LINES = 30
+MAX_OUTPUT = 2_500
 
 
 def missions(page: api.MissionPage) -> None:
@@ -50,7 +51,7 @@ def mission(shown: api.MissionDetail) -> None:
     say(f"{shown.project.name}: {one_line(shown.title)}")
     _quote(shown.hold.detail if shown.hold else shown.reply)
     if shown.hold and not shown.problems:
-        _quote("\n".join(shown.hold.output.splitlines()[-MAX_OUTPUT_LINES:]))
+        _quote(abridged(shown.hold.output, MAX_OUTPUT))
     say()
     for line in facts(shown):
         say(line)
@@ -66,7 +67,7 @@ def mission(shown: api.MissionDetail) -> None:
 
 def failed_step(step: StepReport) -> None:
     say(f"Failed: {one_line(step.command)}", "red")
-    _quote("\n".join(step.output.splitlines()[-MAX_OUTPUT_LINES:]))
+    _quote(abridged(step.output, MAX_OUTPUT))
     say()
 
 

@@ -74,6 +74,15 @@ def test_a_block_keeps_its_head_and_tail():
     assert len(shown) <= 312
 
 
+@pytest.mark.parametrize("warnings", [0, 1, 200])
+def test_a_block_keeps_a_cause_that_pages_of_usage_follow(warnings):
+    before = "start\n" + "npm warn deprecated error-ex@1.0.0\n" * warnings
+    cause = "npm error code EUSAGE\nnpm error Missing: is-number@7.0.0 from lock file\n"
+    shown = block(before + cause + "npm error   --option\n" * 200 + "end", limit=1000)
+    assert shown.startswith("```\nstart\n") and f"\n{cause}" in shown and shown.endswith("\nend\n```")
+    assert len(shown) <= 1008
+
+
 @pytest.mark.parametrize("cut", [line, code, quote, plain, outgoing])
 def test_a_secret_is_masked_before_it_is_cut(cut):
     assert TOKEN[:10] not in cut(f"{TOKEN} and more words", 20)

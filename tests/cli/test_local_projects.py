@@ -220,6 +220,17 @@ def test_only_a_step_that_fails_shows_its_output_unless_all_is_asked_for(desk, r
     assert "\nRan 1 test" in desk.run("mission", "myapp", "--verbose", "Add a discount").out
 
 
+def test_a_failed_set_up_shows_a_cause_that_pages_of_usage_follow(desk, rail):
+    desk.start()
+    checkout = desk.add_project("setup: " + json.dumps(f'"{PYTHON}" -S install.py') + "\n")
+    checkout.commit({"install.py": r"raise SystemExit('note\n' * 300 + 'error: stale\n' + 'usage\n' * 900)"})
+    rail.agents.will_code(GOOD)
+
+    held = desk.run("mission", "myapp", "Add a discount")
+
+    assert "set-up failed" in held.out and "| error: stale\n" in held.out, held
+
+
 def test_project_add_says_what_is_detected_on_the_default_branch(desk, rail):
     desk.start()
     checkout = new_checkout(rail.folder / "app", "")

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from markdown_it import MarkdownIt
 
 from launchrail.errors import Exit
+from launchrail_bot.markdown import abridged
 from launchrail_bot.missions.facts import CheckRun
 from launchrail_protocol.text import clean, one_line
 
 MARKS = {"success": ("PASS", "green"), "failure": ("FAIL", "red"), "timed_out": ("FAIL", "red")}
 NEEDS_A_LOOK = ("LOOK", "yellow")
-MAX_OUTPUT_LINES = 40
+MAX_OUTPUT = 3_000
 MAX_PLACES = 20
 
 
@@ -47,7 +48,7 @@ def _plain(markdown: str) -> Iterator[str]:
     for block in MarkdownIt().enable("table").parse(markdown):
         in_table = block.type == "table_open" or (in_table and block.type != "table_close")
         if block.type == "fence":
-            yield from clean(block.content).splitlines()[-MAX_OUTPUT_LINES:]
+            yield from abridged(clean(block.content), MAX_OUTPUT).splitlines()
         elif block.children and not in_table:
             text = one_line("".join(each.content for each in block.children).replace("\u200b", ""))
             yield f"- {text}" if block.level > 1 else text

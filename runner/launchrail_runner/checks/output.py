@@ -16,7 +16,7 @@ LEFT_OUT = "\n[output left out]\n"
 
 TROUBLE = re.compile(
     r"\bFAIL|\bERROR\b|\berror(?:\[\w+\]| TS\d+)?:|(?:Error|Exception)(?: \[\w+\])?:|^E  |^ *not ok |[●✖]"
-    r"|\bpanic(?:ked|:)|^Traceback "
+    r"|\bpanic(?:ked|:)|^Traceback |^npm (?:error|ERR!) "
 )
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from launchrail_runner.checks.output import EXCERPT_LIMIT, Decoder, clean
+from launchrail_runner.checks.output import EXCERPT_LIMIT, Decoder, clean, excerpt
 from launchrail_runner.checks.run import run_command
 
 # Exits 1 if another process holds the port, which `LISTEN` does for as long as it lives.
@@ -51,6 +51,11 @@ async def test_the_excerpt_keeps_an_early_error_and_the_summary(sandbox, script,
     assert "a.py:3: error: Bad" in report.output and report.output.endswith("1 error")
     assert len(report.output) <= EXCERPT_LIMIT
     assert [(problem.path, problem.line) for problem in report.problems] == [("a.py", 3)]
+
+
+def test_the_excerpt_keeps_the_cause_that_npm_names_first():
+    missing = "npm error Missing: a@1.0.0 from lock file\n" * 1000
+    assert "in sync" in excerpt(f"npm error The lock file is not in sync.\n{missing}")
 
 
 @pytest.mark.parametrize("piece", [b"x" * 64, b"x" * 63 + b"\n"], ids=["one line", "many lines"])
