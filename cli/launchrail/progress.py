@@ -25,21 +25,20 @@ def exit_code(mission: api.MissionSummary) -> Exit:
 
 
 def stream(
-    client: Client, mission: int, position: int = 0, *, output: bool = False, updates: bool = True
+    client: Client, last: api.MissionDetail, position: int = 0, *, output: bool = False, updates: bool = True
 ) -> api.MissionDetail:
-    """Until it settles. Without `output`, only a step that fails shows its own."""
+    """Until it settles. Without `output`, only a step that fails after `last` shows its own."""
     told: set[str] = set()
-    failures: set[tuple[str | None, str]] = set()
     mid_line = False
-    for item in client.follow(mission, position):
+    for item in client.follow(last.id, position):
         if isinstance(item, api.LogPage):
             (terminal.write if output else terminal.flash)(item.text)
             mid_line = output and not item.text.endswith("\n")
             continue
         now = _updates(item) if updates and not item.settled else []
         news = [one_line(line) for line in now if line not in told]
-        failed = [it for it in item.steps if it.outcome == "failed" and (item.head, it.name) not in failures]
-        told, failures = set(now), failures | {(item.head, step.name) for step in failed}
+        failed = [it for it in item.steps if it.outcome == "failed" and it not in last.steps]
+        told, last = set(now), item
         terminal.flash("")
         if mid_line and (news or (updates and item.settled)):
             terminal.say()
@@ -65,7 +64,7 @@ def to_the_end(
 ) -> typer.Exit:
     """Ctrl-C only stops the watching. A local mission that goes to GitHub is followed there."""
     try:
-        last = stream(client, mission.id, position, output=output)
+        last = stream(client, mission, position, output=output)
         if last.published_as and not mission.published_as:
             return to_the_end(client, client.mission(last.published_as), output=output)
     except KeyboardInterrupt:

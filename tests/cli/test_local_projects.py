@@ -213,10 +213,15 @@ def test_approval_is_not_offered_where_the_app_is_not_installed(desk, rail):
 def test_only_a_step_that_fails_shows_its_output_unless_all_is_asked_for(desk, rail):
     desk.start()
     desk.add_project("fix_rounds: 0\nsetup: echo preparing-now\n")
-    rail.agents.will_code(BROKEN, GOOD)
+    rail.agents.will_code(BROKEN, GOOD, GOOD)
 
     failed = desk.run("mission", "myapp", "Add a discount").out
     assert failed.count("| AssertionError: 4 != 3") == 1 and "preparing-now" not in failed
+    assert (
+        desk.run("verify", "1", "-f").out.count("| AssertionError: 4 != 3") == 1
+    )  # a new run of that commit
+    retried = desk.run("retry", "1", "-f")
+    assert retried.code == 0 and "Failed: " not in retried.out, retried
     assert "\nRan 1 test" in desk.run("mission", "myapp", "--verbose", "Add a discount").out
 
 

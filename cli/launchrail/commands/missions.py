@@ -114,7 +114,7 @@ def logs(mission: MissionId, follow: Follow = False) -> None:
     """Print a mission's output."""
     client = connect()
     if follow:
-        progress.stream(client, mission, output=True, updates=False)
+        progress.stream(client, client.mission(mission), output=True, updates=False)
         return
     page = client.log(mission, 0)
     size = page.size
