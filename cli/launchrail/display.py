@@ -72,7 +72,7 @@ def failed_step(step: StepReport) -> None:
 
 
 def facts(shown: api.MissionDetail) -> list[str]:
-    """Where the work is, and what is being done to it."""
+    """Where the work is, what was unusual in its runs, and what is being done to it."""
     lines = [f"Branch: {shown.branch} at {shown.head[:7]}"] if shown.head else []
     if shown.held_at:
         lines = [f"Kept out of CI at {shown.held_at}"]
@@ -90,7 +90,7 @@ def facts(shown: api.MissionDetail) -> list[str]:
     if shown.pull_url:
         lines.append(f"Pull request: {shown.pull_url}")
     lines += [f"Waits for mission {each}, which names the same paths." for each in shown.waits_for]
-    return [one_line(line) for line in (*lines, *activity(shown), *shown.delays)]
+    return [one_line(line) for line in (*lines, *shown.notes, *activity(shown), *shown.delays)]
 
 
 def activity(shown: api.MissionDetail) -> list[str]:

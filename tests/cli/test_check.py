@@ -418,9 +418,9 @@ def test_the_pinned_toolchain_runs_and_one_that_is_missing_is_named(terminal, tm
     script(tmp_path / "bin/mise", f'[ "$2" = node@99 ] && echo {tmp_path}/mise/node')
     put_on_path(monkeypatch, tmp_path / "bin")
     terminal.checkout.commit({".nvmrc": "99", ".tool-versions": "python 2.1"})
-    _, checks = terminal.verdicts({}, "--verify", "node | grep pinned")
-    assert checks["verify"]["conclusion"] == "success"
-    assert "pins python 2.1. The runner lacks that, and python 3." in checks["verify"]["summary"]
+    said = terminal.run("--verify", "node | grep pinned").out
+    assert said.startswith("PASS  agent/verify")
+    assert said.count("pins python 2.1. The runner lacks that, and python 3.") == 1
 
 
 @linux_only

@@ -1,5 +1,5 @@
 from launchrail.check import report
-from launchrail_bot.missions.facts import Annotation, CheckRun
+from launchrail_bot.missions.facts import Annotation
 
 
 def test_a_message_that_the_summary_has_is_not_printed_again_with_its_place():
@@ -8,7 +8,7 @@ def test_a_message_that_the_summary_has_is_not_printed_again_with_its_place():
         for name, message in (("test_a", "1 is not 2"), ("test_b", "3 is not 4"))
     ]
     summary = "- `t.py::test_a` fails as it was: `1 is not 2`"
-    check = CheckRun(
+    check = report.Checked(
         name="agent/verify",
         commit="0" * 40,
         conclusion="neutral",

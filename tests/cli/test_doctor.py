@@ -135,9 +135,12 @@ def test_a_repository_on_github_is_set_up_and_verified_with_no_agent(rail):
     [
         (shop_files() | BROKEN.writes, "failed with exit code 1"),
         pytest.param({"README.md": "Shop\n"}, "No verify command", marks=pytest.mark.long),
+        pytest.param(
+            shop_files() | BROKEN.writes | {".nvmrc": "1"}, "pins node 1. The runner", marks=pytest.mark.long
+        ),
         (shop_files("verfy: true\n"), "line 2"),
     ],
-    ids=["failing", "none", "misspelt"],
+    ids=["failing", "none", "pinned", "misspelt"],
 )
 def test_a_local_repository_is_judged_by_its_default_branch(rail, files, fault):
     clone = rail.folder / "my shop"

@@ -48,10 +48,12 @@ def launchrail(capsys):
 
 @needs_sh
 def test_init_says_what_and_why_runs_it_and_writes_only_when_asked(shop, launchrail):
+    write(shop / ".nvmrc", "1")
     ran, file = launchrail("init"), shop / ".github/agent.yml"
     assert ran.code == 0 and not file.exists(), ran
     assert "verify: sh ci/check.sh  (detected)" in ran.out and ".github/workflows/ci.yml" in ran.out
     assert "PASS  agent/verify: 1 test passed" in ran.out
+    assert ".nvmrc pins node 1. The runner lacks that" in ran.out
 
     assert launchrail("init", "--write").code == 0
     assert [step.run for step in read_config(file.read_bytes()).verify] == ["sh ci/check.sh"]

@@ -20,6 +20,7 @@ def test_a_local_mission_runs_the_operators_commands_delivers_a_branch_and_leave
     append = f"\"{PYTHON}\" -S -c \"open('shop.py', 'ab').write(b'# formatted')\""
     added = desk.run("project", "add", checkout.path, "--setup", "echo preparing-now", "--format", append)
     assert "setup:  echo preparing-now  (configured)" in added.out
+    checkout.commit({".nvmrc": "1"})
     checkout.git("switch", "-qc", "mine")
     (checkout.path / "shop.py").write_text("staged = 1\n")
     checkout.git("add", "shop.py")
@@ -32,6 +33,7 @@ def test_a_local_mission_runs_the_operators_commands_delivers_a_branch_and_leave
     assert ran.code == 0 and "Running: verify" in ran.err, ran
     said = ran.out + ran.err  # proof's run fails, as it should
     assert "preparing-now" not in said and "FAILED" not in said and len(said.splitlines()) < 30, said
+    assert ".nvmrc pins node 1. The runner lacks that" in ran.out and "as they were" not in said
     assert "\npreparing-now" in desk.run("logs", "1").out
     assert (
         "Added `discount`." in ran.out
@@ -47,6 +49,7 @@ def test_a_local_mission_runs_the_operators_commands_delivers_a_branch_and_leave
         "agent/review": "success",
         "agent/proof": "success",
     }
+    assert "as they were" in shown["evidence"][0]["summary"]
     assert "approve" not in shown["actions"]
     assert "+def discount(price):" in desk.run("diff", "1").out
     assert f"git merge {BRANCH}" in desk.run("merge", "1").err

@@ -86,7 +86,7 @@ def _blocks(check: CheckRun, required: set[str]) -> bool:
     return check.conclusion != "success" and (must_succeed or report.exit_code([check]) is Exit.REFUSED)
 
 
-def _annotate(checks: list[CheckRun], required: set[str]) -> None:
+def _annotate(checks: list[report.Checked], required: set[str]) -> None:
     """The verdicts go first, as GitHub shows only ten of each level."""
     for check in checks:
         if check.conclusion != "success":
@@ -100,7 +100,7 @@ def _annotate(checks: list[CheckRun], required: set[str]) -> None:
             )
 
 
-def _summary(checks: list[CheckRun], required: set[str]) -> str:
+def _summary(checks: list[report.Checked], required: set[str]) -> str:
     """A check's summary and text are safe Markdown already."""
     rows, parts = [], []
     for check in checks:

@@ -1,6 +1,6 @@
 """The verdicts for a terminal, for a program, and as an exit code."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from markdown_it import MarkdownIt
 
@@ -15,21 +15,25 @@ MAX_OUTPUT = 3_000
 MAX_PLACES = 20
 
 
-def exit_code(checks: list[CheckRun]) -> Exit:
+class Checked(CheckRun):
+    notes: list[str] = []  # what a person must see of the summary, even if the check passes
+
+
+def exit_code(checks: Sequence[CheckRun]) -> Exit:
     marks = {MARKS.get(each.conclusion or "", NEEDS_A_LOOK)[0] for each in checks}
     return Exit.REFUSED if "FAIL" in marks else Exit.NEEDS_PERSON if "LOOK" in marks else Exit.OK
 
 
-def as_data(checks: list[CheckRun]) -> dict[str, object]:
+def as_data(checks: list[Checked]) -> dict[str, object]:
     return {"checks": [each.model_dump(exclude={"commit", "buttons"}) for each in checks]}
 
 
-def lines(checks: list[CheckRun]) -> Iterator[tuple[str, str]]:
+def lines(checks: list[Checked]) -> Iterator[tuple[str, str]]:
     """Each with its style. Only a verdict starts at the margin, so no output of a test can pass for one."""
     for check in checks:
         mark, style = MARKS.get(check.conclusion or "", NEEDS_A_LOOK)
         yield f"{mark}  {check.name}: {one_line(check.title)}", f"bold {style}"
-        summary = [] if check.conclusion == "success" else list(_plain(check.summary))
+        summary = list(map(one_line, check.notes) if check.conclusion == "success" else _plain(check.summary))
         places = check.annotations[:MAX_PLACES]
         repeated = {"- " + one_line(f"{each.path}:{each.line}: {each.message}") for each in places}
         yield from ((f"      {line}", "") for line in summary if line not in repeated)

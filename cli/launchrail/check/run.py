@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from launchrail.check import snapshot
 from launchrail.check.last_base import LastBase
+from launchrail.check.report import Checked
 from launchrail.check.snapshot import Snapshot
 from launchrail.detection import with_commands
 from launchrail.errors import Misuse
@@ -23,9 +24,9 @@ from launchrail_bot.missions.checks.base import Check, Verdict
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.config import ConfigSnapshot, RepoConfig
-from launchrail_bot.missions.facts import CheckRun
 from launchrail_bot.missions.runs import RED, Run, Spec
 from launchrail_bot.wording.check_runs import finished
+from launchrail_protocol.api import notes_of
 from launchrail_protocol.fleet import Lease
 from launchrail_protocol.home import launchrail_home
 from launchrail_protocol.jobs import AgentChoice, Brief, Identity, Job, ProjectRef, ReviewJob, RunJob, RunSpec
@@ -55,7 +56,7 @@ class Request:
     log: Callable[[str], None] = lambda _: None
 
 
-async def check(request: Request) -> list[CheckRun]:
+async def check(request: Request) -> list[Checked]:
     async with session(request) as opened:
         return await opened.run()
 
@@ -93,6 +94,11 @@ def own_folder(caches: Path) -> Iterator[Path]:
             remove_tree(folder)
 
 
+def _checked(verdict: Verdict) -> Checked:
+    notes = notes_of(verdict.change.reports) if verdict.check is CHECKS[0] else []
+    return Checked(**dict(finished(verdict)), notes=notes)
+
+
 class Session:
     def __init__(self, request: Request, taken: Snapshot, machine: Machine) -> None:
         self._request, self._taken, self._machine = request, taken, machine
@@ -115,7 +121,7 @@ class Session:
             config=self.config, commit=taken.config, default_branch=taken.base_name
         )
 
-    async def run(self) -> list[CheckRun]:
+    async def run(self) -> list[Checked]:
         """Stage by stage, as a mission does, and no further than a red one."""
         self._request.progress(f"Checking your files against {self._taken.base_name}.")
         if self._taken.head == self._taken.base:
@@ -128,10 +134,10 @@ class Session:
             if any(verdict.outcome in RED for verdict in verdicts):
                 break
             verdicts += [await self._judge(each) for each in stage]
-        return [finished(verdict) for verdict in verdicts]
+        return [_checked(verdict) for verdict in verdicts]
 
-    async def verify(self) -> CheckRun:
-        return finished(await self._judge(CHECKS[0]))
+    async def verify(self) -> Checked:
+        return _checked(await self._judge(CHECKS[0]))
 
     async def _judge(self, check: Check) -> Verdict:
         while due := [spec for spec in check.wants(self._change) if not self._change.run(spec)]:
