@@ -25,7 +25,7 @@ def exit_code(checks: Sequence[CheckRun]) -> Exit:
 
 
 def as_data(checks: list[Checked]) -> dict[str, object]:
-    return {"checks": [each.model_dump(exclude={"commit", "buttons"}) for each in checks]}
+    return {"checks": [each.model_dump(exclude={"commit", "buttons", "notes"}) for each in checks]}
 
 
 def lines(checks: list[Checked]) -> Iterator[tuple[str, str]]:
