@@ -1,19 +1,11 @@
 """What `/api/v1` takes and gives. Times are Unix seconds. Any text may be an agent's or a stranger's."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from launchrail_protocol.agents import AgentOffer, Signal, Usage
-from launchrail_protocol.results import (
-    Artifact,
-    Checkpoint,
-    ContainmentReport,
-    Problem,
-    RunReport,
-    StepReport,
-)
+from launchrail_protocol.results import Artifact, Checkpoint, ContainmentReport, Problem, StepReport
 from launchrail_protocol.wire import Commit, Platform, Weight, Wire
 
 PREFIX = "/api/v1"
@@ -31,12 +23,6 @@ LogPart = Literal["work", "review", "comparisons"]
 Outcome = Literal[
     "COMPLETE", "DONE", "QUESTION", "NEED_HELP", "TEST_FAILED", "TYPE_ERROR", "HELD", "BLOCKED", "STOPPED", "RUNNING"
 ]  # fmt: skip
-
-
-def notes_of(reports: Iterable[RunReport]) -> list[str]:
-    """Such as another toolchain or an empty submodule. That the base's tests ran too is routine."""
-    notes = dict.fromkeys(note for report in reports for note in report.notes)
-    return [note for note in notes if not note.startswith("The base's tests ")]
 
 
 class ProjectView(Wire):

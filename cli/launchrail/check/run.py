@@ -26,7 +26,6 @@ from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.config import ConfigSnapshot, RepoConfig
 from launchrail_bot.missions.runs import RED, Run, Spec
 from launchrail_bot.wording.check_runs import finished
-from launchrail_protocol.api import notes_of
 from launchrail_protocol.fleet import Lease
 from launchrail_protocol.home import launchrail_home
 from launchrail_protocol.jobs import AgentChoice, Brief, Identity, Job, ProjectRef, ReviewJob, RunJob, RunSpec
@@ -95,7 +94,7 @@ def own_folder(caches: Path) -> Iterator[Path]:
 
 
 def _checked(verdict: Verdict) -> Checked:
-    notes = notes_of(verdict.change.reports) if verdict.check is CHECKS[0] else []
+    notes = verdict.change.notes if verdict.check is CHECKS[0] else []
     return Checked(**dict(finished(verdict)), notes=notes)
 
 

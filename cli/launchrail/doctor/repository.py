@@ -27,7 +27,6 @@ from launchrail_bot.missions.facts import Project
 from launchrail_bot.settings import BotSettings
 from launchrail_bot.store import projects
 from launchrail_bot.store.database import Database
-from launchrail_protocol.api import notes_of
 from launchrail_protocol.fleet import Lease
 from launchrail_protocol.jobs import ProjectRef, RunJob, RunSpec
 from launchrail_protocol.results import JobResult, RunReport
@@ -171,7 +170,7 @@ def _judge(report: Report, result: JobResult, branch: str) -> None:
         report.fault(f"{result.failure.message}\n{result.failure.output}".strip())
     if not isinstance(verified := result.report, RunReport):
         return
-    for note in notes_of([verified]):
+    for note in verified.notes:
         report.note(note)
     ran = [("setup", verified.setup)] if verified.setup else []
     for key, step in [*ran, *(("verify", step) for step in verified.steps)]:

@@ -18,7 +18,6 @@ from launchrail_runner.checks.run import StepRun
 from launchrail_runner.steps.build_environment import BuildEnvironment
 from launchrail_runner.workspace.checkout import Overlay
 
-NOTE = "The base's tests that this change edits or could help were also run as they were."
 # These may build too. The tests then fail without them, which here costs only time.
 LINT_SCRIPT = re.compile(r"(?:npm|pnpm|yarn|bun) run (?:lint|type-?check|check-types)")
 
@@ -59,7 +58,6 @@ async def run(
         async with asyncio.timeout(limit):
             again = await run_chosen(overlay)
             if agree(again) and _were_the_chosen(own, again):
-                build.notes[NOTE] = None
                 return {"old_tests_pass": True}
             # Python's may fail only for want of another file's tests. Then so do the change's own.
             in_python = any(name.endswith(".py") for name in only)

@@ -57,13 +57,15 @@ def test_a_failed_set_up_holds_at_once_and_a_retry_tries_it_again():
     world = Simulator(base_runs=[])
     job = world.jobs.pop("1-1")
     setup = StepReport(name="set-up", command="npm ci", outcome="failed", exit_code=1)
-    report = RunReport(commit=world.base, platform="linux", source="detected", setup=setup)
+    report = RunReport(
+        commit=world.base, platform="linux", source="detected", setup=setup, notes=["Node 20 ran."]
+    )
     world.apply(
         1, events.JobFinished(job.id, JobResult(report=report, blocked_hosts=["mirror.test at 10.0.0.7"]))
     )
     assert (world.mission.hold.reason, world.mission.hold.detail) == (
         FailureKind.SETUP,
-        "npm ci exited with 1.",
+        "npm ci exited with 1.\nNode 20 ran.",
     )
     assert 'private_addresses: ["10.0.0.7"]' in call_for_action(world.mission)
     world.command("retry")

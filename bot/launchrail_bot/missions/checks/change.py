@@ -130,6 +130,11 @@ class Change:
     def reports(self) -> list[RunReport]:
         return [report for spec in self.as_it_is if (report := self.report(spec))]
 
+    @property
+    def notes(self) -> list[str]:
+        """Such as another toolchain than the pinned one, or an empty submodule."""
+        return list(dict.fromkeys(note for report in self.reports for note in report.notes))
+
     @cached_property
     def summary(self) -> ChangeSummary:
         """Each platform has its own commands, and so may see concerns that the others do not."""

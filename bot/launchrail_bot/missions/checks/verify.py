@@ -380,8 +380,9 @@ def _about_the_base(change: Change, spec: RunSpec) -> str:
         crashes = paragraphs(*(why_it_crashed(change.run(each)) for each in _to_compare(change, spec)))
         if crashes:
             return paragraphs("The comparison with the base did not finish.", crashes)
-        old = change.with_old_tests(spec)
-        return "The base's tests were also run as they were." if old != spec and change.report(old) else ""
+        old, report = change.with_old_tests(spec), change.report(spec)
+        ran = change.report(old) if old != spec else report and report.old_tests_pass
+        return "The base's tests were also run as they were." if ran else ""
     if _base_fails_alike(change, spec):
         return "The base fails the same way without this change."
     if outcome is Outcome.FAILED:

@@ -81,8 +81,8 @@ def _holds(decision: Decision, run: Run) -> bool:
     if setup or (failure and failure.kind is FailureKind.SETUP):
         # The author's job would only run into the same. A retry runs it again.
         mission.checks.runs = [each for each in mission.checks.runs if each != run]
-        if setup:
-            said = f"{setup.command} exited with {setup.exit_code}."
+        if setup and report:
+            said = "\n".join([f"{setup.command} exited with {setup.exit_code}.", *report.notes])
             decision.hold(FailureKind.SETUP, said, step="code", output=setup.output)
         elif failure:
             jobs.hold_for(decision, failure, "code")

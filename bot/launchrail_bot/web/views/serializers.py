@@ -107,7 +107,7 @@ def detail(tx: Transaction, viewer: Viewer, mission: Mission, may_act: bool) -> 
         deployments=[api.DeploymentView(**each.model_dump()) for each in mission.deployments],
         artifacts=artifacts.of(mission),
         steps=[step for report in Change.of(mission).reports for step in report.all_steps],
-        notes=api.notes_of(Change.of(mission).reports),
+        notes=Change.of(mission).notes,
         findings=_findings(mission),
         costs=[
             api.CostView(step=each.step, agent=str(each.agent or "") or None, usage=each.usage, usd=each.usd)

@@ -198,7 +198,7 @@ def test_the_old_tests_get_a_run_unless_verify_saw_enough_and_the_check_claims_n
     world = checked(verify={"steps": [ran("old new")], "old_tests_pass": seen_to_pass}, baseline=base)
 
     assert sum(run.spec.step == "old tests" for run in world.mission.checks.runs) == runs
-    assert ("also run as they were" in shown(world, "verify").summary) == bool(runs)
+    assert "also run as they were" in shown(world, "verify").summary
 
 
 @pytest.mark.parametrize(
