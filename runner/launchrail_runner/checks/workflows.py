@@ -15,6 +15,7 @@ MAX_WORKFLOWS = 50
 FOR_RELEASES = re.compile(r"(?i)release|publish|deploy|nightly")
 # One command, that means the same anywhere: no variable, expression, pipe, redirection or second command.
 PLAIN = re.compile(r"""[\w./][\w ./:=@,+*\[\]()"'-]*""")
+STARTS_CONTAINER = re.compile(r"docker[ -](?:compose|run)")
 COMPOUND = re.compile(r"(?m)^\s*(?:if|for|while|until|case|pushd|function)\b|<<|\(\)\s*\{")
 
 
@@ -46,7 +47,8 @@ def read_jobs(tree: Tree) -> list[Job]:
             elsewhere = re.search(r"windows|macos", str(job.get("runs-on")))
             if not (elsewhere or FOR_RELEASES.search(name) or "environment" in job):
                 lines = list(_lines(job, _defaults(workflow) | _defaults(job)))
-                jobs.append(Job(path, lines, not job.keys() & {"services", "container"}, str(job)))
+                served = job.keys() & {"services", "container"} or STARTS_CONTAINER.search(str(job))
+                jobs.append(Job(path, lines, not served, str(job)))
     return jobs
 
 

@@ -211,11 +211,24 @@ ONLY_UNIT = {"pytest.ini": "[pytest]\ntestpaths = tests/unit", "tests/unit/test_
         (workflow(f"{DOCTESTS} src"), ["pytest", f"{DOCTESTS} src"]),
         (workflow(f"{DOCTESTS} src/*/*.py"), [DOCTESTS]),
         (workflow("pytest tests", services={"db": {}}) | ONLY_UNIT, ["pytest"]),
+        (workflow("docker compose up -d", "pytest tests") | ONLY_UNIT, ["pytest"]),
+        (workflow("pytest", "pytest tests/test_a.py") | ONLY_UNIT, ["pytest", "pytest tests/test_a.py"]),
+        (workflow("pytest") | workflow("pytest tests/test_a.py", name="a.yml") | ONLY_UNIT, ["pytest"]),
+        (workflow("uv run --with b pytest tests", "./with-server pytest tests") | ONLY_UNIT, ["pytest"]),
+        (tox("pytest tests", more="[testenv:e2e]") | ONLY_UNIT, ["pytest"]),
+        (tox("pytest --nbval README.md"), ["pytest"]),
+        (tox(DOCTESTS, "\n[testenv:docs]\nchangedir = docs"), [DOCTESTS]),
+        (tox(f"{DOCTESTS} src", "\n[pytest]\naddopts = -q --doctest-modules"), ["pytest"]),
     ],
 )  # fmt: skip
 def test_what_tox_or_ci_has_pytest_collect_is_tested_too(detect, files, commands):
     found = detect(PYTHON | {"src/a/__init__.py": "", "README.md": ""} | files)
     assert [step.run.removeprefix(".venv/bin/python -m ") for step in found.steps] == commands
+
+
+def test_init_says_who_gives_pytest_its_arguments(detect):
+    for files, source in (tox(DOCTESTS), "tox"), (workflow(DOCTESTS), ".github/workflows/ci.yml"):
+        assert detect(PYTHON | files).because[1:] == [f"{source} runs pytest with `--doctest-modules`."]
 
 
 def test_what_ci_installs_for_the_tests_is_installed(detect):

@@ -44,7 +44,7 @@ def detect(project: Project) -> Detected | None:
         loose = (it for it in _modules(project, inner) if TEST_FILE.search(it) or PLAIN_TEST_FILE.search(it))
         if not (manifest := next((it for it in loose if "def test" in project.text(it)), None)):
             return None
-    tests = _tests(project, inner)
+    tests, because = _tests(project, inner)
     if (
         not tests
         and not virtualenv.is_package(project)
@@ -67,7 +67,7 @@ def detect(project: Project) -> Detected | None:
             *(".venv/", f"{TOOL_FOLDER}/", "*.egg-info/", ".pdm-python", ".pdm-build/"),
             *([lockfile] if lockfile and lockfile not in project.files else []),
         ],
-        because=[f"Its test environment names `{' '.join(needed)}`."] if needed else [],
+        because=[f"Its test environment names `{' '.join(needed)}`.", *because] if needed else because,
         covers=lambda other: bool(tests) and not f"{project.relative(other)}/".startswith(inner),
     )
 
@@ -122,8 +122,11 @@ def _as_line(command: object) -> str:
     return str(command)
 
 
-def _changes_folder(project: Project) -> bool:
-    return bool(re.search("change_?dir", "".join(map(project.text, ("tox.ini", "tox.toml", PYPROJECT)))))
+def _changes_folder(project: Project, name: str) -> bool:
+    ini, toml = tox.ini_of(project), tox.toml_of(project)
+    keys = [*project.table(*toml, "env_run_base"), *project.table(*toml, "env", name)]
+    keys += [key for it in ("testenv", f"testenv:{name}") if it in ini for key in ini[it]]
+    return "changedir" in keys or "change_dir" in keys
 
 
 def _django(project: Project, modules: list[str]) -> str | None:
@@ -144,7 +147,7 @@ def _django(project: Project, modules: list[str]) -> str | None:
 def _unittest(project: Project, modules: list[str], tox_commands: str) -> str | None:
     """The command with which tox or make runs all tests, where pytest would only repeat them."""
     make = tasks.make(project)
-    in_tox = [] if _changes_folder(project) else tox_commands.splitlines()
+    in_tox = [] if _changes_folder(project, "py") else tox_commands.splitlines()
     commands = [*map(tasks.bare, in_tox), *(make.wraps.values() if make else ())]
     tests = [it for it in modules if TEST_FILE.search(it) or it.endswith("conftest.py")]
     for found in filter(None, map(tasks.DISCOVERS.fullmatch, commands if tests else ())):
@@ -154,14 +157,14 @@ def _unittest(project: Project, modules: list[str], tox_commands: str) -> str | 
     return None
 
 
-def _tests(project: Project, inner: tuple[str, ...]) -> dict[str, str]:
-    """Python's arguments for each test command."""
+def _tests(project: Project, inner: tuple[str, ...]) -> tuple[dict[str, str], list[str]]:
+    """Python's arguments for each test command, and why pytest has more than usual."""
     own = _modules(project, inner)
     settings = "".join(map(project.text, (PYPROJECT, "setup.cfg", "tox.ini", "pytest.ini", "pytest.toml")))
     configured = project.first("pytest.ini", "pytest.toml") or re.search(r"\[(?:tool[.:])?pytest\b", settings)
     plain = [it for it in own if PLAIN_TEST_FILE.search(it) and "def test" in project.text(it)]
-    tests, environments = {}, _tox_commands(project)
-    taken_over: set[str] = set()
+    tests, because, environments = {}, [], _tox_commands(project)
+    taken_over = {}
     if (
         not configured
         and not any(it.endswith("conftest.py") for it in own)
@@ -172,14 +175,19 @@ def _tests(project: Project, inner: tuple[str, ...]) -> dict[str, str]:
     elif not configured and (unittest := _unittest(project, own, environments.get("py", ""))):
         tests[unittest] = f"-m {unittest}"
     else:
-        lines = filter(pytest_runs.ARGUMENTS.search, "\n".join(environments.values()).splitlines())
-        in_tox = {it: pytest_runs.read(project, it, _changes_folder(project)) for it in lines}
-        taken_over = {line for line, run in in_tox.items() if run}
+        taken_over = {
+            line: run
+            for name in ("py", *TEST_NAMES)  # any other has packages or servers of its own
+            for line in environments.get(name, "").splitlines()
+            if (run := pytest_runs.read(project, line, "tox", _changes_folder(project, name)))
+        }
         files = [*filter(TEST_FILE.search, own)]
         ignored = [virtualenv.quote(project, f"--ignore={folder}") for folder in inner]
-        for number, words in enumerate(
-            pytest_runs.arguments(project, in_tox.values(), settings, files, plain), 1
+        for number, run in enumerate(
+            pytest_runs.choose(project, taken_over.values(), settings, files, plain), 1
         ):
+            words = [*run.options, *(virtualenv.quote(project, it) for it in run.paths)]
+            because += [f"{run.source} runs pytest with `{' '.join(words)}`."] if words else []
             if words or files or (configured and not inner and not plain):
                 tests[f"pytest {number}" if tests else "pytest"] = " ".join(["-m pytest", *words, *ignored])
         if plain:
@@ -201,4 +209,4 @@ def _tests(project: Project, inner: tuple[str, ...]) -> dict[str, str]:
     ]
     if sessions:
         tests["nox"] = f"-m nox -s {' '.join(sessions)}"
-    return tests
+    return tests, because
