@@ -226,6 +226,24 @@ def test_what_tox_or_ci_has_pytest_collect_is_tested_too(detect, files, commands
     assert [step.run.removeprefix(".venv/bin/python -m ") for step in found.steps] == commands
 
 
+@pytest.mark.parametrize(
+    ("files", "commands"),
+    [
+        ({}, [f"{PYTEST} -p no:flake8"]),
+        ({"Makefile": "test:\n\tpytest\ntest-cover: test"}, [f"{PYTEST} -p no:flake8"]),
+        ({"pytest.ini": "[pytest]\naddopts = --flake8"}, [PYTEST]),
+        ({"pytest.ini": "[pytest]\nflake8-ignore = E501"}, [PYTEST]),
+    ],
+)
+def test_a_stale_plugin_that_nothing_uses_is_not_loaded(detect, files, commands):
+    found = detect(PYTHON | {"requirements-dev.txt": "pytest\npytest-flake8"} | files)
+    assert [step.run for step in found.steps] == commands
+
+
+def test_a_module_of_the_product_may_be_called_tests(detect):
+    assert last(detect(PYTHON | {"a/tests.py": "def test_odd(value): return value % 2"})) == PYTEST
+
+
 def test_init_says_who_gives_pytest_its_arguments(detect):
     for files, source in (tox(DOCTESTS), "tox"), (workflow(DOCTESTS), ".github/workflows/ci.yml"):
         assert detect(PYTHON | files).because[1:] == [f"{source} runs pytest with `--doctest-modules`."]

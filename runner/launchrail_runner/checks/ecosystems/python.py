@@ -27,6 +27,11 @@ ADDS_NO_TEST = re.compile(
 )
 DJANGO_SETTINGS = re.compile(r"(?:--settings[= ]|DJANGO_SETTINGS_MODULE ?= ?)([\w.]+)")
 TEST_METHOD = re.compile(r"(?m)^(?: {1,4}|\t)(?:async )?def test")
+# Else `def test_odd(value)` in a tests.py is the product's own code.
+CHECKS_SOMETHING = re.compile(r"def test(?!\w*\((?!self)\w)|assert|pytest")
+# They do nothing unless asked to, but stop a current pytest from starting.
+STALE_PLUGIN = re.compile(r"(?m)^pytest[-_](flake8|pep8)\b")
+USES_PLUGIN = re.compile(r"(?m)(?:--|^)(flake8|pep8)")
 FOR_PYTEST = re.compile(r"(?m)^(?:async )?def test|\bpytest\b")
 
 
@@ -163,6 +168,7 @@ def _tests(project: Project, inner: tuple[str, ...]) -> tuple[dict[str, str], li
     settings = "".join(map(project.text, (PYPROJECT, "setup.cfg", "tox.ini", "pytest.ini", "pytest.toml")))
     configured = project.first("pytest.ini", "pytest.toml") or re.search(r"\[(?:tool[.:])?pytest\b", settings)
     plain = [it for it in own if PLAIN_TEST_FILE.search(it) and "def test" in project.text(it)]
+    plain = [it for it in plain if CHECKS_SOMETHING.search(project.text(it))]
     tests, because, environments = {}, [], _tox_commands(project)
     taken_over = {}
     if (
@@ -181,6 +187,9 @@ def _tests(project: Project, inner: tuple[str, ...]) -> tuple[dict[str, str], li
             for line in environments.get(name, "").splitlines()
             if (run := pytest_runs.read(project, line, "tox", _changes_folder(project, name)))
         }
+        listed = "\n".join(map(project.text, (*REQUIREMENTS, *TEST_REQUIREMENTS)))
+        unused = {*STALE_PLUGIN.findall(listed)} - {*USES_PLUGIN.findall(settings)}
+        pytest = ["-m pytest", *(f"-p no:{it}" for it in sorted(unused))]
         files = [*filter(TEST_FILE.search, own)]
         ignored = [virtualenv.quote(project, f"--ignore={folder}") for folder in inner]
         for number, run in enumerate(
@@ -189,11 +198,9 @@ def _tests(project: Project, inner: tuple[str, ...]) -> tuple[dict[str, str], li
             words = [*run.options, *(virtualenv.quote(project, it) for it in run.paths)]
             because += [f"{run.source} runs pytest with `{' '.join(words)}`."] if words else []
             if words or files or (configured and not inner and not plain):
-                tests[f"pytest {number}" if tests else "pytest"] = " ".join(["-m pytest", *words, *ignored])
+                tests[f"pytest {number}" if tests else "pytest"] = " ".join([*pytest, *words, *ignored])
         if plain:
-            tests["pytest (unittest)"] = " ".join(
-                ["-m pytest", *(virtualenv.quote(project, it) for it in plain)]
-            )
+            tests["pytest (unittest)"] = " ".join([*pytest, *(virtualenv.quote(project, it) for it in plain)])
     # Where tox or nox runs only pytest, they would repeat it without the lockfile.
     for name, commands in environments.items():
         others = [it for it in commands.splitlines() if it not in taken_over]

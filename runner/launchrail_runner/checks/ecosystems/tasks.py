@@ -20,7 +20,7 @@ NEVER_A_VERDICT = re.compile(r"--(?:watch(?:All)?|ui|inspect\S*|update\S*|snapsh
 ONLY_UPLOADS = re.compile(
     r"(?:(?:cat|(?:nyc|c8) report) [^&|;]*(?:\||&&) *)?(?:npx |\S{0,99}/)?(?:coveralls|codecov)[^&|;\n]*"
 )
-SAME_TESTS = re.compile(r"test[-_:](?:cov|coverage|verbose|fast|quick)")
+SAME_TESTS = re.compile(r"test[-_:](?:cov|cover|coverage|verbose|fast|quick)")
 ONLY_REPORTS = re.compile(
     r"(?<!\S)(?:--(?:ci|coverage|verbose|silent|runInBand|reporters?=\S+)?|CI=\w+|nyc|c8)(?!\S)"
 )
@@ -37,7 +37,7 @@ JUST_RULE = re.compile(r"(?m)^@?([\w-]+)(?: +(?:\*\w+|\+?\w+=\S+?))*:(?!=)(.*)((
 DECORATION = re.compile(
     r"^@|^(?:\.|source) \S+/activate *(?:;|&&)\s*|\b(?:uv|poetry|pdm|pipenv) run "
     r"|(?:(?<!\S)\S{0,40}(?i:python)[\d.)}]{0,9}|\bcoverage run(?: --\S+){0,9}) -m "
-    r"|(?<=npm )run |(?<=pytest) tests?/?(?!\S)|\{(?:toxinidir|tox_root)\}(?:/|\{/\})"
+    r"| -p no:(?:flake8|pep8)|(?<=npm )run |(?<=pytest) tests?/?(?!\S)|\{(?:toxinidir|tox_root)\}(?:/|\{/\})"
     r"| (?:-[vq]+|\./\.\.\.|\{posargs\}|--(?:verbose|(?:cov|cov-report|durations|junitxml)=\S+))(?!\S)"
 )
 DISCOVERS = re.compile(
