@@ -24,6 +24,13 @@ SAME_TESTS = re.compile(r"test[-_:](?:cov|cover|coverage|verbose|fast|quick)")
 ONLY_REPORTS = re.compile(
     r"(?<!\S)(?:--(?:ci|coverage|verbose|silent|runInBand|reporters?=\S+)?|CI=\w+|nyc|c8)(?!\S)"
 )
+# These change the machine, publish, or need every version of Python.
+NOT_FOR_A_JOB = re.compile(
+    r"\b(?:sudo|brew \w*install|apt(?:-get)? install|twine upload|(?:git|docker) push|(?:npm|cargo) publish)\b"
+    r"|(?im:^\W*tox\W*$)"
+)
+# Python's detection finds the same tests, for the runner's version. `setup.py test` no longer exists.
+LEFT_TO_PYTHON = re.compile(r"tox -e py[\d.]*|\S+ setup\.py test")
 ELSEWHERE = re.compile(r"\bcd | -C ?\S|--(?:workspace|filter|prefix|recursive)")
 
 MAX_DEPTH = 10
@@ -136,6 +143,12 @@ def _from_rules(
     # Beside `test`, a `check` that names no test and no program of the project's is a linter.
     if "test" in bodies and not re.search(r"test|\./\w", LINTS.sub("", bodies.get("check", ""))):
         bodies.pop("check", None)
+    work = {
+        it: "\n".join(_work_of(it, dict(parts))) for it in bodies if TEST_NAME.fullmatch(it) or it == "check"
+    }
+    for name, commands in work.items():
+        if LEFT_TO_PYTHON.fullmatch(commands) or (name != "test" and NOT_FOR_A_JOB.search(commands)):
+            del bodies[name]
     names = choose(bodies, calls)
     recursion = " ".join(calls[name] for name in names)
     steps = {}
@@ -148,7 +161,7 @@ def _from_rules(
         manifest=manifest,
         tool=tool,
         steps=steps,
-        wraps={f"{tool} {it}": "\n".join(_work_of(it, dict(parts))) for it in names},
+        wraps={f"{tool} {it}": work[it] for it in names},
         covers=lambda inner: f"-C {project.relative(inner)} " in recursion or "-C $" in recursion,
     )
 
