@@ -24,9 +24,8 @@ def save(tx: Transaction, mission_id: int, before: Sequence[Run], after: Sequenc
         tx.execute(delete(runs).where(runs.c.mission_id == mission_id, runs.c.job_id.in_(gone)))
     for run in after:
         if run not in before:
-            # A failure may be chance, and is not handed on. That of a base which has held a mission is known.
-            serves = run.outcome is Outcome.PASSED or (run.opening and run.failed_by_name)
-            key = run.key if serves or run.result is None else None
+            # A failure may be chance, and is not handed on.
+            key = run.key if run.outcome in (Outcome.PASSED, Outcome.RUNNING) else None
             row = {"mission_id": mission_id, "job_id": run.job, "key": key, "ran_at": run.ran_at}
             if run.tells_of_the_base:
                 row["base_of"] = tx.execute(

@@ -2,7 +2,7 @@ from launchrail_bot.missions import events
 from launchrail_bot.missions.states import Reason
 from launchrail_bot.wording.holds import call_for_action
 from launchrail_protocol.recipe import Recipe, VerifyStep
-from launchrail_protocol.results import FailureKind, JobResult, RunReport, StepReport
+from launchrail_protocol.results import FailureKind, JobResult, RunReport, StepReport, SuiteResults
 from tests.support.simulator import Simulator
 
 
@@ -45,6 +45,19 @@ def test_a_failure_without_a_tests_name_is_not_taken_from_another_mission():
     first = Simulator(base_runs=[])
     first.finish("badly")
     assert steps(Simulator(base_runs=first.mission.checks.runs)) == ["baseline"]
+
+
+def test_a_failure_holds_other_missions_only_while_it_is_new():
+    first = Simulator(base_runs=[])
+    job, _ = first.jobs.popitem()
+    step = StepReport(name="t", command="t", outcome="failed", tests=SuiteResults(failed=["test_a"]))
+    report = RunReport(commit=first.base, platform="linux", source="detected", steps=[step])
+    first.apply(1, events.JobFinished(job, JobResult(report=report)))
+    [run] = first.mission.checks.runs
+    old = run.model_copy(update={"ran_at": run.ran_at - 600})
+
+    assert Simulator(base_runs=[run]).mission.hold.reason is Reason.BASE_FAILS
+    assert steps(Simulator(base_runs=[old])) == ["baseline"]
 
 
 def test_a_run_that_crashes_keeps_no_agent_back():

@@ -1,7 +1,7 @@
 """Before an agent is paid: do the commands that were only detected work on the base at all?
 
-The base is run first only where the project's last run of it failed, or there has been none. That run later serves
-as the checks' own run of the base.
+The base is run first only where the project's last run of it failed, or there has been none. If it passes, it
+serves as the checks' own run of the base.
 """
 
 from launchrail_bot.missions.checks.change import Change
@@ -14,6 +14,7 @@ from launchrail_protocol.jobs import RunSpec
 from launchrail_protocol.results import FailureKind, RunReport
 
 WAIT_SECONDS = 2  # between looks at another mission's run
+FAILURE_SECONDS = 300  # for which a failure holds other missions too. Its cause may pass.
 NAMED_PROBLEMS = 3
 
 
@@ -55,7 +56,7 @@ def advance(decision: Decision) -> bool:
         return False
     if last and last.result is None and _is_of(decision, last, spec):
         decision.wake_in(WAIT_SECONDS)
-    elif last and last.failed_by_name and is_fresh_run_of(decision, last, spec):
+    elif last and last.failed_by_name and is_fresh_run_of(decision, last, spec, FAILURE_SECONDS):
         taken = last.model_copy(update={"head": spec.commit, "opening": True, "told_author": False})
         mission.checks.runs = [*mission.checks.runs, taken]
         return _holds(decision, taken)
@@ -71,8 +72,8 @@ def _is_of(decision: Decision, run: Run, spec: RunSpec) -> bool:
     return run.key == running.key_of(decision.mission, spec.model_copy(update={"runs_on": platform}))
 
 
-def is_fresh_run_of(decision: Decision, run: Run, spec: RunSpec) -> bool:
-    return _is_of(decision, run, spec) and decision.world.now - run.ran_at < SHARED_SECONDS
+def is_fresh_run_of(decision: Decision, run: Run, spec: RunSpec, seconds: int = SHARED_SECONDS) -> bool:
+    return _is_of(decision, run, spec) and decision.world.now - run.ran_at < seconds
 
 
 def _holds(decision: Decision, run: Run) -> bool:
