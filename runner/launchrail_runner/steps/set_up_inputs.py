@@ -1,5 +1,6 @@
 """Whether a checkout differs from the one in which set-up ran, in any way that set-up could tell."""
 
+import posixpath
 import re
 from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
@@ -13,6 +14,9 @@ from launchrail_runner.workspace.set_up_result import SetUpResult, only_packages
 NOTE = re.compile(r"/(?!(?i:readme|licen[cs]e|copying|notice|authors))[^/]*\.(?:md|rst)$")
 # Sources that they ask for by name.
 ASKED_FOR = re.compile(r"(?i)^[._]|build|setup|config|install|version|^(?:index|main|lib)\.")
+# Beside sources. So is a file without a suffix, apart from such as a LICENSE or a Pipfile.
+SCRIPT = re.compile(r"\.(?:\w*sh|mk|ps1|cmd|bat|pl|rb)$|^(?!Pipfile|Gemfile|[A-Z-]+$)[\w-]+$")
+NODE_SOURCE = re.compile(r"\.[cm]?[jt]sx?$")
 HOLDS_VERSION = re.compile(r"__\w+__\.py|\w*version\w*\.py")
 
 
@@ -33,38 +37,40 @@ def unchanged(result: SetUpResult, mirror: Mirror, commit: str, edited: Mapping[
             path, now.entry(path).mode.startswith("100")
         ):
             continue
-        if not _may_come_or_go(path, result, opened, then.files):
+        if not _may_come_or_go(path, result, opened, then.blob_ids):
             return False
     return True
 
 
 def _may_come_or_go(path: str, result: SetUpResult, opened: Collection[str], files: Collection[str]) -> bool:
     """To ask whether a file or folder exists leaves no trace, so few are let through."""
-    folder, is_aside = _nearest_folder(path, files), is_test_file(path) or NOTE.search(path)
-    if is_aside and folder not in opened and folder == str(PurePosixPath(path).parent):
+    folder, is_aside = posixpath.dirname(path), bool(is_test_file(path) or NOTE.search(path))
+    if folder and not any(file.startswith(f"{folder}/") for file in files):
+        return False  # a pattern may take a new folder for a package
+    listed = (folder or ".") in opened
+    if is_aside and not listed:
         return True
     if path in files or not (is_aside or _is_plain_source(path)) or _read_sources(folder, opened):
         return False
-    # setuptools takes what it finds at the top for the project, and refuses to choose between two.
-    if folder == "." and any(name.endswith(".egg-info") for name in result.made):
-        return False
-    # A package manager lists folders only to find packages, and an install in place leads to a new file too.
+    if any(it.endswith(".egg-info") and posixpath.dirname(it) == folder for it in result.made):
+        return False  # setuptools takes what lies there for the project, and refuses to choose between two
+    if listed and NODE_SOURCE.search(path) and posixpath.join(folder, "package.json") not in files:
+        return False  # no package manager lists it, so a script in package.json did
+    # A package manager only looks for packages, and an install in place leads to a new file in one too.
     # A script may do more, though a setup.py has no use for the names of tests.
-    read = {PurePosixPath(each).name for each in opened if language_of(each)}
-    scripts = {name for name in read if not HOLDS_VERSION.fullmatch(name)}
+    scripts = {posixpath.basename(it) for it in opened if it in files and _is_script(it)}
     return only_packages(result.made) and scripts <= ({"setup.py"} if is_aside else set())
 
 
+def _is_script(path: str) -> bool:
+    name = posixpath.basename(path)
+    return bool(language_of(name) or SCRIPT.search(name)) and not HOLDS_VERSION.fullmatch(name)
+
+
 def _is_plain_source(path: str) -> bool:
-    return bool(language_of(path)) and not ASKED_FOR.search(PurePosixPath(path).name)
+    return bool(language_of(path)) and not ASKED_FOR.search(posixpath.basename(path))
 
 
 def _read_sources(folder: str, opened: Collection[str]) -> bool:
     """As a build does, which may then find the new file in place of one of them."""
     return any(language_of(path) and PurePosixPath(path).is_relative_to(folder) for path in opened)
-
-
-def _nearest_folder(path: str, files: Collection[str]) -> str:
-    """The one whose listing would show it."""
-    folders = map(str, PurePosixPath(path).parents)
-    return next((each for each in folders if any(file.startswith(f"{each}/") for file in files)), ".")

@@ -5,15 +5,8 @@ import pytest
 from launchrail_runner.steps.set_up_inputs import unchanged
 from launchrail_runner.workspace.set_up_result import SetUpResult
 
-FILES = [
-    "setup.py",
-    "prepare.py",
-    "shop/__init__.py",
-    "shop/till.py",
-    "tests/test_till.py",
-    "web/cart.ts",
-    "app/a.py",
-]
+FILES = """setup.py prepare.py Makefile LICENSE tools/link.sh shop/__init__.py shop/till.py tests/test_till.py
+    app/a.py backend/a.py web/package.json web/cart.ts web/plugins/a.js"""
 LISTED = [".", "shop", "tests", "web"]
 EDITABLE = [".venv", "shop.egg-info"]
 
@@ -22,7 +15,14 @@ EDITABLE = [".venv", "shop.egg-info"]
     ("new", "read", "made", "skipped"),
     [
         ("tests/test_fee.py", [], EDITABLE, True),
-        ("tests/unit/test_fee.py", ["setup.py", "shop/__init__.py"], [*EDITABLE, "shop/_version.py"], True),
+        ("tests/test_fee.py", ["setup.py", "shop/__init__.py"], [*EDITABLE, "shop/_version.py"], True),
+        ("tests/test_fee.py", ["LICENSE"], EDITABLE, True),
+        ("tests/test_fee.py", ["Makefile"], EDITABLE, False),
+        ("tests/unit/test_fee.py", [], EDITABLE, False),
+        ("backend/test_fee.py", ["backend"], ["backend/.venv", "backend/api.egg-info"], False),
+        ("web/plugins/b.js", ["web/plugins"], ["node_modules"], False),
+        ("web/plugins/b.js", [], ["node_modules"], True),
+        ("web/fee.ts", ["tools/link.sh"], ["node_modules"], False),
         ("shop/fee.py", [], EDITABLE, True),
         ("web/fee.ts", [], ["node_modules", "web/node_modules"], True),
         ("shop/fee.py", ["shop/__init__.py"], EDITABLE, False),  # it may have been copied
@@ -41,7 +41,7 @@ EDITABLE = [".venv", "shop.egg-info"]
     ],
 )
 def test_a_new_file_counts_where_set_up_may_have_looked_for_it(project, new, read, made, skipped):
-    base = project.commit(dict.fromkeys(FILES, ""))
+    base = project.commit(dict.fromkeys(FILES.split(), ""))
     result = SetUpResult("key", base, 0, "", [*LISTED, *read], made, [])
 
     assert unchanged(result, project.mirror, project.commit({new: ""}, on=base), {}) is skipped
@@ -53,5 +53,5 @@ def test_a_submodule_counts_once_it_moves(project):
     result = SetUpResult("key", base, 0, "", [], [".venv"], [])
 
     for commit, skipped in (("1" * 40, True), ("2" * 40, False)):
-        change = project.commit({"tests/data": ("160000", commit), "tests/test_a.py": ""}, on=base)
+        change = project.commit({"tests/data": ("160000", commit), "test_a.py": ""}, on=base)
         assert unchanged(result, project.mirror, change, {}) is skipped
