@@ -1,6 +1,7 @@
 """What set-up gets that the agent does not, and which hosts each may reach. Every server is on loopback."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import pytest
@@ -135,6 +136,17 @@ def test_work_goes_on_without_a_private_submodule_and_the_check_says_so(rail):
     assert verify.conclusion == "success"
     assert "The submodule lib cannot be fetched without a login, so it was left empty." in verify.summary
     assert rail.log().count("$ mkdir .venv") == 1
+
+
+@pytest.mark.long
+def test_a_set_up_that_lacked_a_submodule_does_not_serve_once_it_is_there(rail):
+    with_submodule(rail, private=True, setup="mkdir .venv && cp -r lib .venv", verify="ls .venv/lib/lib.py")
+    rail.ask("/agent add a discount", replace(GOOD, pause=True))
+    call = rail.agents.wait_for("code")
+    rail.github.repositories[0].private = False
+    call.finish()
+
+    assert rail.conclusions(rail.draft().head_sha)["agent/verify"] == "success"
 
 
 @pytest.mark.long

@@ -104,14 +104,12 @@ class BuildEnvironment:
         report = learnt if as_default_branch else None
         if report and report.outcome == "failed":
             return report
-        # The cache may hold what only a secret could fetch.
-        is_done = (
-            is_new and not context.untrusted and await in_thread(self._borrow, spec.workdir, commit, edited)
-        )
-        spec = self.spec(spec.workdir, spec.home)  # with the hosts that were just learnt
+        spec, lacking = self.spec(spec.workdir, spec.home), []  # with the hosts that were just learnt
         if context.mirror.tree(commit).submodules:
             async with context.sandbox(spec) as sandbox:
-                self.notes |= dict.fromkeys(await fetch_submodules(context, sandbox, spec.workdir, commit))
+                lacking = await self._fetch_submodules(sandbox, spec.workdir, commit)
+        may_borrow = is_new and not context.untrusted  # the cache may hold what only a secret could fetch
+        is_done = may_borrow and await in_thread(self._borrow, spec.workdir, commit, edited, lacking)
         if self.toolchain.setup is None:
             return None
         if is_done:
@@ -197,12 +195,16 @@ class BuildEnvironment:
         await in_thread(files.copy_in, workdir, context.repository.copy_files)
         return self.spec(workdir, workdir.with_name("home"))
 
-    def _borrow(self, work: Path, commit: str, edited: Sequence[str] | None) -> bool:
+    def _borrow(self, work: Path, commit: str, edited: Sequence[str] | None, lacking: list[str]) -> bool:
         """Whether that has set it up."""
         context = self._context
 
         def fits(result: SetUpResult) -> bool:
-            if edited is None or not result.is_fresh or result.key != self.key(commit):
+            if (
+                edited is None
+                or not result.is_fresh
+                or (result.key, result.lacked) != (self.key(commit), lacking)
+            ):
                 return False
             edited_files = {path: files.is_file(work, path) for path in edited}
             return set_up_inputs.unchanged(result, context.mirror, commit, edited_files)
@@ -249,8 +251,7 @@ class BuildEnvironment:
                 await in_thread(self._cache.lend, folder, context.scratch / "copy", [HOME], lambda _: False)
             async with context.sandbox(replace(spec, any_public_host=True)) as sandbox:
                 try:
-                    notes = await fetch_submodules(context, sandbox, spec.workdir, commit)
-                    self.notes |= dict.fromkeys(notes)  # they may be why set-up fails
+                    lacking = await self._fetch_submodules(sandbox, spec.workdir, commit)
                     watch = await in_thread(Watch, folder, tree.submodules) if self._may_write else None
                     with watch or nullcontext():
                         report = await self._run_set_up(sandbox, spec.workdir, commit)
@@ -259,9 +260,15 @@ class BuildEnvironment:
             if (report is None or report.outcome == "passed") and self._may_write:
                 self._cache.remember_hosts(self._hosts_used)
                 result = await in_thread(watch.result, key, commit) if watch else None
+                result = result and replace(result, lacked=lacking)
                 await in_thread(self._cache.keep_set_up, key, folder, result, tree.files)
             await in_thread(files.remove_tree, folder)
             return report
+
+    async def _fetch_submodules(self, sandbox: Sandbox, workdir: Path, commit: str) -> list[str]:
+        notes = await fetch_submodules(self._context, sandbox, workdir, commit)
+        self.notes |= dict.fromkeys(notes)
+        return notes
 
     async def _run_set_up(self, sandbox: Sandbox, workdir: Path, commit: str) -> StepReport | None:
         context = self._context

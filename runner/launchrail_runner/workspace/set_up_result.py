@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Self
 
@@ -33,6 +33,7 @@ class SetUpResult:
     opened: list[str] | None  # the checkout's files and folders; None if it may have read any
     made: list[str]
     naming_folder: list[str]  # those of its files that hold that path
+    lacked: list[str] = field(default_factory=list)  # the notes on submodules that it went without
 
     @property
     def is_fresh(self) -> bool:
