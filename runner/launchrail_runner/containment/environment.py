@@ -161,6 +161,7 @@ def toolchain_homes() -> dict[str, Path]:
 def ask_tool(program: str, *arguments: str) -> str:
     """What one of the runner's own tools prints, if it works. No repository's settings are in its sight."""
     offline = {"UV_PYTHON_DOWNLOADS": "never", "MISE_OFFLINE": "1", "RUSTUP_AUTO_INSTALL": "0"}
+    offline["COREPACK_ENABLE_NETWORK"] = "0"
     with suppress(OSError, ValueError, subprocess.SubprocessError):
         if found := shutil.which(program):
             return subprocess.check_output(

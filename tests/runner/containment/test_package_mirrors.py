@@ -238,18 +238,19 @@ async def test_a_default_registry_that_dns_leads_to_a_private_address_is_admitte
     ("kinds", "admitted"),
     [
         ([], []),
-        (["npm"], ["npm.test"]),
+        (["npm"], ["npm.test", "yarn.test"]),
         (["python", "go"], ["index.test", "files.test", "go.test", "sums.test"]),
     ],
 )
 async def test_only_the_registries_of_a_jobs_kinds_are_open_to_it(kinds, admitted, tmp_path, monkeypatch):
     """Only the rule is asked. Nothing connects."""
     script(tmp_path / "bin/npm", "echo https://me:pass.word@npm.test/a.b")
+    script(tmp_path / "bin/yarn", "echo https://yarn.test")
     script(tmp_path / "bin/python3", "echo https://index.test/simple files.test")
     script(tmp_path / "bin/go", "echo https://go.test,direct; echo sums.test")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     proxy = Proxy(HostPolicy(registries=kinds), set(), set(), mirrors=find_mirrors(tmp_path / "state"))
-    asked = ["npm.test", "index.test", "files.test", "go.test", "sums.test", "a.b", "direct"]
+    asked = ["npm.test", "yarn.test", "index.test", "files.test", "go.test", "sums.test", "a.b", "direct"]
 
     assert [it for it in asked if await proxy._is_registry(SimpleNamespace(host=it, port=443))] == admitted
 

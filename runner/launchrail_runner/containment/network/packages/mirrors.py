@@ -17,11 +17,12 @@ from launchrail_runner.containment.network.packages.tool_settings import read_to
 
 PIPS_DEFAULT = "from pip._internal.models.index import PyPI; print(PyPI.simple_url, PyPI.file_storage_domain)"
 # Each prints the addresses that its tool uses when nothing names any.
-QUESTIONS: dict[Kind, tuple[str, ...]] = {
-    "python": ("python" if os.name == "nt" else "python3", "-c", PIPS_DEFAULT),
-    "npm": ("npm", "config", "get", "registry", "--global"),
-    "go": ("go", "env", "GOPROXY", "GOSUMDB"),
-}
+QUESTIONS: list[tuple[Kind, list[str]]] = [
+    ("python", ["python" if os.name == "nt" else "python3", "-c", PIPS_DEFAULT]),
+    ("npm", ["npm", "config", "get", "registry", "--global"]),
+    ("npm", ["yarn", "--silent", "config", "get", "registry"]),
+    ("go", ["go", "env", "GOPROXY", "GOSUMDB"]),
+]
 ADDRESS = re.compile(r"https?://[^\s,|]+|[\w-]+(?:\.[\w-]+)+")
 
 
@@ -53,7 +54,7 @@ class PackageMirrors:
             if not self.answers.exists():
                 found = (
                     mirror_at(address if "://" in address else f"https://{address}", kind)
-                    for kind, question in QUESTIONS.items()
+                    for kind, question in QUESTIONS
                     for address in ADDRESS.findall(without_credentials(ask_tool(*question)))
                 )
                 write_private(self.answers, json.dumps([astuple(it) for it in found if it]).encode())
