@@ -176,6 +176,20 @@ def test_config_check_reads_agent_yml_and_every_profile(tmp_path):
         launchrail("config", "check", tmp_path / "absent.yml")
 
 
+def test_config_check_shows_every_platforms_commands_and_a_steps_options(tmp_path):
+    file = tmp_path / "agent.yml"
+    file.write_text(
+        "setup: {linux: a, windows: b}\n"
+        "verify: [{name: plain, run: c}, {name: pack, run: {macos: d}, paths: [src]}]\n"
+    )
+
+    said = launchrail("config", "check", file)[1]
+
+    for line in ("setup.windows: b", "pack.run.macos: d", 'pack.runs_on: ["macos"]', 'pack.paths: ["src"]'):
+        assert line in said
+    assert "verify.plain" not in said
+
+
 def test_config_schema_prints_the_published_schema():
     published = json.loads((ROOT / "docs" / "agent.schema.json").read_text(encoding="utf-8"))
 

@@ -65,7 +65,7 @@ def _show(report: Report, config: RepoConfig, top: Path) -> None:
 
 def _in_force(config: RepoConfig) -> Iterator[tuple[str, str]]:
     """As one would write them, and with the defaults that apply where a value is left empty."""
-    values = config.model_dump(mode="json", exclude={"setup", "format", "verify"})
+    values = _beyond_commands(config) | config.model_dump(mode="json", exclude={"setup", "format", "verify"})
     budget = config.budget
     values |= {
         "timeout": _length(config.timeout),
@@ -78,6 +78,17 @@ def _in_force(config: RepoConfig) -> Iterator[tuple[str, str]]:
         },
     }
     return _flat(values)
+
+
+def _beyond_commands(config: RepoConfig) -> dict[str, object]:
+    """What a list of this machine's commands leaves out: those of other platforms, and a step's options."""
+    shells = {"setup": config.recipe.setup, "format": config.recipe.format}
+    values: dict[str, object] = {key: it for key, it in shells.items() if isinstance(it, dict)}
+    for step in config.recipe.verify or ():
+        given = step.model_dump(mode="json", exclude={"name"}, exclude_defaults=True)
+        if given != {"run": str(step.run)}:
+            values[f"verify.{step.name}"] = given
+    return values
 
 
 def _length(seconds: float) -> str:
