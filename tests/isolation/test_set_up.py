@@ -84,15 +84,23 @@ def test_an_agent_reaches_the_registry_that_set_up_never_needed_and_no_other_kin
     assert "network: {allow: [127.0.0.3]}" in held
 
 
-def with_submodule(rail, *, private, verify=None, setup="mkdir .venv"):
+def with_submodule(rail, *, private, verify=None, setup="mkdir .venv", nested=False):
+    declared = '[submodule "lib"]\n\tpath = lib\n\turl = ../{}.git\n'.format
     library = rail.github.create_repository("acme/library", files={"lib.py": "RATE = 9\n"}, private=private)
+    if nested:
+        files = {".gitmodules": declared("library")}
+        library = link_to(library, rail.github.create_repository("acme/outer", files=files, private=False))
     site = urlsplit(rail.github.web_url)
     files = shop_files(f"setup: {setup}\n", verify=verify or script("lib/lib.py")) | {
-        ".gitmodules": '[submodule "lib"]\n\tpath = lib\n\turl = ../library.git\n'
+        ".gitmodules": declared("outer" if nested else "library")
     }
     repo = rail.start(
         files=files, settings={"runner": {"containment": {"forwards": {site.port: site.netloc}}}}
     )
+    return link_to(library, repo)
+
+
+def link_to(library, repo):
     link = (
         "commit refs/unsaved\nmark :1\ncommitter maintainer <maintainer@example.com> 1700000000 +0000\n"
         f"data 0\nfrom {repo.resolve('main')}\nM 160000 {library.resolve('main')} lib\n\nget-mark :1\n"
@@ -127,15 +135,23 @@ def test_what_set_up_builds_inside_a_submodule_is_built_in_each_checkout(rail):
 
 
 @pytest.mark.long
-def test_work_goes_on_without_a_private_submodule_and_the_check_says_so(rail):
-    repo = with_submodule(rail, private=True, verify=VERIFY)
+@pytest.mark.parametrize(
+    ("nested", "note"),
+    [
+        (False, "The submodule lib cannot be fetched without a login, so it was left empty."),
+        (True, "A submodule inside lib cannot be fetched without a login, so lib is incomplete."),
+    ],
+    ids=["direct", "nested"],
+)
+def test_work_goes_on_without_a_private_submodule_and_the_check_says_so(rail, nested, note):
+    repo = with_submodule(rail, private=True, verify=VERIFY, nested=nested)
     rail.ask("/agent add a discount", GOOD)
     rail.draft()
 
     verify = repo.checks(BRANCH)["agent/verify"]
     assert verify.conclusion == "success"
-    assert "The submodule lib cannot be fetched without a login, so it was left empty." in verify.summary
-    assert rail.log().count("$ mkdir .venv") == 1
+    assert note in verify.summary
+    assert nested or rail.log().count("$ mkdir .venv") == 1
 
 
 @pytest.mark.long

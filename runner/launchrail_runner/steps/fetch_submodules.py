@@ -10,7 +10,7 @@ from launchrail_runner.workspace.git import printable
 
 
 async def fetch_submodules(context: JobContext, sandbox: Sandbox, workdir: Path, commit: str) -> list[str]:
-    """Returns a sentence on each one that stays empty. Raises JobFailed where the change itself moves that one."""
+    """Returns a sentence on each one that is not whole. Raises JobFailed where the change itself moves that one."""
     job, mirror = context.job, context.mirror
     tree = mirror.tree(commit)
     if not (command := submodules.command(tree, job.project.url)):
@@ -31,8 +31,14 @@ async def fetch_submodules(context: JobContext, sandbox: Sandbox, workdir: Path,
     for path in tree.submodules:  # git gives up on all of them at the first that fails
         if (output := said if len(tree.submodules) == 1 else await failure(path)) is None:
             continue
+        name, cause = printable(path), submodules.cause(output)
+        nested = "Failed to recurse into submodule path" in output
         if commit != job.config_commit and tree.entry(path) != before.entry(path):
-            raise submodules.failure(printable(path), output)
-        notes.append(f"The submodule {printable(path)} {submodules.cause(output)}, so it was left empty.")
+            raise submodules.failure(f"{name} and one inside it" if nested else name, output)
+        notes.append(
+            f"A submodule inside {name} {cause}, so {name} is incomplete."
+            if nested
+            else f"The submodule {name} {cause}, so it was left empty."
+        )
         await context.log(f"{notes[-1]}\n")
     return notes
