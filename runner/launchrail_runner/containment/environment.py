@@ -8,6 +8,7 @@ import shutil
 import ssl
 import subprocess
 import sys
+import tomllib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -104,11 +105,26 @@ def _prepare_home(home: Path) -> None:
     home.mkdir(parents=True, exist_ok=True)
     with suppress(OSError):
         _add_to_home(home, ".tool-versions", Path(os.path.expanduser("~/.tool-versions")).read_bytes())
+    with suppress(OSError, ValueError, LookupError, AttributeError):
+        _add_to_home(home, ".config/mise/config.toml", _global_mise_versions().encode())
     if WINDOWS:
         for folder in ("AppData/Local", "AppData/Roaming/Python"):
             (home / folder).mkdir(parents=True, exist_ok=True)
         manager = {"install_dir": os.path.expandvars(r"%LOCALAPPDATA%\Python"), "automatic_install": False}
         (home / "AppData/Roaming/Python/PyManager.json").write_text(json.dumps(manager))
+
+
+def _global_mise_versions() -> str:
+    """Nothing else of that file: its `[env]` and a tool's options can hold secrets."""
+    configs = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    folder = os.environ.get("MISE_CONFIG_DIR") or f"{configs}/mise"
+    file = Path(os.environ.get("MISE_GLOBAL_CONFIG_FILE") or f"{folder}/config.toml")
+    text = "[tools]\n"
+    for tool, value in tomllib.loads(file.read_text("utf-8"))["tools"].items():
+        listed = value if isinstance(value, list) else [value]
+        versions = [it.get("version", "latest") if isinstance(it, dict) else it for it in listed]
+        text += f"{json.dumps(tool)} = {json.dumps(versions, default=str)}\n"
+    return without_credentials(text)
 
 
 def _add_to_home(home: Path, name: str, content: bytes) -> None:

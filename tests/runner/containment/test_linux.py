@@ -156,12 +156,15 @@ async def test_a_socket_in_a_toolchain_is_out_of_reach_unless_it_is_named(tmp_pa
                 assert (await output(sandbox, connect) == "0") == bool(named)
 
 
-async def test_the_operators_choice_of_tool_versions_applies(mode, home, tmp_path):
+async def test_the_operators_choice_of_tool_versions_applies(mode, home, tmp_path, monkeypatch):
     write(home / ".tool-versions", "nodejs 22.1.0")
+    write(home / "mise.toml", 'env.KEY = "secret"\ntools."npm:a" = {version = "1", token = "secret"}')
+    monkeypatch.setenv("MISE_GLOBAL_CONFIG_FILE", str(home / "mise.toml"))
     containment, linked = contain(mode, tmp_path / "state"), spec_in(tmp_path / "linked")
     link(linked.home / ".tool-versions", tmp_path / "elsewhere")
     async with containment.open(spec_in(tmp_path)) as sandbox, containment.open(linked):
         assert await output(sandbox, "cat ~/.tool-versions") == "nodejs 22.1.0"
+        assert await output(sandbox, "cat ~/.config/mise/config.toml") == '[tools]\n"npm:a" = ["1"]'
     assert not (tmp_path / "elsewhere").exists()
 
 
