@@ -3,8 +3,10 @@
 import hashlib
 import os
 import re
+import shlex
 import shutil
 import tomllib
+import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,6 +16,7 @@ from launchrail_runner.checks.tree import Tree, read_text
 from launchrail_runner.containment.environment import WINDOWS, ask_tool, toolchain_homes
 
 VERSION = re.compile(r"[A-Za-z0-9][\w.+-]{0,60}(/[\w*]+)?")  # never a path or an option
+DECORATION = re.compile(r"^(v|ruby-|c?python-?)(?=\d)|(\.[xX*])+$")  # `v22.x` means `22`
 # How each tool is asked for its version and its real program.
 QUESTIONS = {
     "python": (
@@ -59,8 +62,8 @@ def read_pins(tree: Tree) -> list[Pin]:
     """From the repository's root. A tool's own file wins over one for several tools."""
     pins = {}
     for file, tool, version in _listed(tree):
-        tool, version = OTHER_NAMES.get(tool, tool), re.sub(r"^(v|ruby-)(?=\d)", "", version)
-        if tool in QUESTIONS and VERSION.fullmatch(version) and version not in ("system", "latest"):
+        tool, version = OTHER_NAMES.get(tool, tool), DECORATION.sub("", version)
+        if tool in QUESTIONS and VERSION.fullmatch(version) and version not in ("system", "latest", "node"):
             pins[tool] = Pin(tool, version, file)
     return list(pins.values())
 
@@ -104,9 +107,8 @@ def find_pinned(pins: list[Pin], links: Path, *, with_uv: bool = False) -> Pinne
         if program is None and usual and on_path and usual.resolve() != Path(on_path).resolve():
             program = usual
         if program:
-            tools.path.append(
-                _linked(program, links) if pin.tool == "python" and not WINDOWS else program.parent
-            )
+            is_python = pin.tool == "python" and not WINDOWS
+            tools.path.append(_python_folder(program.resolve(), links) if is_python else program.parent)
             tools.readable += _out_of_sight(program.resolve().parent.parent)
             tools.readable += [tools.path[-1]] if tools.path[-1].parent == links else []
     return tools
@@ -157,11 +159,19 @@ def _program_in(installation: Path, tool: str) -> Path | None:
     return next((it for it in (installation / "bin" / name, installation / name) if it.is_file()), None)
 
 
-def _linked(python: Path, links: Path) -> Path:
-    """The `python3` beside a `python3.12` may be another version."""
-    folder = links / hashlib.sha256(bytes(python)).hexdigest()[:12]
+def _python_folder(python: Path, links: Path) -> Path:
+    """Its own, unless that is shared, as /usr/bin is: `python3` and `pip` there may be another version's."""
+    shared = python.parent in (Path(it).resolve() for it in os.get_exec_path())
+    if not shared and all(python.with_name(it).resolve() == python for it in ("python", "python3")):
+        return python.parent
+    # Scripts, since a virtualenv that is made through a link looks for its library beside the link.
+    start = f"#!/bin/sh\nexec {shlex.quote(str(python))}"
+    folder = links / hashlib.sha256(os.fsencode(start)).hexdigest()[:12]
     folder.mkdir(parents=True, exist_ok=True)
-    for name in ("python", "python3"):
-        with suppress(FileExistsError):
-            (folder / name).symlink_to(python)
+    for name, options in {"python": "", "python3": "", "pip": " -m pip", "pip3": " -m pip"}.items():
+        if not (folder / name).exists():
+            staged = folder / uuid.uuid4().hex  # another job may be here too
+            staged.write_bytes(os.fsencode(f'{start}{options} "$@"\n'))
+            staged.chmod(0o755)
+            staged.replace(folder / name)
     return folder

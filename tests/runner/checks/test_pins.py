@@ -2,6 +2,7 @@
 
 import os
 import platform
+import subprocess
 import sys
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from tests.support.tools import installed
         ({"mise.toml": '[tools]\nruby = ["3.3"]\nnode = {version = "22"}'}, {"ruby": "3.3", "node": "22"}),
         ({"rust-toolchain.toml": '[toolchain]\nchannel = "1.80.0"'}, {"rust": "1.80.0"}),
         ({"mise.toml": 'tools.python = "latest"'}, {}),
+        ({".nvmrc": "v22.x.x", ".python-version": "cpython-3.12.*"}, {"node": "22", "python": "3.12"}),
+        ({".nvmrc": "node"}, {}),
         ({"rust-toolchain": "nightly-2025-01-01\n"}, {"rust": "nightly-2025-01-01"}),
         ({".python-version": "/tmp/python", ".nvmrc": "--help", ".tool-versions": "ruby path:./a", "mise.toml": "["}, {}),
     ],
@@ -67,4 +70,28 @@ def test_uv_finds_a_python_that_is_not_the_runners_usual_one(bin, tmp_path):
     (bin / f"python{version}").symlink_to(real := Path(sys.executable).resolve())
     (bin / "uv").symlink_to(os.path.realpath(installed("bin/uv")))
     [folder] = find_pinned([Pin("python", version, ".python-version")], tmp_path / "links").path
-    assert (folder / "python3").resolve() == real
+    started = subprocess.check_output(
+        [folder / "python3", "-c", "import sys; print(sys.executable)"], text=True
+    )
+    assert Path(started.strip()).parent == real.parent  # where a virtualenv will look for its library
+
+
+@linux_only
+@pytest.mark.parametrize("folder_is", ["its own", "on PATH", "another version's"])
+def test_a_pinned_python_starts_by_its_real_path_and_brings_its_pip(bin, tmp_path, monkeypatch, folder_is):
+    real = script(tmp_path / "a b/bin/python3.9", 'echo "$0" "$@"')
+    real.with_name("python3").symlink_to(real)
+    real.with_name("python").symlink_to("python2" if folder_is == "another version's" else real)
+    script(bin / "uv", f"echo {bin}/python3.9")
+    (bin / "python3.9").symlink_to(real)
+    if folder_is == "on PATH":
+        monkeypatch.setenv("PATH", f"{bin}:{real.parent}")
+        script(bin / "python3", f"echo 3.0.0; echo {bin}/python3")
+
+    [folder] = find_pinned([Pin("python", "3.9", ".python-version")], tmp_path / "links").path
+
+    if folder_is == "its own":
+        assert folder == real.parent
+    else:
+        said = [subprocess.check_output([folder / it, "-V"], text=True) for it in ("python", "pip")]
+        assert said == [f"{real} -V\n", f"{real} -m pip -V\n"]
