@@ -62,17 +62,20 @@ class Toolchain:
 
     def environment(self, workdir: Path, inherited_path: str | None = None) -> dict[str, str]:
         """Puts the checkout's virtualenv and `node_modules/.bin` first on PATH, by default the runner's."""
+        # The ceiling keeps mise from the operator's own files above the checkout, which it would refuse.
+        mise = {"MISE_TRUSTED_CONFIG_PATHS": str(workdir), "MISE_CEILING_PATHS": str(workdir.parent)}
+        env = mise if self.pinned.uses_mise else {}
         if not (self.path or self.pinned.path):
-            return {}
+            return env
         rest = os.environ.get("PATH", os.defpath) if inherited_path is None else inherited_path
         folders = [*(workdir / folder for folder in self.path), *self.pinned.path]
-        return {"PATH": os.pathsep.join([*map(str, folders), rest])}
+        return env | {"PATH": os.pathsep.join([*map(str, folders), rest])}
 
     def with_pins(self, tree: Tree, links: Path) -> "Toolchain":
         """With the versions that `tree` pins, as far as this machine has them."""
-        return replace(
-            self, pinned=find_pinned(read_pins(tree), links, with_uv="uv sync" in (self.setup or ""))
-        )
+        pinned = find_pinned(read_pins(tree), links, with_uv="uv sync" in (self.setup or ""))
+        pinned.uses_mise = any(re.search(r"(^|/)\.?mise[./-]", path) for path in tree.files)
+        return replace(self, pinned=pinned)
 
 
 def resolve(recipe: Recipe, tree: Tree, platform: Platform, changed: Tree | None = None) -> Toolchain:

@@ -56,6 +56,7 @@ class PinnedTools:
     path: list[Path] = field(default_factory=list)  # goes before the runner's
     readable: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # on what runs in place of a pinned version
+    uses_mise: bool = False
 
 
 def read_pins(tree: Tree) -> list[Pin]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from launchrail_runner.checks.detect import Toolchain
 from launchrail_runner.checks.pins import Pin, find_pinned, read_pins
 from tests.support.sandboxes import linux_only, script
 from tests.support.tools import installed
@@ -95,3 +96,10 @@ def test_a_pinned_python_starts_by_its_real_path_and_brings_its_pip(bin, tmp_pat
     else:
         said = [subprocess.check_output([folder / it, "-V"], text=True) for it in ("python", "pip")]
         assert said == [f"{real} -V\n", f"{real} -m pip -V\n"]
+
+
+@pytest.mark.parametrize("file", ["mise.toml", "web/.mise.toml", ".config/mise/config.toml", "promise.js"])
+def test_mise_trusts_a_checkout_that_configures_it(tree, tmp_path, file):
+    toolchain = Toolchain("linux", None, None, [], "").with_pins(tree({file: ""}), tmp_path)
+    trusted = toolchain.environment(tmp_path).get("MISE_TRUSTED_CONFIG_PATHS")
+    assert trusted == (None if file == "promise.js" else str(tmp_path))
