@@ -32,6 +32,7 @@ from launchrail_runner.containment.environment import operator_proxy_environment
 # Each makes a program load code or settings from where it points.
 _LOADERS = re.compile(
     r"NODE_(OPTIONS|PATH)|BUN_OPTIONS|BASH_ENV|LD_(PRELOAD|LIBRARY_PATH)|XDG_CONFIG_HOME"
+    r"|MISE_TRUSTED_CONFIG_PATHS"
     r"|(?P<not_for_clis>PYTHON(PATH|HOME|USERBASE)|RUBY(OPT|LIB)|PERL5(OPT|LIB)|JAVA_TOOL_OPTIONS)"
 )
 

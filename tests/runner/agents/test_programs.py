@@ -68,3 +68,4 @@ def test_a_checkouts_variables_choose_neither_an_agents_interpreter_nor_its_modu
     assert agent.command == [*map(installed.get, interpreter), script]
     assert shield.pop("PATH", None) == (os.environ["PATH"] if is_wrapper else None)
     assert shield == {"PYTHONPATH": "", "NODE_OPTIONS": ""}
+    assert agent.shield_from({"MISE_TRUSTED_CONFIG_PATHS": "."}) == {"MISE_TRUSTED_CONFIG_PATHS": ""}
