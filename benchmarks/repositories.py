@@ -151,6 +151,10 @@ class Replay:
         self._rail.github.wait_for(unless_held, PATIENCE)
         return time.time()
 
+    def steps_seconds(self):
+        """Of the last mission's verify: the same commands as the bare tests."""
+        return sum(it.seconds for run in self.runs if run.spec.step == "verify" for it in run.report.steps)
+
     def profile(self):
         """When each run of the last mission was queued and ended, in seconds after the agent."""
         jobs = select(tables.jobs.c.id, tables.jobs.c.queued_at)
@@ -180,12 +184,12 @@ def measure(results, clone, fix, options):
         for _ in range(options.rounds):
             ours = replay.mission()
             rest()
-            rows.append((*ours, by_hand.add_worktree(), by_hand.test()))
-        start, verify, checks, worktree, bare = map(statistics.median, zip(*rows, strict=True))
+            rows.append((*ours, replay.steps_seconds(), by_hand.add_worktree(), by_hand.test()))
+        start, verify, checks, steps, worktree, bare = map(statistics.median, zip(*rows, strict=True))
         print(f"\n{clone.name}@{fix}, {by_hand.toolchain.source}: {'; '.join(replay.titles)}")
         print(f"  Bare tests {bare:.1f} s, git worktree add {worktree:.2f} s, load {os.getloadavg()[0]:.1f}")
         results.at_most("  Comment to agent, seconds", start, round(2 * worktree + 2, 1))
-        results.at_most("  Agent to verify, seconds", verify, round(1.2 * bare + 3, 1))
+        results.at_most("  Agent to verify, seconds", verify, round(1.2 * bare + 3, 1), f"steps {steps:.1f}")
         if bare >= LONG_SUITE_SECONDS:
             results.at_most("  Agent to all checks, seconds", checks, round(2.5 * bare, 1))
         else:
