@@ -15,10 +15,12 @@ INERT = re.compile(
     r"^(?:pytest|unittest|mock|mark|patch|parameterized)\b|Test|Error$|\b(?:skip\w*|expectedFailure|fixture|given"
     r"|staticmethod|classmethod|property|contextmanager|dataclass|object|Exception|Enum|NamedTuple)$"
 )
-# Any other call among a decorator's arguments may change what a later test finds.
+# Any other call may change what a later test finds.
 MAKES_A_VALUE = re.compile(
-    r"(?:pytest|mock|st|dt|datetime|math|re)\.[\w.]+|range|list|tuple|set|dict|zip|len|int|float|str|bytes|object"
+    r"(?:pytest|mock|st|dt|datetime|math|re)\.(?!importorskip)[\w.]+"
+    r"|range|list|tuple|set|dict|zip|len|int|float|str|bytes|object"
     r"|date|datetime|timedelta|Decimal|Fraction|Path"
+    r"|sys\.platform\.startswith|platform\.\w+|shutil\.which|os\.getenv|os\.environ\.get"
 )
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
@@ -93,8 +95,10 @@ def _is_inert(node: ast.AST) -> bool:
 
 
 def _only_names_a_value(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Assign | ast.AnnAssign | ast.Expr) and not any(
-        isinstance(node, ast.Call)
+    if isinstance(statement, ast.Expr):
+        return isinstance(statement.value, ast.Constant)
+    return isinstance(statement, ast.Assign | ast.AnnAssign) and not any(
+        (isinstance(node, ast.Call) and not MAKES_A_VALUE.fullmatch(ast.unparse(node.func)))
         or (isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store))
         or (isinstance(node, ast.Name) and READ_ON_LOAD.fullmatch(node.id))
         for node in ast.walk(statement)

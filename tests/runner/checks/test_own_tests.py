@@ -77,6 +77,10 @@ CASES = "@pytest.mark.parametrize('x', [pytest.param(dt.date(2000, 1, {}))])\nde
         (WAIVES, WAIVES.replace("pass", "shop.waive()"), False),
         ("", CASES.format(1), True),
         ("", CASES.format("shop.waive()"), False),
+        ("", "pytestmark = pytest.mark.skipif(sys.platform.startswith('win'), reason='pipes')", True),
+        ("", "pytestmark = pytest.mark.skipif(shop.waive(), reason='')", False),
+        ("", "plugin = pytest.importorskip('shop.plugin')", False),
+        ("", "st.register_type_strategy(int, None)", False),
         ("", "def test_x(x=shop.waive()): pass", False),
     ],
 )
