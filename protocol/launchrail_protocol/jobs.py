@@ -133,6 +133,7 @@ class RunJob(JobBase):
     kind: Literal["run"] = "run"
     spec: RunSpec
     quiet: bool = False  # it writes nothing to the mission's log
+    end_after: float | None = None  # seconds, after which a step is ended and counts as failed
 
 
 class OpenFinding(Wire):

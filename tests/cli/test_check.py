@@ -161,6 +161,24 @@ def test_a_fault_that_hangs_is_ended_and_counts_as_noticed(terminal, monkeypatch
 
 
 @pytest.mark.long
+@pytest.mark.parametrize(
+    ("on_the_base", "conclusion"),
+    [("threading.Thread(target=wait).start()", "success"), ("wait()", "neutral")],
+    ids=["after it has failed", "before"],
+)
+def test_a_new_test_that_hangs_on_the_base_is_ended(terminal, monkeypatch, on_the_base, conclusion):
+    monkeypatch.setattr("launchrail_bot.missions.checks.change.HANG_SECONDS", 2)
+    hangs = f"import threading; wait = threading.Event().wait; shop.fee(120) and {on_the_base}"
+    terminal.checkout.commit({"shop.py": SHOP + FEE})
+    files = {
+        "shop.py": SHOP + FEE.replace("return 5", "return 0"),
+        "tests/test_shop.py": case(f"{hangs}; self.assertEqual(shop.fee(120), 0)"),
+    }
+
+    assert terminal.verdicts(files)[1]["proof"]["conclusion"] == conclusion
+
+
+@pytest.mark.long
 def test_faults_reach_tests_that_use_what_set_up_built(terminal):
     built = {"tests/test_shop.py": TEST.replace("import shop", "import built as shop")}
     terminal.checkout.commit(built)

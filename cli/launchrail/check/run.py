@@ -209,7 +209,7 @@ class Session:
             "weight": "verify",
         }
         if isinstance(spec, RunSpec):
-            return RunJob.model_validate({**common, "spec": spec})
+            return RunJob.model_validate({**common, "spec": spec, "end_after": self._change.end_after(spec)})
         brief = Brief(task=self._request.task or taken.messages or NO_REQUEST)
         review = {"agent": self._reviewer, "brief": brief, "commit": spec.commit, "may_run": True}
         return ReviewJob.model_validate(common | review)

@@ -44,17 +44,22 @@ async def run_command(
     env: Mapping[str, str] | None = None,
     junit: str | None = None,
     reporters: Reporters | None = None,
+    end_after: float | None = None,
 ) -> StepRun:
     """It fails by its exit code or by its tests' results. Cancelling kills the command."""
     results = await asyncio.to_thread(StepResults, workdir, reporters, junit)
     transcript = Transcript()
     started = time.monotonic()
     process = await start(sandbox, command, env)
+    ending = asyncio.create_task(_end(process, end_after, log)) if end_after else None
     try:
         exit_code = await follow(process, transcript, log)
     except BaseException:
         await process.kill()
         raise
+    finally:
+        if ending:
+            ending.cancel()
     seconds, output = time.monotonic() - started, transcript.text()
     found = await asyncio.to_thread(results.gather, output, exit_code)
     for refusal in found.refusals:
@@ -66,7 +71,15 @@ async def run_command(
         with reporters.everything() as whole:
             env = {**whole, **(env or {})}
             return await run_command(
-                sandbox, name, command, log, workdir=workdir, env=env, junit=junit, reporters=reporters
+                sandbox,
+                name,
+                command,
+                log,
+                workdir=workdir,
+                env=env,
+                junit=junit,
+                reporters=reporters,
+                end_after=end_after,
             )
     report = StepRun(
         name=name,
@@ -86,6 +99,12 @@ async def run_command(
     problems = [*found.problems, *(problem for problem in printed if problem.name not in named)]
     shown = await asyncio.to_thread(excerpt, output)
     return report.model_copy(update={"outcome": "failed", "output": shown, "problems": problems})
+
+
+async def _end(process: Process, seconds: float, log: Log) -> None:
+    await asyncio.sleep(seconds)
+    await log(f"\nIt is still running after {seconds:.0f} s, and is ended.\n")
+    await process.kill()
 
 
 async def start(sandbox: Sandbox, command: str | list[str], env: Mapping[str, str] | None = None) -> Process:

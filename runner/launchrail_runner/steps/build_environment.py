@@ -164,6 +164,7 @@ class BuildEnvironment:
                         workdir=workdir,
                         junit=step.junit,
                         reporters=reporters,
+                        end_after=context.job.end_after if context.job.kind == "run" else None,
                     )
                 )
         return reports

@@ -13,6 +13,8 @@ from launchrail_protocol.jobs import RunSpec
 from launchrail_protocol.results import ChangeSummary, RunReport
 from launchrail_protocol.wire import NO_COMMIT, Platform
 
+HANG_FACTOR, HANG_SECONDS = 3, 30  # times what verify's steps took, and then this much
+
 
 @dataclass(frozen=True)
 class Change:
@@ -119,6 +121,13 @@ class Change:
         base, report = self.on_base(spec), self.report(spec)
         only = report.own_tests if report and self.outcome(base) is Outcome.PASSED else []
         return base.model_copy(update={"step": "proof", "tests_from": self.commit, "only": tuple(only)})
+
+    def end_after(self, spec: RunSpec) -> float | None:
+        """On the old code a new test may never end, and would keep a runner for the job's whole time limit."""
+        if not (spec.tests_from and spec.commit == spec.base):
+            return None
+        seconds = sum(step.seconds for report in self.reports for step in report.steps)
+        return seconds * HANG_FACTOR + HANG_SECONDS
 
     def on_base(self, spec: RunSpec) -> RunSpec:
         """The same steps at the merge base, and on the platform where they ran, so that the two compare."""

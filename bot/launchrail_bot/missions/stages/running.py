@@ -42,6 +42,7 @@ def queue(decision: Decision, spec: RunSpec, head: str, *, quiet: bool = False) 
         **jobs.common(decision),
         spec=spec,
         quiet=quiet,
+        end_after=Change.of(mission, head).end_after(spec),
         weight="light" if steps and all(step.weight == "light" for step in steps) else "verify",
         tags=_tags(mission, spec),
     )
