@@ -75,7 +75,7 @@ class ByHand:
 
 class Replay:
     def __init__(self, rail, by_hand, containment):
-        base, fix = by_hand.base, by_hand.fix
+        base, fix, self._commands = by_hand.base, by_hand.fix, [it.run for it in by_hand.toolchain.steps]
         self._rail, self._numbers, self._agent_at, self._works_for = rail, itertools.count(2), [], 0
         # The stand-in's workflows would only add approvals, and a submodule is out of its reach.
         files = {path: base.read(path) for path in base.files if not path.startswith(".github/")}
@@ -153,7 +153,10 @@ class Replay:
 
     def steps_seconds(self):
         """Of the last mission's verify: the same commands as the bare tests."""
-        return sum(it.seconds for run in self.runs if run.spec.step == "verify" for it in run.report.steps)
+        steps = [it for run in self.runs if run.spec.step == "verify" for it in run.report.steps]
+        if (ran := [it.command for it in steps]) != self._commands:
+            raise SystemExit(f"Without its workflows it runs {ran}, and the reference {self._commands}.")
+        return sum(it.seconds for it in steps)
 
     def profile(self):
         """When each run of the last mission was queued and ended, in seconds after the agent."""
