@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import subprocess
 import tarfile
 import zipfile
 from functools import partial
@@ -98,8 +99,8 @@ def test_what_maven_fetched_for_the_base_is_not_fetched_again(rail):
     assert "Building store" in rail.log(1) and rail.log(1).count("Downloaded from central") == 1
 
 
-class JavaPackages(SimpleHTTPRequestHandler):
-    """The runner's proxy, behind which every host serves Debian's jars."""
+class Packages(SimpleHTTPRequestHandler):
+    """The runner's proxy, behind which every host serves one folder."""
 
     def translate_path(self, path):
         self.server.seen.append(path)
@@ -107,6 +108,10 @@ class JavaPackages(SimpleHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def way_out(proxy):
+    return {"HTTP_PROXY": f"http://127.0.0.1:{proxy.server_port}", "NO_PROXY": "127.0.0.1"}
 
 
 GRADLE = {
@@ -129,10 +134,9 @@ def test_gradle_fetches_once_through_the_proxy_and_tests_the_change(rail):
     need_sandbox(rail)
     path = os.pathsep.join([str(installed("compilers/gradle/bin")), os.environ["PATH"]])
     source = "src/main/java/Shop.java"
-    with serving(partial(JavaPackages, directory="/usr/share/maven-repo")) as proxy:
+    with serving(partial(Packages, directory="/usr/share/maven-repo")) as proxy:
         rail.start(files=GRADLE, runner=False)
-        way_out = {"HTTP_PROXY": f"http://127.0.0.1:{proxy.server_port}", "NO_PROXY": "127.0.0.1"}
-        rail.start_runner("java", env={"PATH": path, **way_out})
+        rail.start_runner("java", env={"PATH": path, **way_out(proxy)})
 
         issue = rail.ask("/agent raise the fee", Turn({source: GRADLE[source].replace("5", "6")}))
         until(lambda: rail.agents.calls, "the base to pass")
@@ -141,3 +145,44 @@ def test_gradle_fetches_once_through_the_proxy_and_tests_the_change(rail):
     assert "verify failed" in held and "ShopTest.fee" in held
     assert rail.log(1).count("--quiet dependencies") == 1
     assert sum(url.endswith("/junit-4.x.jar") for url in proxy.seen) == 1
+
+
+GEMSPEC = 'Gem::Specification.new("{}", "1") {{ |s| s.summary = s.author = "a"; {} }}'
+RUBY = {
+    "Gemfile": 'source "http://packages.invalid"\ngemspec\ngem "rake"\n',
+    "shop.gemspec": GEMSPEC.format("shop", "s.files = `git ls-files`.split"),
+    "lib/shop.rb": "FEE = 5\n",
+    "README.md": "",
+    "test/shop_test.rb": 'require "shop"\nabort "The fee is wrong." if FEE != 5\n',
+    ".github/agent.yml": "fix_rounds: 0\n",
+}
+
+
+def publish_rake(folder):
+    """A stand-in, in a registry that holds nothing else."""
+    files = {
+        "gems/rake.gemspec": GEMSPEC.format("rake", 's.executables = "rake"'),
+        "gems/bin/rake": 'load "test/shop_test.rb"\n',
+        "info/rake": "---\n1 |\n",
+        "versions": "---\nrake 1 0\n",
+    }
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    subprocess.run([program("gem"), "build", "--silent", "rake.gemspec"], cwd=folder / "gems", check=True)
+
+
+@pytest.mark.parametrize(("edited", "installs"), [("README.md", 1), ("Gemfile", 2)])
+def test_bundler_fetches_once_and_installs_again_only_for_a_new_gemfile(rail, tmp_path, edited, installs):
+    need_sandbox(rail)
+    publish_rake(tmp_path)
+    change = {"lib/shop.rb": "FEE = 6\n", edited: RUBY[edited] + "# Edited.\n"}
+    with serving(partial(Packages, directory=tmp_path)) as proxy:
+        rail.start(files=RUBY, runner=False)
+        rail.start_runner("ruby", env=way_out(proxy))
+
+        held = rail.reply(rail.ask("/agent raise the fee", Turn(change)))
+
+    assert "verify failed" in held and "The fee is wrong." in rail.log(1)
+    assert rail.log(1).partition("Once more")[0].count("Bundle complete!") == installs
+    assert sum(url.endswith("/rake-1.gem") for url in proxy.seen) == 1

@@ -19,7 +19,7 @@ _HISTORY = (".git/objects/info/alternates", ".git/index")  # git opens one of th
 _PIECE = 2**22
 # What package managers make, with the file into which they write the project's version.
 _PACKAGES = re.compile(
-    r"(?:^|/)(?:\.(?:venv|yarn|pnp|pdm|gradle|husky)\b|node_modules$|__pycache__$|\w*version\w*\.py$)"
+    r"(?:^|/)(?:\.(?:venv|yarn|pnp|pdm|gradle|husky|bundle)\b|node_modules$|__pycache__$|\w*version\w*\.py$)"
     r"|\.(?:egg-info|lock)$"
 )
 

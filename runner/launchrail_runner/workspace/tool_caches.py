@@ -31,12 +31,13 @@ FILLED_BY_SET_UP = (
     *("AppData/Local/pypoetry/Cache/cache", "AppData/Local/pypoetry/Cache/artifacts"),
     *("Library/Caches/pip", "Library/Caches/pypoetry/cache", "Library/Caches/pypoetry/artifacts"),
     *("Library/Caches/Yarn", "Library/Caches/pnpm", "Library/pnpm/store"),
+    *(".bundle/cache", ".cache/gem"),
 )
 # Logs, locks and notes, which no later command needs.
 _LITTER = re.compile(
     r"(\.npm|\.local/state|\.cache/(node-gyp|virtualenv|pdm|pipenv)|\.local/share/virtualenv|\.yarn/berry"
     r"|\.gradle/(daemon|native|notifications|workers|\.tmp)|\.config/go/telemetry|go/pkg/sumdb"
-    r"|AppData/Local/npm-cache)/|\.cargo/\.[\w-]+$"
+    r"|AppData/Local/npm-cache|\.gem/specs|\.local/share/gem/specs)/|\.cargo/\.[\w-]+$"
 )
 # uv keeps builds of the project itself, and environments, beside its downloads. Gradle keeps tests' results.
 _UV_BUILDS = ("sdists-v*/editable", "sdists-v*/path", "environments-v*", "builds-v*", "interpreter-v*")

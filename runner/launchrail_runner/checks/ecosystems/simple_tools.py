@@ -37,8 +37,9 @@ class Tool:
 
 
 def _bundler(name: str, test: str, has: str) -> Tool:
-    # Gems go into the checkout, since a job cannot write to Ruby's own folder. `--global` is the job's home.
-    install = "bundle config set --global path .bundle && bundle install"
+    # Gems go into the checkout, since a job cannot write to Ruby's own folder. Only their cache is in the home.
+    configure = "bundle config set --local"
+    install = f"{configure} path .bundle && {configure} global_gem_cache true && bundle install"
     return Tool(
         name,
         "Gemfile",
@@ -46,7 +47,7 @@ def _bundler(name: str, test: str, has: str) -> Tool:
         has=has,
         setup=install,
         lockfile="Gemfile.lock",
-        locked=f"bundle config set --global frozen true && {install} && bundle config unset --global frozen",
+        locked=f"{configure} frozen true && {install} && bundle config unset --local frozen",
         leftovers=(".bundle/",),
     )
 
