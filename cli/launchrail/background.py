@@ -5,23 +5,54 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
 
-from launchrail.errors import Misuse, Unreachable
+from launchrail.errors import Unreachable
 from launchrail_protocol.config_file import load_settings
+from launchrail_protocol.home import write_private
 
 START_SECONDS = 180
 LOOK_SECONDS = 0.1
 MAX_LOG_BYTES = 10 * 2**20
+ADDRESS_FILE = "address"
+
+
+@contextmanager
+def address_noted(home: Path, url: str) -> Iterator[None]:
+    """For a service that takes any free port, which its settings cannot name."""
+    write_private(home / ADDRESS_FILE, f"{os.getpid()} {url}".encode())
+    try:
+        yield
+    finally:
+        (home / ADDRESS_FILE).unlink(missing_ok=True)
+
+
+def address(home: Path, configured: str) -> str:
+    """A service that was killed leaves its note behind, and its port may be a stranger's by now."""
+    if urlsplit(configured).port == 0:
+        with suppress(OSError, ValueError):
+            pid, url = (home / ADDRESS_FILE).read_text().split()
+            if _is_launchrail(int(pid)):
+                return url
+    return configured
+
+
+def _is_launchrail(pid: int) -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        return any("launchrail" in word for word in psutil.Process(pid).cmdline())
+    return False
 
 
 def is_listening(url: str) -> bool:
-    address = urlsplit(url)
+    parts = urlsplit(url)
     try:
-        socket.create_connection((address.hostname, address.port or 0), timeout=5).close()
+        socket.create_connection((parts.hostname, parts.port or 0), timeout=5).close()
     except OSError:
         return False
     return True
@@ -32,11 +63,9 @@ def start(home: Path, url: str) -> None:
     from filelock import FileLock
 
     _refuse_a_home_in_other_use(home)
-    if not urlsplit(url).port:
-        raise Misuse("server.port is 0, so the bot cannot be found. Set a port, or LAUNCHRAIL_URL.")
     home.mkdir(parents=True, exist_ok=True, mode=0o700)
     with FileLock(home / "start.lock"):
-        if is_listening(url):
+        if is_listening(address(home, url)):
             return
         log = home / "service.log"
         with suppress(OSError):
@@ -44,7 +73,7 @@ def start(home: Path, url: str) -> None:
                 log.replace(log.with_suffix(".log.old"))
         with open(log, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as output:
             service = _detach(home, output)
-        _wait_until_up(service, url, log)
+        _wait_until_up(service, home, url, log)
     print("Started Launchrail in the background. `launchrail down` stops it.", file=sys.stderr)
 
 
@@ -85,9 +114,9 @@ def _detach(home: Path, output: IO[bytes]) -> subprocess.Popen[bytes]:
     return spawn(0)
 
 
-def _wait_until_up(service: subprocess.Popen[bytes], url: str, log: Path) -> None:
+def _wait_until_up(service: subprocess.Popen[bytes], home: Path, url: str, log: Path) -> None:
     deadline = time.monotonic() + START_SECONDS
-    while not is_listening(url):
+    while not is_listening(address(home, url)):
         if service.poll() is not None:
             last = log.read_text(errors="replace").strip().rpartition("\n")[2].removeprefix("launchrail: ")
             raise Unreachable(f"The service did not start: {last} Its log is {log}.")
@@ -103,7 +132,7 @@ def wait_until_down(url: str, pid: int) -> None:
     with suppress(psutil.Error):
         process = psutil.Process(pid)
         # A bot in a container reports a number that means some other process here.
-        ours = any("launchrail" in word for word in process.cmdline())
+        ours = _is_launchrail(pid)
         while ours and process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
             time.sleep(LOOK_SECONDS)
     while is_listening(url):

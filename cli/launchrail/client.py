@@ -155,7 +155,7 @@ def configured() -> Client:
             raise Misuse("LAUNCHRAIL_URL is not an address. Write it like https://bot.example.com.")
         # This machine's own token goes to no other.
         return Client(url, token or (is_loopback(url) and server.api_token) or "", remote=True)
-    return Client(server.local_url, server.api_token or "")
+    return Client(background.address(launchrail_home(), server.local_url), server.api_token or "")
 
 
 def connect() -> Client:
@@ -163,7 +163,7 @@ def connect() -> Client:
     with closing(configured()) as client:
         if not client.remote and not background.is_listening(client.url):
             background.start(launchrail_home(), client.url)
-    return configured()  # only now, because a first start writes the token
+    return configured()  # only now, because a start may write the token and choose the port
 
 
 def project_reference(text: str) -> str:

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 
 import structlog
 
+from launchrail.background import address_noted
 from launchrail.errors import OWN_RUNNER_REVOKED
 from launchrail.logs import configure_logging
 from launchrail.runner_service import on_signal, supervise
@@ -55,10 +56,12 @@ async def run_bot() -> None:
 @asynccontextmanager
 async def serving(home: Path) -> AsyncIterator[Bot]:
     with open_bot(home) as bot:
+        any_port = bot.settings.server.port == 0
         server = Server(bot)
         running = asyncio.create_task(server.serve([server.socket]))
         try:
-            yield bot
+            with address_noted(home, bot.settings.server.local_url) if any_port else nullcontext():
+                yield bot
         finally:
             server.should_exit = True
             await running

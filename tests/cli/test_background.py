@@ -1,5 +1,6 @@
 """The service that starts by itself, as real processes."""
 
+import socket
 import subprocess
 import sys
 
@@ -61,6 +62,25 @@ def test_racing_commands_start_one_service_and_down_keeps_the_work_whether_or_no
 
     watched = here.run("status", "1", "--watch")
     assert watched.code == 0 and "Mission 1: delivered" in watched.out
+
+
+def test_a_service_on_any_free_port_is_started_found_and_stopped(here, rail, monkeypatch):
+    monkeypatch.setenv("LAUNCHRAIL_SERVER__PORT", "0")
+    first, second = here.run("status"), here.run("status")
+    assert (first.code, second.code) == (0, 0)
+    assert "Started Launchrail" in first.err and "Started Launchrail" not in second.err
+    assert "has stopped" in here.run("down").out
+    assert not (rail.home / "address").exists()
+    assert here.run("down") == Ran(0, "Launchrail is not running.\n", "")
+
+
+def test_the_token_does_not_go_to_whoever_has_the_port_of_a_killed_service(here, rail, monkeypatch):
+    monkeypatch.setenv("LAUNCHRAIL_SERVER__PORT", "0")
+    killed = start("--version")
+    finish(killed)
+    with socket.create_server(("127.0.0.1", 0)) as stranger:
+        (rail.home / "address").write_text(f"{killed.pid} http://127.0.0.1:{stranger.getsockname()[1]}")
+        assert here.run("down") == Ran(0, "Launchrail is not running.\n", "")
 
 
 @pytest.mark.long
