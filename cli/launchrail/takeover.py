@@ -68,13 +68,9 @@ def _folder_here(client: Client, mission: api.MissionDetail) -> Path | None:
 
 def _resume(mission: api.MissionDetail, folder: Path) -> None:
     from launchrail_runner.agents.catalog import find_agents
-    from launchrail_runner.agents.settings import AgentConfigError
     from launchrail_runner.settings import RunnerConfig
 
-    try:
-        agents = find_agents(load_settings(RunnerConfig, launchrail_home()).runner.agents, os.environ)
-    except AgentConfigError as error:
-        raise Failure(str(error)) from None
+    agents = find_agents(load_settings(RunnerConfig, launchrail_home()).runner.agents, os.environ)
     agent = agents.get(mission.agent or "")
     earlier = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the agent
     try:

@@ -11,7 +11,7 @@ from launchrail_protocol.validation import InputError
 from launchrail_runner.agents.catalog import find_agents
 from launchrail_runner.agents.driver_table import CLIS
 from launchrail_runner.agents.programs import locate
-from launchrail_runner.agents.settings import AgentConfigError, AgentSettings
+from launchrail_runner.agents.settings import AgentSettings
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,7 @@ def _ready_agent(program: str) -> tuple[str, list[str]]:
             f"{program} was not found. Run `npm install -g {cli.package}`, "
             "or leave out --agent to use the scripted agent."
         )
-    try:
-        agent = find_agents({name: AgentSettings(command=command)}, os.environ)[name]
-    except AgentConfigError as error:
-        raise InputError(str(error)) from None
+    agent = find_agents({name: AgentSettings(command=command)}, os.environ)[name]
     if fix := agent.missing_credential:
         raise InputError(f"{name} has no key or login. {fix}")
     diagnosis = asyncio.run(agent.diagnose())

@@ -11,8 +11,6 @@ from launchrail_protocol.config_file import load_settings
 from launchrail_protocol.validation import InputError
 from launchrail_runner import disk_cleanup
 from launchrail_runner.agents.catalog import find_agents
-from launchrail_runner.agents.settings import AgentConfigError
-from launchrail_runner.containment.base import ContainmentError
 from launchrail_runner.containment.select import select_containment
 from launchrail_runner.folders import Folders
 from launchrail_runner.messages import Machine
@@ -39,16 +37,12 @@ def inspect_machine(home: Path, *, with_agents: bool = True) -> Machine:
     folders = _make_folders(home)
     if settings.signing:
         settings.signing.check_key()
-    try:
-        containment = select_containment(settings.containment, home)
-        environ = dict(os.environ)
-        if trusted := authorities(settings.containment.ca_file, folders.root):
-            environ["SSL_CERT_FILE"] = str(trusted)  # for the model proxy
-        return Machine(
-            settings, folders, containment, find_agents(settings.agents, environ) if with_agents else {}
-        )
-    except (AgentConfigError, ContainmentError) as error:
-        raise InputError(str(error)) from None
+    containment = select_containment(settings.containment, home)
+    environ = dict(os.environ)
+    if trusted := authorities(settings.containment.ca_file, folders.root):
+        environ["SSL_CERT_FILE"] = str(trusted)  # for the model proxy
+    agents = find_agents(settings.agents, environ) if with_agents else {}
+    return Machine(settings, folders, containment, agents)
 
 
 def _make_folders(home: Path) -> Folders:

@@ -11,7 +11,6 @@ from launchrail_protocol.results import JobFailed
 from launchrail_protocol.validation import InputError
 from launchrail_runner.agents.agent import Agent
 from launchrail_runner.agents.catalog import find_agents
-from launchrail_runner.agents.settings import AgentConfigError
 from launchrail_runner.containment.base import Containment, ContainmentError, SandboxSpec
 from launchrail_runner.containment.network.packages.tool_settings import read_tool_settings
 from launchrail_runner.containment.select import select_containment
@@ -72,7 +71,7 @@ async def _check_agents(report: Report, settings: RunnerSettings) -> None:
     for configured in each:
         try:
             agents |= find_agents(configured, dict(os.environ))
-        except AgentConfigError as error:
+        except InputError as error:
             report.fault(str(error))
     diagnoses = await asyncio.gather(*(agent.diagnose() for agent in agents.values()))
     for name, found in zip(agents, diagnoses, strict=True):

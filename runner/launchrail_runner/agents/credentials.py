@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from launchrail_protocol.masking import MIN_KNOWN_LENGTH
+from launchrail_protocol.validation import InputError
 from launchrail_runner.agents.driver_table import Driver
 from launchrail_runner.agents.model_apis import APIS, SUBSCRIPTION_TOKEN_VARIABLE, Key
-from launchrail_runner.agents.settings import AgentConfigError, AgentSettings
+from launchrail_runner.agents.settings import AgentSettings
 
 _SECRET_NAME = re.compile(r"key|token|secret|passw|authorization", re.IGNORECASE)
 _TOKEN_IN_LOGIN = re.compile(r'"[^"]*(?:token|key)"\s*:\s*"([^"]+)"', re.IGNORECASE)
@@ -48,7 +49,7 @@ def _find_key(settings: AgentSettings, driver: Driver, environ: Mapping[str, str
     api = APIS.get(driver.vendor or settings.vendor or "")
     if api is None:
         if settings.api_key or settings.api_key_file or settings.base_url:
-            raise AgentConfigError(
+            raise InputError(
                 "a key or `base_url` needs `vendor` to be anthropic, openai or google; "
                 "for another API, put them in `env`"
             )
@@ -59,7 +60,7 @@ def _find_key(settings: AgentSettings, driver: Driver, environ: Mapping[str, str
 
     def key(variable: str, value: str) -> Key:
         if not re.fullmatch(r"[!-~]+", value.strip()):
-            raise AgentConfigError("the key is empty or holds spaces or unusual characters; paste it again")
+            raise InputError("the key is empty or holds spaces or unusual characters; paste it again")
         return Key(api, variable, value.strip(), subscription=variable == SUBSCRIPTION_TOKEN_VARIABLE)
 
     if settings.subscription_token:
@@ -80,9 +81,9 @@ def _read_key(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise AgentConfigError(f"cannot read `api_key_file` {path}: {error.strerror}") from error
+        raise InputError(f"cannot read `api_key_file` {path}: {error.strerror}") from error
     except UnicodeDecodeError:
-        raise AgentConfigError(
+        raise InputError(
             f"`api_key_file` {path} is not UTF-8 (Windows PowerShell's `>` writes UTF-16); save it as UTF-8"
         ) from None
 

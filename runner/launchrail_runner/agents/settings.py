@@ -89,7 +89,3 @@ class AgentSettings(_Strict):
         if len(given) > 1:
             raise ValueError(f"keep only one of {' and '.join(given)}")
         return self
-
-
-class AgentConfigError(ValueError):
-    """An agent cannot be used as configured. The message names the key and the fix."""

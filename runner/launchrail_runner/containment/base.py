@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from launchrail_protocol.results import ContainmentReport
+from launchrail_protocol.validation import InputError
 
 T = TypeVar("T")
 
 
-class ContainmentError(Exception):
+class ContainmentError(InputError):
     """Containment cannot be had as asked. The message names the cause and the fix."""
 
 

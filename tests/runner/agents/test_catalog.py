@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
+from launchrail_protocol.validation import InputError
 from launchrail_runner.agents.catalog import find_agents
-from launchrail_runner.agents.settings import AgentConfigError
 from tests.support.turns import agent_from
 
 KEY = "not-a-" + "real-credential"
@@ -43,5 +43,5 @@ def test_a_command_agent_is_its_own_vendor():
     ],
 )
 def test_a_mistake_names_the_agent_and_the_fix(name, settings, words, environ):
-    with pytest.raises(AgentConfigError, match=f"runner.agents.{name}: .*{words}"):
+    with pytest.raises(InputError, match=f"runner.agents.{name}: .*{words}"):
         agent_from(settings, environ, name)

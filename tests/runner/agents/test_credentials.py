@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from launchrail_protocol.validation import InputError
 from launchrail_runner.agents.catalog import find_agents
 from launchrail_runner.agents.credentials import Login
-from launchrail_runner.agents.settings import AgentConfigError
 from tests.support.shims import EXE, executable
 from tests.support.turns import agent_from
 
@@ -21,7 +21,7 @@ def test_a_key_file_is_read_as_editors_write_it(encoding, environ, tmp_path):
 def test_a_key_file_in_utf_16_is_refused_by_name(environ, tmp_path):
     (tmp_path / "key").write_text(KEY, encoding="utf-16")
 
-    with pytest.raises(AgentConfigError, match=r"UTF-16.*save it as UTF-8"):
+    with pytest.raises(InputError, match=r"UTF-16.*save it as UTF-8"):
         agent_from({"api_key_file": tmp_path / "key"}, environ, "claude")
 
 
