@@ -6,16 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from launchrail_protocol.results import image_type
+
 MAX_IMAGE_BYTES = 10 * 1024 * 1024  # GitHub's own limit
 MAX_TOOL_DETAIL = 2000
 MAX_TOOL_OUTPUT = 16_000
-
-_IMAGE_TYPES = {
-    b"\x89PNG": "image/png",
-    b"\xff\xd8\xff": "image/jpeg",
-    b"GIF8": "image/gif",
-    b"RIFF": "image/webp",
-}
 
 
 @dataclass(frozen=True)
@@ -28,7 +23,7 @@ def load_image(path: Path) -> Image | None:
     """None for a file that models do not take, which would otherwise fail the whole turn."""
     with path.open("rb") as file:
         data = file.read(MAX_IMAGE_BYTES + 1)
-    media_type = next((name for magic, name in _IMAGE_TYPES.items() if data.startswith(magic)), None)
+    media_type = image_type(data)
     if media_type is None or len(data) > MAX_IMAGE_BYTES:
         return None
     return Image(media_type, base64.b64encode(data).decode())
