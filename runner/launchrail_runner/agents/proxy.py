@@ -16,6 +16,7 @@ import httpx
 from launchrail_runner.agents.api_errors import Refusal, Refusals, reset_time
 from launchrail_runner.agents.model_apis import Key
 from launchrail_runner.containment.network.http import CLOSE, Connection
+from launchrail_runner.containment.network.relay import serving
 from launchrail_runner.outbound import proxy_for
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
@@ -42,28 +43,10 @@ class ModelProxy:
         self._renew = renew
         self._renewing = asyncio.Lock()
         self._client = client
-        self._connections: set[asyncio.Task[None]] = set()
 
-    @asynccontextmanager
-    async def listening(self) -> AsyncIterator[None]:
-        server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
-        self.port = server.sockets[0].getsockname()[1]
-        try:
-            yield
-        finally:
-            server.close()
-            for connection in self._connections:
-                connection.cancel()
-            await asyncio.gather(*self._connections, return_exceptions=True)
-
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connection = asyncio.create_task(self._serve(_Peer(h11.SERVER, (reader, writer))))
-        self._connections.add(connection)
-        connection.add_done_callback(self._connections.discard)
-        connection.add_done_callback(lambda _: writer.close())
-
-    async def _serve(self, peer: "_Peer") -> None:
+    async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """One request a connection. A reply that breaks off is left unfinished, so that the CLI notices."""
+        peer = _Peer(h11.SERVER, (reader, writer))
         with suppress(OSError, h11.ProtocolError, httpx.HTTPError, httpx.InvalidURL):
             request = await peer.receive()
             if not isinstance(request, h11.Request):
@@ -198,5 +181,5 @@ async def model_proxy(
             trust.load_verify_locations(company_file)
     async with httpx.AsyncClient(proxy=via, verify=trust, trust_env=False, timeout=_TIMEOUT) as client:
         proxy = ModelProxy(key, renew, client)
-        async with proxy.listening():
+        async with serving(proxy.handle) as proxy.port:
             yield proxy

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import os
 import socket
-from contextlib import ExitStack, nullcontext
+from contextlib import AsyncExitStack, nullcontext
 from ipaddress import ip_address, ip_network
 
 import httpx
@@ -54,12 +54,10 @@ def no_real_proxy(monkeypatch):
 
 @pytest.fixture
 async def listen():
-    with ExitStack() as stack:
+    async with AsyncExitStack() as stack:
 
-        def listen(handler, host="127.0.0.1"):
-            listener = socket.create_server((host, 0))
-            stack.enter_context(relay.serving(listener, handler))
-            return listener.getsockname()[1]
+        async def listen(handler, host="127.0.0.1"):
+            return await stack.enter_async_context(relay.serving(handler, socket.create_server((host, 0))))
 
         yield listen
 
@@ -67,7 +65,7 @@ async def listen():
 @pytest.fixture
 async def server(listen):
     server = Server()
-    server.port = listen(server.handle)
+    server.port = await listen(server.handle)
     return server
 
 
@@ -83,7 +81,7 @@ async def proxy(listen):
 
     policy = HostPolicy(allowed=["registry.test", "*.cdn.test"])
     proxy = Proxy(policy, set(), set(), environ={}, resolve=resolve, is_public=lambda _: True)
-    proxy.looked_up, proxy.port = [], listen(proxy.handle)
+    proxy.looked_up, proxy.port = [], await listen(proxy.handle)
     return proxy
 
 
@@ -254,7 +252,10 @@ async def test_a_second_request_on_one_connection_never_reaches_the_companys_pro
 
 async def test_no_proxy_goes_around_the_companys_proxy(proxy, server, listen):
     company = Server()
-    proxy.environ = {"HTTP_PROXY": f"http://127.0.0.1:{listen(company.handle)}", "NO_PROXY": "a.b, .cdn.test"}
+    proxy.environ = {
+        "HTTP_PROXY": f"http://127.0.0.1:{await listen(company.handle)}",
+        "NO_PROXY": "a.b, .cdn.test",
+    }
     assert (await ask(proxy, get("eu.cdn.test", server.port))).endswith("ok")
     assert (len(server.received), company.received) == (1, [])
 
@@ -267,7 +268,7 @@ async def test_connections_over_the_limit_wait_their_turn(proxy, server, monkeyp
 
 async def test_a_sandbox_reaches_allowed_hosts_through_the_proxy_alone(tmp_path, listen, server):
     # NO_PROXY in the sandbox names 127.0.0.1, so another loopback address stands in for the registry.
-    url = f"http://127.0.0.2:{listen(Server().handle, '127.0.0.2')}/"
+    url = f"http://127.0.0.2:{await listen(Server().handle, '127.0.0.2')}/"
     containment = contain("sandbox", tmp_path / "state", private_addresses=["127.0.0.2"])
     async with containment.open(spec_in(tmp_path, any_public_host=True)) as set_up:
         assert await output(set_up, python(FETCH, url)) == "ok"
@@ -282,13 +283,13 @@ async def test_the_operator_can_allow_hosts_and_forward_ports_for_every_job(tmp_
     async def database(_, writer):
         writer.write(b"database")
 
-    url = f"http://127.0.0.2:{listen(Server().handle, '127.0.0.2')}/"
+    url = f"http://127.0.0.2:{await listen(Server().handle, '127.0.0.2')}/"
     containment = contain(
         "sandbox",
         tmp_path / "state",
         allowed_hosts=["127.0.0.2"],
         private_addresses=["127.0.0.0/8"],
-        forwards={5432: f"127.0.0.1:{listen(database)}"},
+        forwards={5432: f"127.0.0.1:{await listen(database)}"},
     )
     async with containment.open(spec_in(tmp_path)) as sandbox:
         assert await output(sandbox, python(FETCH, url)) == "ok"

@@ -132,7 +132,9 @@ class BubblewrapContainment:
                 *(partial(way_out.answer_for_mirror, host, port) for port, host in mirrors.items()),
             ]
             for listener, handler in zip(listeners, handlers, strict=True):
-                stack.enter_context(relay.serving(socket.socket(fileno=os.dup(listener)), handler))
+                await stack.enter_async_context(
+                    relay.serving(handler, socket.socket(fileno=os.dup(listener)))
+                )
             await stack.enter_async_context(self.limits.enforced(sandbox, group, partial(_bytes_in, folders)))
             yield sandbox
 

@@ -258,14 +258,20 @@ async def _answering(streams: Streams) -> AsyncIterator[Connection]:
             await client.refuse(refusal)
 
 
+def proxy_variables(url: str) -> dict[str, str]:
+    return {
+        **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), url),
+        **dict.fromkeys(("NO_PROXY", "no_proxy"), LOOPBACK_NAMES),
+        "NODE_USE_ENV_PROXY": "1",
+    }
+
+
 def proxy_environment(port: int, base: Mapping[str, str]) -> dict[str, str]:
     url = f"http://127.0.0.1:{port}"
     java = " ".join(f"-D{kind}.proxyHost=127.0.0.1 -D{kind}.proxyPort={port}" for kind in ("http", "https"))
     return {
-        **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), url),
+        **proxy_variables(url),
         **dict.fromkeys(("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"), url),
-        **dict.fromkeys(("NO_PROXY", "no_proxy"), LOOPBACK_NAMES),
-        "NODE_USE_ENV_PROXY": "1",
         # Java reads no proxy variable, and Maven's resolver reads these properties only when told to.
         "MAVEN_OPTS": f"{base.get('MAVEN_OPTS', '')} {java} -Daether.connector.http.useSystemProperties=true",
         "GRADLE_OPTS": f"{base.get('GRADLE_OPTS', '')} {java}",
