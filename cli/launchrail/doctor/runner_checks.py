@@ -46,7 +46,7 @@ async def check(report: Report, settings: RunnerSettings, home: Path, *, with_ag
     report.ok(f"Jobs are contained by {containment.report.mechanism}, and a command runs there.")
     for gap in containment.report.gaps:
         report.note(gap)
-    await _check_job_object(report, containment)
+    await _check_job_object(report, home)
     _check_mirrors(report)
     return Machine(settings, folders, containment, {})
 
@@ -106,12 +106,11 @@ async def _try_containment(containment: Containment, root: Path) -> None:
             raise OSError((await process.stdout.read()).decode(errors="replace").strip())
 
 
-async def _check_job_object(report: Report, containment: Containment) -> None:
+async def _check_job_object(report: Report, home: Path) -> None:
     if sys.platform == "win32":
-        from launchrail_runner.containment.windows import WindowsContainment
+        from launchrail_runner.containment import windows_check
 
-        assert isinstance(containment, WindowsContainment)
-        for finding in await containment.self_check():
+        for finding in await windows_check.run(home):
             if finding.holds:
                 report.ok(finding.claim)
             else:

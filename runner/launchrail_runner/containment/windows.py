@@ -15,7 +15,6 @@ import psutil
 assert sys.platform == "win32"
 
 from launchrail_protocol.results import ContainmentReport
-from launchrail_runner.containment import windows_check
 from launchrail_runner.containment.base import ContainmentError, Process, Sandbox, SandboxSpec
 from launchrail_runner.containment.environment import job_environment, layered
 from launchrail_runner.containment.network.packages.mirrors import PackageMirrors
@@ -63,10 +62,6 @@ class WindowsContainment:
                     yield sandbox
                 finally:
                     await sandbox.close()
-
-    async def self_check(self) -> list[windows_check.Finding]:
-        """Breaks each limit on purpose, to see whether it holds. Takes several seconds."""
-        return await windows_check.run(lambda settings: WindowsContainment(settings, self._state_dir))
 
 
 class WindowsSandbox:

@@ -3,15 +3,19 @@
 import asyncio
 import sys
 import tempfile
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
 
+# ruff: noqa: E402  (the imports below exist only on Windows)
+assert sys.platform == "win32"
+
 from launchrail_runner.containment.base import Containment, SandboxSpec
 from launchrail_runner.containment.settings import ContainmentSettings
+from launchrail_runner.containment.windows import WindowsContainment
 
 TRIAL_SECONDS = 30
 
@@ -47,8 +51,6 @@ while time.monotonic() < began + 3:
 print("slowed" if time.process_time() - used < 1.5 else "not slowed")
 """
 
-Maker = Callable[[ContainmentSettings], Containment]
-
 
 @dataclass(frozen=True)
 class Finding:
@@ -63,7 +65,9 @@ class _Trial:
     out_of_memory: bool
 
 
-async def run(make: Maker) -> list[Finding]:
+async def run(state_dir: Path) -> list[Finding]:
+    """Takes several seconds."""
+    make = partial(WindowsContainment, state_dir=state_dir)
     child = (await _try(make(ContainmentSettings()), LEAVE_A_CHILD)).output
     child_ended = child.isdigit() and not psutil.pid_exists(int(child))
     little_memory = make(ContainmentSettings(memory_mb=96))

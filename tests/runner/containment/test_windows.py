@@ -171,9 +171,9 @@ async def test_the_watchdog_ends_a_job_with_too_many_processes(contain, spec, mo
         assert not sandbox.out_of_memory
 
 
-async def test_the_self_check_finds_which_limits_hold(contain):
+async def test_the_self_check_finds_which_limits_hold(tmp_path):
     """Wine enforces none of the Job Object's caps, and the check must notice. Windows enforces them all."""
-    failing = [finding.name for finding in await contain().self_check() if not finding.holds]
+    failing = [finding.name for finding in await windows_check.run(tmp_path / "state") if not finding.holds]
     assert failing == (["memory cap", "process cap", "CPU cap"] if UNDER_WINE else [])
 
 
