@@ -38,8 +38,7 @@ class Supervisor:
         settings = machine.settings
         self._machine = machine
         self._client = BotClient(membership.url, membership.secret, settings.containment.ca_file)
-        self._limits = settings.budget.limits()
-        self._budget = HostBudget(self._limits, settings.budget_folder)
+        self._budget = HostBudget(settings.budget.limits(), settings.budget_folder)
         self._guardian = Guardian(settings.guardian, machine.folders.root)
         self.pool = WorkerPool()
         root = machine.folders.root
@@ -84,7 +83,7 @@ class Supervisor:
             stack.callback(asyncio.create_task(self._guardian.run()).cancel)
             stack.push_async_callback(self._abandon_runs)
             for journal in Journal.unfinished(self._machine.folders):
-                self._begin(journal, slot=None, after_restart=True)
+                self._begin(journal, slot=None)
             try:
                 await self._claim_jobs()
             except BotRefused as refusal:
@@ -138,7 +137,7 @@ class Supervisor:
             kinds=JOB_KINDS,
             containment=report,
             takes_public=machine.settings.containment.admits_public_repositories(report),
-            budget=self._limits,
+            budget=self._budget.limits,
             free=self._budget.free(),
             paused="It is shutting down." if self._signals else self._guardian.paused,
         )
@@ -158,8 +157,7 @@ class Supervisor:
             self._changed.set()  # to ask for another, if that was not enough
 
     async def _take(self, reply: ClaimReply) -> bool:
-        self._limits = {**self._machine.settings.budget.limits(), **(reply.budget or {})}
-        self._budget.resize(self._limits)
+        self._budget.limits = {**self._machine.settings.budget.limits(), **(reply.budget or {})}
         for mission in reply.finished_missions:
             self._worktrees.clean_up(mission)
             self._turns.pop(mission, None)
@@ -180,23 +178,24 @@ class Supervisor:
             self._guardian.write_refused(len(lease.model_dump_json()) + WORKING_BYTES)
             await self._decline(lease, f"It cannot write to its disk ({error.strerror}).")
         else:
-            self._begin(journal, slot, after_restart=False)
+            self._begin(journal, slot)
 
     async def _decline(self, lease: Lease, why: str) -> None:
         with suppress(BotRefused):
             await self._client.tell(f"/jobs/{lease.job.id}/{lease.attempt}/decline", Decline(why=why))
 
-    def _begin(self, journal: Journal, slot: ExitStack | None, *, after_restart: bool) -> None:
+    def _begin(self, journal: Journal, slot: ExitStack | None) -> None:
+        """A job from before a restart has no slot, because salvage does not wait for room."""
         run = JobRun(journal, self._machine, self._client, self.pool)
         if self._signals > 1:
             run.stop()
-        self._runs[run] = asyncio.create_task(self._work_and_report(run, slot, after_restart))
+        self._runs[run] = asyncio.create_task(self._work_and_report(run, slot))
 
-    async def _work_and_report(self, run: JobRun, slot: ExitStack | None, after_restart: bool) -> None:
+    async def _work_and_report(self, run: JobRun, slot: ExitStack | None) -> None:
         job = run.job
         log.info("job taken", job=job.id, kind=job.kind, project=job.project.name)
         try:
-            result = await self._work(run, slot, after_restart)
+            result = await self._work(run, slot)
             await run.report(result)
             log.info("job ended", job=job.id, failure=result.failure.kind.value if result.failure else None)
         except Exception:
@@ -206,11 +205,11 @@ class Supervisor:
             del self._runs[run]
             self._changed.set()
 
-    async def _work(self, run: JobRun, slot: ExitStack | None, after_restart: bool) -> JobResult:
+    async def _work(self, run: JobRun, slot: ExitStack | None) -> JobResult:
         job = run.job
         try:
             async with AsyncExitStack() as held:
-                if slot:  # salvage after a restart does not wait for room
+                if slot:
                     held.enter_context(slot)
                 if isinstance(job, CodeJob):
                     await held.enter_async_context(self._turns[job.mission])
@@ -218,7 +217,7 @@ class Supervisor:
                     self._spares.want(job.project.id, job.base)
                     # Once more at the end, as a first fetch can outlast the delay.
                     held.callback(self._spares.want, job.project.id, job.base)
-                return await run.work(self._disks, after_restart=after_restart)
+                return await run.work(self._disks, after_restart=slot is None)
         except OSError as error:
             message = f"The runner cannot use its own folder: {error}"
             return JobResult(failure=Failure(kind=FailureKind.CRASH, message=message))

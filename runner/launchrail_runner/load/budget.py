@@ -28,7 +28,7 @@ class HostBudget:
     """Where runners have different limits, each counts everyone's jobs against its own."""
 
     def __init__(self, limits: Mapping[Weight, int], directory: Path | None = None) -> None:
-        self._limits = dict(limits)
+        self.limits = dict(limits)  # if they change, running jobs keep their slots and count against them
         self._directory = directory or machine_directory()
         self._changed_here = asyncio.Event()
         self._last_seen = self._count_free()
@@ -49,12 +49,6 @@ class HostBudget:
             slot.callback(unlock, next(lock for lock in locks if lock is not None))
             return slot
 
-    def resize(self, limits: Mapping[Weight, int]) -> None:
-        """Running jobs keep their slots, and count against the new limits."""
-        if limits != self._limits:
-            self._limits = dict(limits)
-            self._changed_here.set()
-
     async def changed(self) -> None:
         """Returns when `free` may differ from its last answer."""
         while not self._changed_here.is_set() and self._count_free() == self._last_seen:
@@ -64,7 +58,7 @@ class HostBudget:
 
     def _count_free(self) -> dict[Weight, int]:
         with self._turn() as ours:
-            return {weight: self._room(weight) if ours else 0 for weight in self._limits}
+            return {weight: self._room(weight) if ours else 0 for weight in self.limits}
 
     def _room(self, weight: Weight) -> int:
         held = 0
@@ -73,7 +67,7 @@ class HostBudget:
                 held += 1
             else:
                 unlock(lock)
-        return max(0, self._limits.get(weight, 0) - held)
+        return max(0, self.limits.get(weight, 0) - held)
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[bool]:

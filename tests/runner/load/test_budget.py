@@ -103,7 +103,7 @@ async def test_a_release_here_is_noticed_without_the_slow_check(tmp_path, monkey
 def test_running_jobs_count_against_a_smaller_limit(tmp_path):
     budget = HostBudget({"coding": 2}, tmp_path)
     first, second = budget.try_take("coding"), budget.try_take("coding")
-    budget.resize({"coding": 1})
+    budget.limits = {"coding": 1}
     first.close()
     assert budget.try_take("coding") is None
     second.close()
