@@ -1,8 +1,6 @@
 """What the demo prints: live and in colour on a terminal, plain lines anywhere else."""
 
-import io
 import re
-import sys
 import time
 
 from rich.console import Console, Group
@@ -31,8 +29,6 @@ LOOKS: dict[Tone, tuple[str, str, str]] = {
 
 class Screen:
     def __init__(self) -> None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="replace")  # a pipe on Windows is not UTF-8
         self._console = Console(highlight=False, markup=False, emoji=False)
         self._console.width = min(self._console.width, MAX_WIDTH) if self._console.is_terminal else MAX_WIDTH
         self._plain = self._console.options.ascii_only or self._console.legacy_windows
