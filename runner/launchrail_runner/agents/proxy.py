@@ -8,14 +8,13 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 
 import h11
 import httpx
 
 from launchrail_runner.agents.api_errors import Refusal, Refusals, reset_time
 from launchrail_runner.agents.model_apis import Key
-from launchrail_runner.containment.network.http import CLOSE, Connection
+from launchrail_runner.containment.network import http
 from launchrail_runner.containment.network.relay import serving
 from launchrail_runner.outbound import proxy_for
 
@@ -26,12 +25,6 @@ _HOP_HEADERS = (b"connection", b"keep-alive", b"transfer-encoding", b"content-le
 _NOT_SENT_ON = (*_HOP_HEADERS, *_KEY_HEADERS, b"host", b"expect", b"proxy-authorization")
 # A model may think for long; the job's own time-out bounds that.
 _TIMEOUT = httpx.Timeout(None, connect=15)
-
-
-@dataclass
-class _Refused(Exception):
-    status: int
-    message: str
 
 
 class ModelProxy:
@@ -54,15 +47,15 @@ class ModelProxy:
             try:
                 self._admit(request)
                 await self._relay_while_wanted(peer, request, await peer.body())
-            except _Refused as refusal:
-                await peer.reply_with_error(refusal)
+            except http.Refusal as refusal:
+                await peer.refuse(refusal)
 
     def _admit(self, request: h11.Request) -> None:
         if not self._key_headers(request):
-            raise _Refused(401, "This is not the job's key.")
+            raise http.Refusal(401, "this is not the job's key.")
         path = request.target.partition(b"?")[0]
         if request.method not in (b"GET", b"POST") or not re.fullmatch(self._key.api.paths.encode(), path):
-            raise _Refused(404, "Only the model's API is available here.")
+            raise http.Refusal(404, "only the model's API is available here.")
 
     def _key_headers(self, request: h11.Request) -> list[tuple[bytes, bytes]]:
         dummy = self.dummy_key.encode()
@@ -82,9 +75,9 @@ class ModelProxy:
         try:
             return await self._client.send(onward, stream=True)
         except httpx.HTTPError as error:
-            message = f"Launchrail could not reach {onward.url.host}: {str(error) or type(error).__name__}"
-            self.refusals.note(Refusal(message, 502))
-            raise _Refused(502, message) from error
+            message = f"could not reach {onward.url.host}: {str(error) or type(error).__name__}"
+            self.refusals.note(Refusal(f"Launchrail {message}", 502))
+            raise http.Refusal(502, message) from error
 
     async def _renewed(self, refused: Key) -> bool:
         async with self._renewing:
@@ -136,10 +129,12 @@ class ModelProxy:
         text, status = body.decode(errors="replace"), response.status_code
         self.refusals.note(Refusal(text, status, reset_time(response.headers, text, time.time())))
         response.headers.pop("content-encoding", None)
-        await peer.reply(status, response.headers, body)
+        await peer.start_reply(status, response.headers)
+        await peer.send(h11.Data(body))
+        await peer.send(h11.EndOfMessage())
 
 
-class _Peer(Connection):
+class _Peer(http.Connection):
     """The CLI's side of one connection."""
 
     async def body(self) -> bytes:
@@ -149,23 +144,12 @@ class _Peer(Connection):
         while isinstance(event := await self.receive(), h11.Data):
             body += event.data
             if len(body) > MAX_REQUEST_BYTES:
-                raise _Refused(413, f"A request may have at most {MAX_REQUEST_BYTES} bytes.")
+                raise http.Refusal(413, f"a request may have at most {MAX_REQUEST_BYTES} bytes.")
         return bytes(body)
 
     async def start_reply(self, status: int, headers: httpx.Headers) -> None:
         kept = [(name, value) for name, value in headers.raw if name.lower() not in _HOP_HEADERS]
-        await self.send(h11.Response(status_code=status, headers=[*kept, CLOSE]))
-
-    async def reply(self, status: int, headers: httpx.Headers, body: bytes) -> None:
-        await self.start_reply(status, headers)
-        await self.send(h11.Data(body))
-        await self.send(h11.EndOfMessage())
-
-    async def reply_with_error(self, refusal: _Refused) -> None:
-        error = {"type": "proxy_error", "code": refusal.status, "message": refusal.message}
-        answer = httpx.Response(refusal.status, json={"type": "error", "error": error})
-        await self.reply(refusal.status, answer.headers, answer.content)
-        await asyncio.wait_for(self.discard_the_rest(), timeout=5)
+        await self.send(h11.Response(status_code=status, headers=[*kept, http.CLOSE]))
 
 
 @asynccontextmanager
