@@ -17,6 +17,7 @@ from launchrail_bot.missions.states import (
     Held,
     Hold,
     Overlap,
+    Reason,
     Stage,
     State,
     Waiting,
@@ -24,7 +25,7 @@ from launchrail_bot.missions.states import (
 )
 from launchrail_protocol.agents import AgentIdentity, Signal, Usage
 from launchrail_protocol.recipe import Recipe
-from launchrail_protocol.results import Checkpoint, Problem, Subtask, Suggestion
+from launchrail_protocol.results import Checkpoint, FailureKind, Problem, Subtask, Suggestion
 from launchrail_protocol.wire import Wire
 
 Grant = Literal[
@@ -349,6 +350,9 @@ class Family(Stored):
     def begun(self) -> bool:
         return any(child.spawned for child in self.children)
 
+    def held_for(self, *reasons: Reason | FailureKind) -> list[Child]:
+        return [child for child in self.children if child.hold and child.hold.reason in reasons]
+
 
 class Mission(Stored):
     # What was asked for, by whom and where
@@ -408,6 +412,10 @@ class Mission(Stored):
     @property
     def hold(self) -> Hold | None:
         return self.state.hold if isinstance(self.state, Held) else None
+
+    @property
+    def hold_reason(self) -> Reason | FailureKind | None:
+        return self.hold.reason if self.hold else None
 
     @property
     def blockers(self) -> list[Overlap]:

@@ -57,13 +57,13 @@ def standstill(mission: Mission) -> str | None:
 
 def _obstacles(mission: Mission) -> list[str]:
     """A child has no status comment, so its parent's says what it waits for."""
-    if mission.ended or mission.stage is Stage.STOPPING or not mission.delegates:
+    if mission.winding_up or not mission.delegates:
         return []
     children = mission.family.children
     said = [f"{code(each.name)} is queued. {line(each.waiting, 400)}" for each in children if each.waiting]
-    if _held_for(mission, Reason.BUDGET):
+    if mission.family.held_for(Reason.BUDGET):
         said.append(f"The shared budget is used up; {command(mission, 'approve')} extends it.")
-    for child in _held_for(mission, FailureKind.PROTECTED_PATH):
+    for child in mission.family.held_for(FailureKind.PROTECTED_PATH):
         approve = command(mission.model_copy(update={"id": child.id, "parent": mission.id}), "approve")
         said.append(f"{code(child.name)} touches a protected path; {approve} allows it.")
     return said + (_ways_on_for_race(mission) if mission.kind == "race" else _ways_on_for_plan(mission))
@@ -78,16 +78,12 @@ def _ways_on_for_race(race: Mission) -> list[str]:
 
 def _ways_on_for_plan(plan: Mission) -> list[str]:
     said = []
-    if asking := _held_for(plan, *ASKING):
+    if asking := plan.family.held_for(*ASKING):
         said.append(f"{command(plan, '', 'TEXT')} answers {_names(asking)}.")
-    spoken_for = asking + _held_for(plan, Reason.BUDGET)
+    spoken_for = asking + plan.family.held_for(Reason.BUDGET)
     if stuck := [each for each in plan.family.children if each.stuck and each not in spoken_for]:
         said.append(f"{command(plan, 'retry')} takes up {_names(stuck)} again, and keeps what is done.")
     return said
-
-
-def _held_for(mission: Mission, *reasons: Reason | FailureKind) -> list[Child]:
-    return [each for each in mission.family.children if each.hold and each.hold.reason in reasons]
 
 
 def _names(children: list[Child]) -> str:
@@ -163,8 +159,7 @@ def plan_graph(plan: Mission) -> str:
 
 
 def _subtasks(plan: Mission) -> str:
-    begun = any(child.spawned for child in plan.family.children)
-    rows = []
+    begun, rows = plan.family.begun, []
     for child in plan.family.children:
         subtask, result = child.subtask, child.work.head if child.stage is Stage.FINISHED else None
         assert subtask

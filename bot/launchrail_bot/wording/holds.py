@@ -92,7 +92,7 @@ def call_for_action(mission: Mission) -> str:
     assert mission.hold
     subtask = f" (subtask {code(mission.name or '')})" if mission.parent is not None else ""
     opening = f"{phrases.mention(mission)}Mission {mission.id}{subtask} is on hold: {headline(mission.hold)}."
-    shows_family = mission.hold.reason in (Reason.APPROVE_PLAN, Reason.NO_WINNER)
+    shows_family = mission.hold_reason in (Reason.APPROVE_PLAN, Reason.NO_WINNER)
     return paragraphs(
         opening,
         family(mission) if shows_family else "",
@@ -133,7 +133,7 @@ def cause(mission: Mission, *, repeated: bool = False) -> str:
 
 def blocked(mission: Mission) -> str:
     """A command that the proxy refused prints little more than "tunnel error"."""
-    by_command = mission.hold and mission.hold.reason in (*COMMAND_FAILED, *AGENTS_OWN_WORDS)
+    by_command = mission.hold_reason in (*COMMAND_FAILED, *AGENTS_OWN_WORDS)
     return blocked_hosts(mission.work.blocked_hosts) if by_command else ""
 
 
@@ -182,7 +182,7 @@ def ways_out(mission: Mission) -> list[str]:
             ways = [f"{elsewhere} to go on there, or name another branch", f"{retry} once it is restored"]
         case Reason.NO_WINNER:
             ways = [f"{retry} to give them another try", f"{say} to answer them or tell them what to do"]
-            if any(child.hold and child.hold.reason is Reason.BUDGET for child in mission.family.children):
+            if mission.family.held_for(Reason.BUDGET):
                 ways = [f"{approve} to extend their budget{who}"]
             if any(child.work.head for child in mission.family.children):
                 ways.insert(0, f"{command(mission, 'pick', 'NAME')} to go on with one")

@@ -38,7 +38,7 @@ def _compared_with(mission: Mission) -> str:
     branch = mission.branch
     if mission.has_merge_commit:
         return f"{branch.merge_commit}~1"
-    base_is_gone = mission.hold is not None and mission.hold.reason is Reason.BASE_GONE
+    base_is_gone = mission.hold_reason is Reason.BASE_GONE
     return branch.base if branch.merge_commit or base_is_gone else quote(branch.base_name)
 
 
@@ -52,7 +52,7 @@ def place(mission: Mission, path: str, number: int) -> str:
 
 def kept(mission: Mission, checkpoint: Checkpoint) -> str:
     if checkpoint.kind == "bundle":
-        if mission.hold and mission.hold.reason is FailureKind.TOO_LARGE:
+        if mission.hold_reason is FailureKind.TOO_LARGE:
             return "The work was not pushed. The bot keeps it."
         return f"The work was not pushed. The bot keeps it, and `launchrail diff {mission.id}` prints it as a patch."
     if checkpoint.exposed:

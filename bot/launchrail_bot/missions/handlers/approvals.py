@@ -93,7 +93,7 @@ def _publish(decision: Decision, event: Commanded) -> bool:
 def merge(decision: Decision, event: Commanded) -> bool:
     mission, head, pull = decision.mission, decision.mission.work.head, event.pull
     at_rest = mission.stage in (Stage.DELIVERED, Stage.MERGING, Stage.FINISHED)
-    refused_before = mission.hold is not None and mission.hold.reason in (*UNMERGED, Reason.FORGE_REFUSED)
+    refused_before = mission.hold_reason in (*UNMERGED, Reason.FORGE_REFUSED)
     if mission.pull is None or head is None or not at_rest or (mission.hold and not refused_before):
         return False
     if mission.config.policy.merge == "never":

@@ -37,8 +37,8 @@ def take(decision: Decision, event: Commanded) -> bool:
     mission = decision.mission
     if mission.ended or mission.delegates or mission.checks.only or mission.stage is Stage.WAITING:
         return False
-    if mission.hold and mission.hold.reason in (FailureKind.SECRET, FailureKind.PROTECTED_PATH, Reason.TAKEN):
-        return mission.hold.reason is Reason.TAKEN
+    if mission.hold_reason in (FailureKind.SECRET, FailureKind.PROTECTED_PATH, Reason.TAKEN):
+        return mission.hold_reason is Reason.TAKEN
     decision.release()
     mission.pending.takeover = True
     for job in mission.jobs:

@@ -81,7 +81,7 @@ def take_options(decision: Decision, event: Commanded) -> None:
 def resume(decision: Decision, event: Commanded) -> None:
     """A person has spoken: the hold lifts, and the automatic rounds start afresh."""
     mission = decision.mission
-    was = mission.hold.reason if mission.hold else None
+    was = mission.hold_reason
     take_options(decision, event)
     mission.rounds, mission.pending.takeover = Rounds(), False
     running.forget_crashes(mission)

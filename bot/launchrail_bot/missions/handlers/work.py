@@ -74,7 +74,7 @@ def _while_waiting(decision: Decision, event: Commanded) -> bool:
 @handles(Verb.RETRY)
 def retry(decision: Decision, event: Commanded) -> bool:
     mission = decision.mission
-    reason = mission.hold.reason if mission.hold else None
+    reason = mission.hold_reason
     if mission.stage is Stage.WAITING and event.command.options != Options():
         return _while_waiting(decision, event)
     changes_base = resuming.changes_base(mission, event) and resuming.can_resume(mission)

@@ -256,7 +256,7 @@ def thread_gone(decision: Decision, event: events.ThreadGone) -> None:
         ending.stop(decision, Stage.CLOSED)
         return
     mission.sync.refusal = None  # a write to the issue may have been refused
-    if mission.hold and mission.hold.reason is Reason.FORGE_REFUSED:
+    if mission.hold_reason is Reason.FORGE_REFUSED:
         decision.release()
     decision.emit(ShowStatus())
 

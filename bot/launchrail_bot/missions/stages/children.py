@@ -109,7 +109,7 @@ def reported(decision: Decision, report: Child) -> None:
             mission.family.children[index] = report.model_copy(
                 update={"subtask": child.subtask, "gave_out": gave_out}
             )
-    if report.busy and mission.hold and mission.hold.reason is Reason.NO_WINNER:
+    if report.busy and mission.hold_reason is Reason.NO_WINNER:
         decision.release()
 
 

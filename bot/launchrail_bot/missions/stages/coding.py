@@ -184,9 +184,7 @@ def finished_late(decision: Decision, job: CodeJob, event: LateResult) -> None:
         decision.record(f"A lost runner came back, and still holds work: {failure.message}")
     if not (isinstance(report, CodeReport) and report.checkpoint and report.checkpoint.kind != "result"):
         return
-    given_up = mission.stage is Stage.STOPPED or (
-        mission.hold is not None and mission.hold.reason is FailureKind.RUNNER_LOST
-    )
+    given_up = mission.stage is Stage.STOPPED or mission.hold_reason is FailureKind.RUNNER_LOST
     still_wanted = job.kind == "code" and (mission.pending.turn or mission.open_notes)
     if given_up and still_wanted and (job.parent, job.start) == _starting_point(mission):
         _remember_author(mission, event, report)

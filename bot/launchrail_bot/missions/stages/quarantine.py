@@ -59,7 +59,7 @@ def as_if_pushed(decision: Decision, event: events.Refreshed) -> events.Refreshe
         return replace(event, branch=seen.model_copy(update={"head": mission.work.head}))
     elif seen.head and seen.head == mission.work.head:  # a person pushed it there
         _release(decision, seen.head)
-        if mission.hold and mission.hold.reason is Reason.APPROVE_CI:
+        if mission.hold_reason is Reason.APPROVE_CI:
             decision.release()
     return event
 

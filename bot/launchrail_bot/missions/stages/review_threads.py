@@ -66,5 +66,5 @@ def read(decision: Decision, event: ThreadsRead) -> None:
     mission.checks.update(review, dismissed=dismissed)
     mission.branch.shown_in_pull = None
     blocked = any(each.blocks for each in reproduction.standings(Change.of(mission)))
-    if mission.hold and mission.hold.reason is Reason.REVIEW_BLOCKED and not blocked:
+    if mission.hold_reason is Reason.REVIEW_BLOCKED and not blocked:
         decision.release()

@@ -120,7 +120,7 @@ def _row(tx: Transaction, viewer: Viewer, mission: Mission, may_act: bool, look:
     row.questions = [
         Question(number, name, hold.detail) for number, name, hold in holds if hold and hold.reason in ASKING
     ]
-    if mission.hold and mission.hold.reason is Reason.APPROVE_PLAN:
+    if mission.hold_reason is Reason.APPROVE_PLAN:
         subtasks = filter(None, (child.subtask for child in mission.family.children))
         row.plan = [f"{each.id}: {each.instruction}" for each in subtasks]
     if may_act:

@@ -152,7 +152,7 @@ def _state(mission: Mission) -> api.State:
 
 def _outcome(mission: Mission, state: api.State) -> api.Outcome:
     """A failed verify overrules an agent that said COMPLETE."""
-    reason = mission.hold.reason if mission.hold else None
+    reason = mission.hold_reason
     if state in ("queued", "running"):
         return "RUNNING"
     if state == "blocked":
@@ -244,11 +244,7 @@ def _readable(mission: Mission, text: str) -> str:
 
 def offers_of_children(tx: Transaction, viewer: Viewer, mission: Mission) -> list[api.OfferView]:
     """A subtask's protected files are allowed for its own commit, and never through its parent."""
-    children = [
-        each
-        for each in mission.family.children
-        if each.hold and each.hold.reason is FailureKind.PROTECTED_PATH
-    ]
+    children = mission.family.held_for(FailureKind.PROTECTED_PATH)
     held = [missions.get(tx, each.id) for each in children if each.id]
     return [offer for each in held for offer in offers.open_to(tx, each, viewer.person, [Verb.APPROVE])[1]]
 
