@@ -144,6 +144,10 @@ class Decision:
         )
         self.mission.conversation.notes.append(note)
 
+    def note_reply(self, text: str) -> None:
+        note = Note(number=self.next_number(), author="agent", text=text, source="agent", handled=True)
+        self.mission.conversation.notes.append(note)
+
     def spend_round(self, purpose: str, step: str | None = None) -> bool:
         """Every automatic round draws on one budget. Holds when that is used up."""
         if self.mission.rounds.total >= self.mission.config.auto_rounds:
@@ -156,6 +160,10 @@ class Decision:
         if not job.stopping:
             job.stopping = True
             self.emit(SendControl(job.id, Control(number=self.next_number(), action="stop")))
+
+    def stop_jobs(self) -> None:
+        for job in self.mission.jobs:
+            self.stop_job(job)
 
     def refresh(self, *, first: bool = False) -> None:
         """Asks the forge where the branch stands. With `first`, nothing starts until it has answered."""

@@ -45,7 +45,7 @@ def _doubts(mission: Mission, verdicts: list[Verdict]) -> list[str]:
     if mission.work.uncontained:
         doubts.append("a job ran without a security boundary")
     # An agent that answers a request for changes with none must not get its way by policy.
-    heard = [note.taken_at or 0 for note in mission.conversation.notes if note.source == "person"]
+    heard = [note.taken_at or 0 for note in mission.peoples_notes]
     if mission.pull and not mission.branch.merge_commit and max(heard, default=0) > mission.branch.since:
         doubts.append("the agent changed nothing after the last message")
     return doubts

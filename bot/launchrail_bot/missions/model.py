@@ -155,6 +155,10 @@ class Pending(Stored):
     rebase: bool = False  # the checkpoint goes on top of the base, and replaces the branch's commits
     takeover: bool = False  # save the work for a person who asked for it
 
+    def merge_base_in(self, commit: str) -> None:
+        self.to_merge.append(commit)
+        self.new_base = commit
+
     def pushed(self) -> None:
         self.checkpoint, self.to_merge, self.new_base, self.to_adopt = None, [], None, None
         self.rebase = False
@@ -520,8 +524,17 @@ class Mission(Stored):
         return f"Auto chose {choice.agent}: {choice.why}." if choice and chosen else ""
 
     @property
+    def queued(self) -> bool:
+        """It has jobs, and no runner has taken one."""
+        return bool(self.jobs) and all(job.runner is None for job in self.jobs)
+
+    @property
     def code_job(self) -> LiveJob | None:
         return next((job for job in self.jobs if job.step in AUTHORS_STEPS), None)
+
+    @property
+    def peoples_notes(self) -> list[Note]:
+        return [note for note in self.conversation.notes if note.source == "person"]
 
     @property
     def last_reply(self) -> str:
@@ -538,8 +551,7 @@ class Mission(Stored):
     @property
     def asker(self) -> str:
         """Who last told the agent what to do."""
-        people = [note.author for note in self.conversation.notes if note.source == "person"]
-        return people[-1] if people else self.requester.login
+        return self.peoples_notes[-1].author if self.peoples_notes else self.requester.login
 
     @property
     def open_notes(self) -> list[Note]:

@@ -82,9 +82,8 @@ def plan_summary(plan: Mission) -> str:
 def earlier_exchange(answered: Mission) -> list[Note]:
     """What was asked and answered before, for the next mission on the thread."""
     asked = Note(number=0, author=answered.requester.login, text=answered.request.text, source="launchrail")
-    said = answered.conversation.notes[
-        -1 if answered.question else 0 :
-    ]  # a question's others are its history
+    notes = answered.conversation.notes
+    said = notes[-1:] if answered.question else notes  # a question's others are its history
     return [note.model_copy(update={"number": 0, "handled": True}) for note in (asked, *said)]
 
 

@@ -25,7 +25,7 @@ def tests_of(race: Mission, author: Child) -> list[str]:
     if not (after and before and change.outcome(spec) is Outcome.PASSED):
         return []
     changed = sorted(set(before.tests.failed) & set(after.tests.passed))
-    return list(dict.fromkeys([*new_tests(after, change.report(change.on_base(spec))), *changed]))
+    return list(dict.fromkeys([*new_tests(after, change.base_report(spec)), *changed]))
 
 
 def spec_for(race: Mission, subject: Child, author: Child) -> RunSpec | None:

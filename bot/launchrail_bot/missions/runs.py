@@ -7,7 +7,15 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from launchrail_protocol.jobs import RunSpec
-from launchrail_protocol.results import UNREACHABLE, FailureKind, Finding, JobResult, ReviewReport, RunReport
+from launchrail_protocol.results import (
+    UNREACHABLE,
+    Failure,
+    FailureKind,
+    Finding,
+    JobResult,
+    ReviewReport,
+    RunReport,
+)
 from launchrail_protocol.wire import Commit, Wire
 
 
@@ -103,13 +111,21 @@ class Run(Wire):
         return self.spec.step == "baseline" and bool(self.key)
 
     @property
-    def findings(self) -> list[Finding]:
+    def review(self) -> ReviewReport | None:
         report = self.result.report if self.result else None
-        return report.findings if isinstance(report, ReviewReport) else []
+        return report if isinstance(report, ReviewReport) else None
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.review.findings if self.review else []
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.result.failure if self.result else None
 
     @property
     def failure_kind(self) -> FailureKind | None:
-        return self.result.failure.kind if self.result and self.result.failure else None
+        return self.failure.kind if self.failure else None
 
     @property
     def outcome(self) -> Outcome:

@@ -1,7 +1,7 @@
 """Where a mission stands. It is in exactly one of these states, and each holds only what is true in it."""
 
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -39,7 +39,7 @@ WorkStage = Literal[
     Stage.DELIVERED,
 ]
 EndStage = Literal[Stage.MERGED, Stage.ANSWERED, Stage.FINISHED, Stage.STOPPED, Stage.CLOSED]
-ENDED = frozenset({Stage.MERGED, Stage.ANSWERED, Stage.FINISHED, Stage.STOPPED, Stage.CLOSED})
+ENDED = frozenset(get_args(EndStage))
 
 
 class Reason(StrEnum):

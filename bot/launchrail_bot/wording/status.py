@@ -43,11 +43,7 @@ def headline(mission: Mission) -> str:
         return f"on hold: {holds.headline(mission.hold)}"
     if mission.stage is Stage.MERGING:
         return ": ".join(filter(None, [STAGES[mission.stage], position(mission)]))
-    if (
-        mission.jobs
-        and mission.stage is not Stage.STOPPING
-        and all(job.runner is None for job in mission.jobs)
-    ):
+    if mission.queued and mission.stage is not Stage.STOPPING:
         return "queued"
     if mission.stage is Stage.FINISHED and mission.checks.only:
         red = [each for each in checks.verdicts(Change.of(mission)) if each.outcome in RED]
@@ -125,7 +121,7 @@ def _messages(mission: Mission) -> list[str]:
     return [
         f"“{line(note.gist or note.text, 100 if note.gist else 60)}” from {code(note.author)}: "
         + (f"taken in at {clock(note.taken_at)}." if note.taken_at else "not taken in yet.")
-        for note in [each for each in mission.conversation.notes if each.source == "person"][-SHOWN_MESSAGES:]
+        for note in mission.peoples_notes[-SHOWN_MESSAGES:]
     ]
 
 
@@ -186,10 +182,8 @@ def next_step(mission: Mission) -> str:
             return f"{say} has an agent work on this pull request{merge}."
         case Stage.STOPPING:
             return "Waiting for the runner to save the work and confirm."
-    return (
-        ""
-        if mission.ended
-        else f"{stop} stops it."
-        if mission.checks.only or mission.question
-        else f"{say} steers it; {stop} stops it."
-    )
+    if mission.ended:
+        return ""
+    if mission.checks.only or mission.question:
+        return f"{stop} stops it."
+    return f"{say} steers it; {stop} stops it."

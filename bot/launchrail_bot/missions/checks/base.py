@@ -140,7 +140,7 @@ class Check(ABC):
 
 
 def why_it_crashed(run: Run | None) -> str:
-    failure = run.result.failure if run and run.result else None
+    failure = run.failure if run else None
     return (
         paragraphs(line(failure.message, 1000), failure.output and block(failure.output)) if failure else ""
     )

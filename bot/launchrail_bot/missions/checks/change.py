@@ -135,6 +135,9 @@ class Change:
         changes = {"step": "baseline", "commit": commit, "base": commit}
         return spec.model_copy(update={**changes, "runs_on": report.platform if report else spec.runs_on})
 
+    def base_report(self, spec: RunSpec) -> RunReport | None:
+        return self.report(self.on_base(spec))
+
     @cached_property
     def reports(self) -> list[RunReport]:
         return [report for spec in self.as_it_is if (report := self.report(spec))]

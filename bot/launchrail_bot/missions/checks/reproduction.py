@@ -7,7 +7,7 @@ from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.checks.comparison import own_name
 from launchrail_bot.missions.runs import Reproduced, Run
 from launchrail_protocol.jobs import RunSpec
-from launchrail_protocol.results import Finding, NewFile, Problem, ReviewReport, RunReport
+from launchrail_protocol.results import Finding, NewFile, Problem, RunReport
 
 State = Literal["open", "Reproduced", "Not reproduced", "fixed", "set aside"]
 
@@ -51,7 +51,7 @@ def _all_standings(change: Change) -> list[Standing]:
 
 def _findings(change: Change, review: Run | None) -> list[Finding]:
     """The review's own, and earlier ones that were reproduced, whatever it says of those."""
-    if not (review and review.result and isinstance(review.result.report, ReviewReport)):
+    if not (review and review.review):
         return []
     tests = [each.test for each in review.findings]
     return [*review.findings, *(each.finding for each in change.reproduced if each.finding.test not in tests)]

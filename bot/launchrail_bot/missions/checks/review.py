@@ -11,7 +11,6 @@ from launchrail_bot.missions.config import RepoConfig
 from launchrail_bot.missions.facts import Annotation
 from launchrail_bot.missions.runs import UNFINISHED, Outcome, Run, Spec, first_of
 from launchrail_bot.missions.states import Reason
-from launchrail_protocol.results import ReviewReport
 
 
 class Review(Check):
@@ -147,8 +146,8 @@ def _scope(run: Run) -> str:
         return f"at {run.carried_from[:7]}, since when the base was merged in with no conflict"
     if run.resolution_of:
         return f"on how the conflict was resolved, as the rest was reviewed at {run.resolution_of[:7]}"
-    if run.result and isinstance(run.result.report, ReviewReport) and run.result.report.since:
-        return f"on what is new since the review of {run.result.report.since[:7]}"
+    if run.review and run.review.since:
+        return f"on what is new since the review of {run.review.since[:7]}"
     return "on the whole diff"
 
 

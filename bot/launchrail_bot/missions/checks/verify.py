@@ -130,12 +130,8 @@ class Verify(Check):
         specs = [spec for spec in change.as_it_is if verdict.platform in (None, spec.platform)]
         reports = {spec: report for spec in specs if (report := change.report(spec))}
         steps = [step for report in reports.values() for step in report.all_steps]
-        ran = {
-            code(step.command): None
-            for each in reports.values()
-            for step in each.steps
-            if step.outcome != "skipped"
-        }
+        own_steps = [step for report in reports.values() for step in report.steps]
+        ran = dict.fromkeys(code(step.command) for step in own_steps if step.outcome != "skipped")
         # With several platforms each has its own check run, and that one carries the annotations.
         annotated = [report for spec, report in reports.items() if not (verdict.parts and spec.platform)]
         altered, silenced = _altered(change, specs), _silenced(change, specs)
@@ -147,8 +143,9 @@ class Verify(Check):
             if step.outcome == "failed" and not each.path  # the others are annotations
         ]
         concerns = [f"{code(each.path)}: {line(each.detail)}" for each in change.summary.concerns]
+        title = _title(verdict, specs)
         return Explanation(
-            title=_title(verdict, specs),
+            title=title,
             summary=paragraphs(
                 _counts(change, specs),
                 bullets(unplaced, MAX_LISTED),
@@ -157,9 +154,7 @@ class Verify(Check):
                 *(_summary(change, spec) for spec in specs),
                 _listed("This change alters how it is checked:", concerns),
             ),
-            brief=_title(verdict, specs).lower()
-            if verdict.outcome is Outcome.INCONCLUSIVE
-            else verdict.outcome,
+            brief=title.lower() if verdict.outcome is Outcome.INCONCLUSIVE else verdict.outcome,
             text=paragraphs(
                 *(f"### {line(step.name)}\n\n{block(step.output)}" for step in steps if step.output)
             ),
@@ -208,7 +203,7 @@ def _outcome(change: Change, spec: RunSpec) -> tuple[Outcome, Cause | None]:
     if (least := first_of([own, *map(change.outcome, others)])) in UNFINISHED:
         return least, None
     crashes = [run.failure_kind for run in map(change.run, others) if run and run.failure_kind]
-    base = change.report(change.on_base(spec))
+    base = change.base_report(spec)
     if FailureKind.RUNNER_LOST in crashes:
         return Outcome.CRASHED, None
     if base and comparison.without_results(after, base):
@@ -224,7 +219,7 @@ def _outcome(change: Change, spec: RunSpec) -> tuple[Outcome, Cause | None]:
 
 def _may_fail(change: Change, spec: RunSpec) -> bool:
     """Once the steps have passed, only a step that gave no results can still turn out to have lost them."""
-    after, base = change.report(spec), change.report(change.on_base(spec))
+    after, base = change.report(spec), change.base_report(spec)
     if after is None or after.failed_steps:
         return True
     if base:
@@ -235,7 +230,7 @@ def _may_fail(change: Change, spec: RunSpec) -> bool:
 def _altered(change: Change, specs: list[RunSpec]) -> list[Altered]:
     found: list[Altered] = []
     for spec in filter(change.can_compare, specs):
-        after, base = change.report(spec), change.report(change.on_base(spec))
+        after, base = change.report(spec), change.base_report(spec)
         if not (after and base) or comparison.without_results(after, base):
             continue
         found += [Altered(name, "is now skipped") for name in comparison.now_skipped(after, base)]
@@ -250,7 +245,7 @@ def _altered(change: Change, specs: list[RunSpec]) -> list[Altered]:
 def _silenced(change: Change, specs: list[RunSpec]) -> list[Altered]:
     found: list[Altered] = []
     for spec in filter(change.can_compare, specs):
-        old, base = map(change.report, (change.with_old_tests(spec), change.on_base(spec)))
+        old, base = change.report(change.with_old_tests(spec)), change.base_report(spec)
         found += comparison.silenced(old, base) if old and base else []
     return list({each.name: each for each in found}.values())
 
@@ -267,7 +262,7 @@ def _title(verdict: Verdict, specs: list[RunSpec]) -> str:
     at_fault = [spec.platform for spec in specs if change.outcome(spec) is Outcome.FAILED]
     if verdict.cause is Cause.ALTERED:
         count = len(verdict.advice)
-        named = any(report.tests.names for spec in specs if (report := change.report(change.on_base(spec))))
+        named = any(report.tests.names for spec in specs if (report := change.base_report(spec)))
         return (
             f"Changes what {counted(count, 'existing test')} expect{'s' * (count == 1)}"
             if named
@@ -316,7 +311,7 @@ def _counts(change: Change, specs: list[RunSpec]) -> str:
     new = {
         name
         for spec, report in reports.items()
-        if (base := change.report(change.on_base(spec))) and (base.tests.names or not base.failed_steps)
+        if (base := change.base_report(spec)) and (base.tests.names or not base.failed_steps)
         for name in comparison.vanished(report, base)[1]
     }
     if tests.unloaded and not tests.names:

@@ -41,8 +41,7 @@ def take(decision: Decision, event: Commanded) -> bool:
         return mission.hold_reason is Reason.TAKEN
     decision.release()
     mission.pending.takeover = True
-    for job in mission.jobs:
-        decision.stop_job(job)
+    decision.stop_jobs()
     return True
 
 
@@ -52,19 +51,16 @@ def pick(decision: Decision, event: Commanded) -> bool:
     if mission.kind != "race" or mission.ended or mission.code_job:
         return False
     candidates = mission.family.children
+    heads = [each.work.head for each in candidates]
     candidate = next((each for each in candidates if each.name.casefold() == wanted.casefold()), None)
     if candidate is None or candidate.work.head is None or candidate.busy:
         decision.refuse(Topic.CANNOT_PICK, wanted)
     elif event.commit not in (None, candidate.work.head):
         decision.refuse(Topic.NEWER_COMMIT, commit=candidate.work.head)
-    elif mission.pending.checkpoint or mission.work.head not in [
-        None,
-        *(each.work.head for each in candidates),
-    ]:
+    elif mission.pending.checkpoint or mission.work.head not in (None, *heads):
         decision.refuse(Topic.TOO_LATE_TO_PICK)
     else:
-        for job in mission.jobs:
-            decision.stop_job(job)
+        decision.stop_jobs()
         racing.choose(decision, candidate)
         running.forget_crashes(mission, candidate.work.head)  # or one would hold the race at once
         mission.rounds, mission.branch.shown_in_pull = Rounds(), None

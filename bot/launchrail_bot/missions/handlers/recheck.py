@@ -20,10 +20,8 @@ def recheck(decision: Decision, event: Commanded) -> bool:
         return False
     if (hold and not hold.judges_commit) or (mission.pending.checkpoint and not only):
         return False
-    if event.commit not in (
-        None,
-        event.pull.head if event.pull and not mission.branch.own else mission.work.head,
-    ):
+    head = event.pull.head if event.pull and not mission.branch.own else mission.work.head
+    if event.commit not in (None, head):
         return False
     if mission.ended and not only and (mission.has_work_due or mission.pull is None):
         return False

@@ -90,9 +90,8 @@ def resume(decision: Decision, event: Commanded) -> None:
         lift_hold(decision)
     if event.pull and event.pull.state == "open" and not mission.branch.own and not mission.code_job:
         mission.pull = event.pull
-        if (
-            event.pull.head != mission.branch_head
-        ):  # else its evidence would go stale with every move of the base
+        # With the same head, its evidence would go stale with every move of the base.
+        if event.pull.head != mission.branch_head:
             mission.branch.base = event.pull.base
         branch.retarget(decision, event.pull.base_branch, event.pull.base)
         branch.move_head(decision, event.pull.head, by_person=True)

@@ -102,8 +102,7 @@ def _take_newer_base(mission: Mission, event: Commanded) -> bool:
     newer = event.base if event.base not in (mission.branch.base, *mission.pending.to_merge) else None
     if not (newer and is_its_base and may_merge):
         return False
-    mission.pending.to_merge.append(newer)
-    mission.pending.new_base = newer
+    mission.pending.merge_base_in(newer)
     return True
 
 

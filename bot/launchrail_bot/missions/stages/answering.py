@@ -3,7 +3,7 @@
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import AnswerComment
 from launchrail_bot.missions.messages import Topic
-from launchrail_bot.missions.model import LiveJob, Note, Question
+from launchrail_bot.missions.model import LiveJob, Question
 from launchrail_bot.missions.stages import budget, ending, jobs
 from launchrail_bot.missions.states import Stage
 from launchrail_protocol.jobs import AnswerJob
@@ -34,9 +34,7 @@ def finished(decision: Decision, question: Question, job: LiveJob, result: JobRe
         decision.say(Topic.NOT_ANSWERED, result.failure.message if result.failure else "")
         return
     mission.work.summary = report.text
-    mission.conversation.notes.append(
-        Note(number=decision.next_number(), author="agent", text=report.text, source="agent", handled=True)
-    )
+    decision.note_reply(report.text)
     ending.end(decision, Stage.ANSWERED)
     if question.comment and mission.thread:
         decision.emit(AnswerComment(mission.thread, question.comment, report.text, None))

@@ -77,7 +77,7 @@ def is_fresh_run_of(decision: Decision, run: Run, spec: RunSpec, seconds: int = 
 
 
 def _holds(decision: Decision, run: Run) -> bool:
-    mission, report, failure = decision.mission, run.report, run.result and run.result.failure
+    mission, report, failure = decision.mission, run.report, run.failure
     setup = report.setup if report and report.setup and report.setup.outcome == "failed" else None
     if setup or (failure and failure.kind is FailureKind.SETUP):
         # The author's job would only run into the same. A retry runs it again.

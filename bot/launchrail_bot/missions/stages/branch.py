@@ -105,8 +105,7 @@ def bring_in_base_if_asked(decision: Decision, text: str, pull: Pull | None) -> 
         return
     base = pull.base if pull and pull.may_need_base else mission.branch.conflicts_with
     if base and base not in mission.pending.to_merge:
-        mission.pending.to_merge.append(base)
-        mission.pending.new_base = base
+        mission.pending.merge_base_in(base)
 
 
 def changed(decision: Decision, event: events.BranchChanged) -> None:

@@ -42,9 +42,8 @@ def allows_turn(decision: Decision) -> bool:
 def withdraw_queued_turns(decision: Decision) -> None:
     """Such a turn is due again at once, and the mission then holds for its budget."""
     mission = decision.mission
-    if _over_mission_budget(decision) or (
-        mission.spending.extended_usd is None and _over_daily_budget(decision)
-    ):
+    bound_by_the_day = mission.spending.extended_usd is None
+    if _over_mission_budget(decision) or (bound_by_the_day and _over_daily_budget(decision)):
         for job in mission.jobs:
             if job.runner is None and job.step in ("code", "review", "plan", "answer"):
                 decision.stop_job(job)
@@ -92,13 +91,8 @@ def _uncounted_seconds(decision: Decision) -> float:
     mission, parent = decision.mission, decision.world.parent
     costs = mission.all_costs
     if parent:
-        costs += parent.spending.costs
-        costs += [
-            cost
-            for child in parent.family.children
-            if child.id != mission.id
-            for cost in child.spending.costs
-        ]
+        siblings = [child for child in parent.family.children if child.id != mission.id]
+        costs += [cost for other in (parent, *siblings) for cost in other.spending.costs]
     exempt = mission.config.budget.mission_usd is None
     return sum(cost.seconds for cost in costs if cost.usd is None or (exempt and cost.usage.subscription))
 

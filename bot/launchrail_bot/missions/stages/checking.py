@@ -8,7 +8,7 @@ from launchrail_bot.missions.checks.base import Check, Verdict
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.model import Mission
-from launchrail_bot.missions.runs import DUE, Outcome, Run
+from launchrail_bot.missions.runs import DUE, UNFINISHED, Outcome, Run
 from launchrail_bot.missions.stages import jobs, running
 from launchrail_bot.missions.states import Reason
 from launchrail_protocol.agents import Signal
@@ -59,9 +59,7 @@ def _run(decision: Decision, group: list[Check]) -> bool:
     mission = decision.mission
     change = Change.of(mission)
     wanted = {spec: check for check in group for spec in check.wants(change)}
-    unfinished = {
-        spec: check for spec, check in wanted.items() if change.outcome(spec) in (*DUE, Outcome.RUNNING)
-    }
+    unfinished = {spec: check for spec, check in wanted.items() if change.outcome(spec) in UNFINISHED}
     for spec, check in unfinished.items():
         if mission.hold is None and change.outcome(spec) in DUE:
             running.start(decision, spec, change.commit)
@@ -139,9 +137,9 @@ def _crash_matters(verdict: Verdict) -> bool:
 
 def _run_again_or_hold(decision: Decision, verdict: Verdict) -> None:
     name, crash = verdict.check.name, verdict.crash
-    assert crash and crash.result and crash.result.failure
+    assert crash and crash.failure
     if crash.failure_kind is not FailureKind.RUNNER_LOST:
-        jobs.hold_for(decision, crash.result.failure, name)
+        jobs.hold_for(decision, crash.failure, name)
     elif decision.spend_round(f"running {name} again after its runner was lost"):
         running.forget_crashes(decision.mission)
         advance(decision)

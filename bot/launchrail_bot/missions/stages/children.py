@@ -31,11 +31,7 @@ def spawn(
 ) -> None:
     parent = decision.mission
     child.spawned = True
-    heard = [
-        note.model_copy(update={"handled": True})
-        for note in parent.conversation.notes
-        if note.source == "person"
-    ]
+    heard = [note.model_copy(update={"handled": True}) for note in parent.peoples_notes]
     mission = Mission(
         kind=kind,
         origin="parent",
@@ -90,9 +86,7 @@ def report_of(mission: Mission) -> Child:
         recipe=mission.config.recipe,
         outsider_text=mission.quarantine.outsider_text,
         heard={
-            note.text: note.taken_at or mission.created_at
-            for note in mission.conversation.notes
-            if note.source == "person" and note.handled
+            note.text: note.taken_at or mission.created_at for note in mission.peoples_notes if note.handled
         },
     )
 
@@ -118,9 +112,8 @@ def _keep_up(parent: Mission, earlier: Child, report: Child) -> None:
     if (report.spending.extended_usd or 0) > (parent.spending.extended_usd or 0):
         parent.spending.extended_usd = report.spending.extended_usd
     parent.spending.extended_seconds = max(parent.spending.extended_seconds, report.spending.extended_seconds)
-    for note in parent.conversation.notes:
-        if note.source == "person":
-            note.taken_at = note.taken_at or report.heard.get(note.text)
+    for note in parent.peoples_notes:
+        note.taken_at = note.taken_at or report.heard.get(note.text)
     if parent.kind == "race" or earlier.id is None:
         return  # a race follows only its winner
     if report.config_commit != earlier.config_commit:

@@ -6,7 +6,7 @@ from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import Announce, AnswerComment, RefreshPull
 from launchrail_bot.missions.events import JobFinished, LateResult
 from launchrail_bot.missions.messages import Message, Topic
-from launchrail_bot.missions.model import LiveJob, Mission, Note, Update
+from launchrail_bot.missions.model import LiveJob, Mission, Update
 from launchrail_bot.missions.stages import (
     admission,
     branch,
@@ -91,9 +91,7 @@ def start(decision: Decision, *, with_agent: bool) -> None:
         weight="coding" if may_run_agent else "light",
         tags=mission.options.on,
         agent=jobs.author_choice(mission),
-        brief=jobs.full_brief(mission)
-        if with_agent
-        else jobs.brief(mission, history=mission.conversation.notes, messages=[]),
+        brief=jobs.full_brief(mission) if with_agent else jobs.brief(mission, mission.conversation.notes),
         session=mission.conversation.session,
         start=files,
         start_bundle=checkpoint.location if checkpoint and checkpoint.kind == "bundle" else None,
@@ -130,9 +128,7 @@ def finished(decision: Decision, job: LiveJob, event: JobFinished) -> None:
     failure = result.failure
     if report is None and failure is None:
         failure = Failure(kind=FailureKind.CRASH, message="The runner sent no report.")
-    asked_by_person = any(
-        note.source == "person" and note.number in job.notes for note in mission.conversation.notes
-    )
+    asked_by_person = _asked_by_person(mission, job)
     if result.agent:
         _remember_author(mission, event, report)
     if report and report.signal:
@@ -157,6 +153,10 @@ def finished(decision: Decision, job: LiveJob, event: JobFinished) -> None:
             decision.hold(ASKS[report.signal], report.summary, step="code")
     elif report:
         _answer_people(decision, report, asked_by_person)
+
+
+def _asked_by_person(mission: Mission, job: LiveJob) -> bool:
+    return any(note.number in job.notes for note in mission.peoples_notes)
 
 
 def _as_update(mission: Mission, checkpoint: Checkpoint) -> Update | None:
@@ -202,12 +202,10 @@ def _remember_author(mission: Mission, event: JobFinished | LateResult, report: 
         return
     if agent not in mission.work.authors:
         mission.work.authors.append(agent)
-    # Later turns must go to the agent whose session this is.
-    choice = jobs.author_choice(mission)
-    if choice.name is None:
-        mission.options = mission.options.model_copy(update={"agent": agent.name, "model": choice.model})
+    jobs.keep_agent(mission, agent.name)  # later turns must go to the agent whose session this is
     mission.conversation.runner = event.runner or mission.conversation.runner
-    if report and report.session and choice.name in (None, agent.name):  # else a person has switched agents
+    switched = jobs.author_choice(mission).name != agent.name  # by a person
+    if report and report.session and not switched:
         mission.conversation.session = report.session
 
 
@@ -220,10 +218,7 @@ def _remember_turn(decision: Decision, job: LiveJob, report: CodeReport, *, fail
     unfinished = report.signal in ASKS or (failed and report.checkpoint is None)
     mission.pending.turn = unfinished or (mission.pending.turn and job.step != "code")
     work.signal, work.problems = report.signal, report.problems
-    reply = Note(
-        number=decision.next_number(), author="agent", text=report.summary, source="agent", handled=True
-    )
-    mission.conversation.notes.append(reply)
+    decision.note_reply(report.summary)
     if report.signal not in ASKS:
         _describe_change(mission, job, report)
     decision.record(f"The agent's turn ended with {report.signal}")
@@ -232,10 +227,9 @@ def _remember_turn(decision: Decision, job: LiveJob, report: CodeReport, *, fail
 def _describe_change(mission: Mission, job: LiveJob, report: CodeReport) -> None:
     """The first finished turn's summary is of the whole change. A later one's is only of its own part."""
     work, said = mission.work, prompts.without_answers(report.summary)
-    asked = any(note.source == "person" and note.number in job.notes for note in mission.conversation.notes)
     if (work.head is None and not mission.family.children) or not work.summary:
         work.title, work.summary = report.title, said or report.description
-    elif asked and said and report.checkpoint and not report.description:
+    elif _asked_by_person(mission, job) and said and report.checkpoint and not report.description:
         work.summary = f"{work.summary}\n\nThen: {said}"[:DESCRIPTION_LENGTH]
         work.description = work.description and f"{work.description}\n\nThen: {said}"[:DESCRIPTION_LENGTH]
     if report.description:
@@ -247,8 +241,7 @@ def _take_checkpoint(decision: Decision, report: CodeReport, *, complete: bool) 
     left_out = (mission.work.left_out | report.left_out).items()
     mission.work.left_out = dict([each for each in left_out if each[0] not in report.files][-MAX_LEFT_OUT:])
     for commit in report.merged:
-        mission.pending.new_base = commit
-        mission.pending.to_merge.append(commit)
+        mission.pending.merge_base_in(commit)
     if checkpoint and checkpoint.kind != "result":
         mission.pending.checkpoint = checkpoint
     elif checkpoint or (complete and report.signal not in ASKS):
@@ -283,11 +276,8 @@ def _failed(decision: Decision, job: LiveJob, failure: Failure, report: CodeRepo
 def _branch_moved(decision: Decision, report: CodeReport) -> None:
     mission, remote_head = decision.mission, report.remote_head
     if report.remote_base:
-        mission.branch.base, mission.pending.new_base, mission.pending.to_merge = (
-            report.remote_base,
-            None,
-            [report.remote_base],
-        )
+        mission.branch.base = report.remote_base
+        mission.pending.to_merge, mission.pending.new_base = [report.remote_base], None
     elif remote_head is None:
         decision.refresh(first=True)  # deleted: merged, or closed
     elif mission.branch_head is None:

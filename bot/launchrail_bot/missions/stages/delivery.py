@@ -60,10 +60,8 @@ def pull_opened(decision: Decision, event: events.PullOpened) -> None:
     decision.record(f"Opened draft pull request #{event.pull.number}")
     if not mission.requester.operator:
         decision.emit(RequestReview())
-    if (event.pull.base, event.pull.head) != (
-        mission.branch.base,
-        mission.work.head,
-    ) or mission.branch.by_person:
+    moved = event.pull.base != mission.branch.base or event.pull.head != mission.work.head
+    if moved or mission.branch.by_person:
         decision.refresh()  # only if one of them moved while we worked can there be a conflict
 
 

@@ -16,8 +16,7 @@ def stop(decision: Decision, ending: EndStage) -> None:
     mission.sync, mission.pending.takeover = Sync(), False
     if ending is not Stage.MERGED:
         mission.lapse("merge")
-    for job in mission.jobs:
-        decision.stop_job(job)
+    decision.stop_jobs()
     stop_children(decision)
 
 

@@ -1,6 +1,7 @@
 """What all jobs share: how they start, report progress and are paid for."""
 
-from typing import TypedDict
+from collections.abc import Sequence
+from typing import Any
 
 from launchrail_bot.missions import events
 from launchrail_bot.missions.auto_agent import AUTO
@@ -10,7 +11,6 @@ from launchrail_bot.missions.model import LiveJob, Mission, Note
 from launchrail_bot.missions.stages import budget
 from launchrail_bot.missions.states import Reason
 from launchrail_protocol.jobs import AgentChoice, AgentJob, Brief, Message, ProjectRef
-from launchrail_protocol.recipe import Recipe
 from launchrail_protocol.results import UNREACHABLE, CodeReport, Failure, FailureKind, JobResult
 
 HISTORY_NOTES = 40
@@ -18,33 +18,21 @@ OLD_NOTE_LENGTH = 1000
 BLOCKED_HOSTS = 10
 
 
-class Common(TypedDict):
-    id: str
-    mission: int
-    project: ProjectRef
-    base_branch: str
-    default_branch: str
-    base: str
-    config_commit: str
-    recipe: Recipe
-    timeout: float
-    fork: bool
-
-
-def common(decision: Decision) -> Common:
+def common(decision: Decision) -> dict[str, Any]:
+    """The fields of `JobBase` that are the same for every kind of job."""
     mission, project = decision.mission, decision.mission.project
-    return Common(
-        id=f"{mission.id}-{decision.next_number()}",
-        mission=mission.id,
-        project=ProjectRef(id=project.id, name=project.name, public=project.public, url=project.url),
-        base_branch=mission.branch.base_name,
-        default_branch=mission.snapshot.default_branch,
-        base=mission.branch.base,
-        config_commit=mission.snapshot.commit,
-        recipe=mission.config.recipe,
-        timeout=mission.options.timeout or mission.config.timeout,
-        fork=mission.from_fork,
-    )
+    return {
+        "id": f"{mission.id}-{decision.next_number()}",
+        "mission": mission.id,
+        "project": ProjectRef(id=project.id, name=project.name, public=project.public, url=project.url),
+        "base_branch": mission.branch.base_name,
+        "default_branch": mission.snapshot.default_branch,
+        "base": mission.branch.base,
+        "config_commit": mission.snapshot.commit,
+        "recipe": mission.config.recipe,
+        "timeout": mission.options.timeout or mission.config.timeout,
+        "fork": mission.from_fork,
+    }
 
 
 def author_choice(mission: Mission) -> AgentChoice:
@@ -55,8 +43,15 @@ def author_choice(mission: Mission) -> AgentChoice:
     return AgentChoice(name=None if name == AUTO else name, model=model, profile=mission.snapshot.profile)
 
 
-def brief(mission: Mission, *, history: list[Note], messages: list[Note]) -> Brief:
-    def told(notes: list[Note]) -> list[Message]:
+def keep_agent(mission: Mission, name: str) -> None:
+    """Where the choice was left to the runner, the agent that it chose stays the mission's."""
+    choice = author_choice(mission)
+    if choice.name is None:
+        mission.options = mission.options.model_copy(update={"agent": name, "model": choice.model})
+
+
+def brief(mission: Mission, history: Sequence[Note], messages: Sequence[Note] = ()) -> Brief:
+    def told(notes: Sequence[Note]) -> list[Message]:
         return [Message(author=note.author, text=note.text) for note in notes]
 
     request = mission.request
@@ -70,11 +65,8 @@ def brief(mission: Mission, *, history: list[Note], messages: list[Note]) -> Bri
 
 
 def full_brief(mission: Mission) -> Brief:
-    return brief(
-        mission,
-        history=[note for note in mission.conversation.notes if note.handled],
-        messages=mission.open_notes,
-    )
+    handled = [note for note in mission.conversation.notes if note.handled]
+    return brief(mission, handled, mission.open_notes)
 
 
 def launch(decision: Decision, job: AgentJob, prefer_runner: int | None = None) -> LiveJob:

@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from launchrail_bot.missions import prompts
 from launchrail_bot.missions.decision import Decision
-from launchrail_bot.missions.model import Child, LiveJob, Note
+from launchrail_bot.missions.model import Child, LiveJob
 from launchrail_bot.missions.stages import budget, children, jobs
 from launchrail_bot.missions.states import Reason, Stage
 from launchrail_protocol.jobs import PlanJob
@@ -57,16 +57,10 @@ def finished(decision: Decision, job: LiveJob, result: JobResult) -> None:
             decision.spend_round("planning again after the runner was lost")
         return
     jobs.settle_notes(mission, job)
-    choice = jobs.author_choice(mission)
-    if choice.name is None and result.agent:
+    if result.agent:
         # Were each runner to use its own first agent, none might be left to review the whole.
-        mission.options = mission.options.model_copy(
-            update={"agent": result.agent.name, "model": choice.model}
-        )
-    text = report.model_dump_json(exclude={"kind"})
-    mission.conversation.notes.append(
-        Note(number=decision.next_number(), author="agent", text=text, source="agent", handled=True)
-    )
+        jobs.keep_agent(mission, result.agent.name)
+    decision.note_reply(report.model_dump_json(exclude={"kind"}))
     flaw = flaw_in(report.subtasks)
     if flaw is None:
         mission.family.revisions += bool(mission.family.children)

@@ -18,9 +18,7 @@ def advance(decision: Decision) -> None:
         if not child.spawned:
             options = mission.options.model_copy(update={"agent": child.name})
             children.spawn(decision, child, "candidate", mission.request, options)
-    if any(child.busy for child in mission.family.children):
-        return
-    if _cross_examine(decision):
+    if any(child.busy for child in mission.family.children) or _cross_examine(decision):
         return
     best = ranked(mission)[0]
     if passed(mission, best):
@@ -58,11 +56,8 @@ def choose(decision: Decision, candidate: Child) -> None:
         mission.snapshot = candidate.snapshot(mission.snapshot)
     # Measured from an older base, what the candidate merged in would count as its own change and tests.
     mission.branch.base = candidate.base or mission.branch.base
-    mission.pending.to_adopt, mission.family.winner, mission.family.assembled = (
-        candidate.work.head,
-        candidate.name,
-        True,
-    )
+    mission.pending.to_adopt = candidate.work.head
+    mission.family.winner, mission.family.assembled = candidate.name, True
     mission.options = mission.options.model_copy(update={"agent": candidate.name})
     mission.conversation.session = mission.conversation.runner = None
     for note in mission.conversation.notes:

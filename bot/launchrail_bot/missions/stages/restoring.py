@@ -18,8 +18,7 @@ def restored(decision: Decision, event: Restored) -> None:
     if moved or over:
         # These runs have ended on the forge, and their checks there must stay as they are.
         mission.checks.runs = [run for run in mission.checks.runs if run.result]
-        for job in mission.jobs:
-            decision.stop_job(job)
+        decision.stop_jobs()
     if moved and event.head and mission.work.head is None:
         _adopt(decision, event.head)
     if pull and mission.pull is None:

@@ -70,8 +70,6 @@ def _start_review(decision: Decision, spec: ReviewSpec) -> Run | None:
         decision.hold(Reason.NO_REVIEWER, step=spec.step)
     if reviewer is None or not budget.allows_turn(decision) or review_threads.look(decision):
         return None
-    # The reviewer hears what people asked for, never what the author claims.
-    asked = [note for note in mission.conversation.notes if note.source == "person"]
     known = [(each, OpenFinding(id=each.id, path=each.path, message=each.message)) for each in work.findings]
     last, asked_again = mission.branch.update, mission.checks.asked_at >= mission.branch.since
     same_change = last and (last.commit, last.theirs) == (spec.commit, spec.base)
@@ -80,7 +78,8 @@ def _start_review(decision: Decision, spec: ReviewSpec) -> Run | None:
         **jobs.common(decision),
         weight="light",
         agent=AgentChoice(name=reviewer.name, model=reviewer.model, profile=mission.snapshot.review_profile),
-        brief=jobs.brief(mission, history=asked, messages=[]),
+        # The reviewer hears what people asked for, never what the author claims.
+        brief=jobs.brief(mission, mission.peoples_notes),
         commit=spec.commit,
         resolution_of=(resolved.ours, resolved.theirs) if resolved else None,
         last_reviewed=work.last_reviewed if mission.branch.by_person and not asked_again else None,
@@ -135,17 +134,12 @@ def _result(run: Run) -> str:
 def _objection(mission: Mission, spec: Spec, job: LiveJob, result: JobResult) -> Failure | None:
     """Why a result cannot stand as evidence, whatever it says."""
     report, agent = result.report, result.agent
+    if result.failure and result.failure.kind is FailureKind.STOPPED and not job.stopping:
+        return Failure(kind=FailureKind.RUNNER_LOST, message="Its runner was shut down.")
     if result.failure:
-        unasked = result.failure.kind is FailureKind.STOPPED and not job.stopping
-        return (
-            Failure(kind=FailureKind.RUNNER_LOST, message="Its runner was shut down.")
-            if unasked
-            else result.failure
-        )
-    if not isinstance(report, RunReport | ReviewReport) or (report.kind, report.commit) != (
-        spec.kind,
-        spec.commit,
-    ):
+        return result.failure
+    of_a_check = report if isinstance(report, RunReport | ReviewReport) else None
+    if not (of_a_check and of_a_check.kind == spec.kind and of_a_check.commit == spec.commit):
         return Failure(
             kind=FailureKind.CRASH, message="The runner's report is not about this check and commit."
         )

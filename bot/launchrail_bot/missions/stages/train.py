@@ -92,10 +92,10 @@ def saw_base(decision: Decision, event: events.MergeTried) -> bool:
         return _not_mergeable(decision, base, runs)
     elif crash := next((run for run in runs if run.outcome is Outcome.CRASHED), None):
         if place.onto == (base,):
-            assert crash.result and crash.result.failure
+            assert crash.failure
             mission.lapse("merge")
             cause = f"It could not be verified together with {mission.branch.base_name}."
-            decision.hold(Reason.MERGE_REFUSED, f"{cause} {crash.result.failure.message}")
+            decision.hold(Reason.MERGE_REFUSED, f"{cause} {crash.failure.message}")
             return True
         place.onto = (base,)
     elif len(place.onto) < 2 or all(run.result for run in runs):
@@ -145,13 +145,8 @@ def _not_mergeable(decision: Decision, base: str, runs: list[Run]) -> bool:
         assert mission.place
         mission.place.obstacle = "conflict"
         return not line.ahead_of(mission, decision.world.line) and _bring_in(decision, base, "conflict")
-    steps = [
-        step
-        for run in runs
-        if run.report
-        for step in run.report.all_steps
-        if step.outcome in ("failed", "flaky")
-    ]
+    ran = [step for run in runs if run.report for step in run.report.all_steps]
+    steps = [step for step in ran if step.outcome in ("failed", "flaky")]
     names = [name for step in steps for name in [each.name for each in step.problems] or [step.name]]
     mission.lapse("merge")
     mission.place = None
@@ -209,7 +204,7 @@ def after_update(decision: Decision, update: Update, approvals: list[Approval], 
         (run for run in mission.checks.runs[::-1] if run.head == update.ours and run.spec.kind == "review"),
         None,
     )
-    if clean and review and review.result and isinstance(review.result.report, ReviewReport):
+    if clean and review and review.result and review.review:
         result = review.result.model_copy(
             update={"report": ReviewReport(commit=update.commit, findings=review.findings)}
         )

@@ -18,7 +18,7 @@ def of(mission: Mission) -> list[api.ArtifactView]:
     """Those of the head commit, each with the file that the base made under the same path."""
     change, found = Change.of(mission), []
     for spec in change.as_it_is:
-        after, before = _by_path(change.report(spec)), _by_path(change.report(change.on_base(spec)))
+        after, before = _by_path(change.report(spec)), _by_path(change.base_report(spec))
         found += [
             api.ArtifactView(path=path, platform=spec.platform, after=file, before=before.get(path))
             for path, file in after.items()

@@ -147,7 +147,7 @@ def _state(mission: Mission) -> api.State:
     publishing = mission.upstream and mission.upstream.mission == "on its way"
     if mission.stage is Stage.DELIVERED and not (mission.sync.awaited or mission.jobs or publishing):
         return "delivered"
-    return "queued" if mission.jobs and all(job.runner is None for job in mission.jobs) else "running"
+    return "queued" if mission.queued else "running"
 
 
 def _outcome(mission: Mission, state: api.State) -> api.Outcome:

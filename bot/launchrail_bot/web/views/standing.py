@@ -5,6 +5,7 @@ from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.gate import gate
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.runs import RED
+from launchrail_bot.missions.stages.train import running_ci
 from launchrail_bot.missions.states import ASKING, Hold, Merging, Reason, Stage
 from launchrail_bot.wording import holds, line, status
 from launchrail_protocol.api import Need
@@ -53,7 +54,7 @@ def _held(hold: Hold, *, goes_on: bool = False) -> Standing:
 
 def _merging(mission: Mission, state: Merging) -> str:
     stepped_aside = mission.place and mission.place.obstacle
-    running = gate(mission, mission.approval("merge", mission.work.head)).running_ci
+    running = running_ci(mission)
     if running and not stepped_aside:
         return f"waits for the repository's CI: {', '.join(running[:5])}"
     request = "mark the draft ready" if state.step == "draft" else "merge it"
@@ -99,7 +100,7 @@ def _delegating(mission: Mission) -> Standing:
 
 def _at_work(mission: Mission) -> Standing:
     running = [job for job in mission.jobs if job.runner]
-    if mission.jobs and not running:
+    if mission.queued:
         why = next((job.waiting for job in mission.jobs if job.waiting), None)
         return "waiting", why or f"waits for a runner to take its {mission.jobs[0].step} step"
     doing = [f"{job.step}{f' by {job.agent}' if job.agent else ''} on {job.runner}" for job in running]
