@@ -67,6 +67,10 @@ class Viewer:
         answers = await asyncio.gather(*map(ask, everything))
         return [project for project, allowed in zip(everything, answers, strict=True) if allowed]
 
+    async def must_have_write_access(self, project: Project) -> None:
+        if not await self.can_write(project, afresh=True):
+            raise HTTPException(403, f"That needs write access to {project.name}. Ask a maintainer to do it.")
+
     def must_be_operator(self, to: str) -> None:
         if not self.operator:
             raise HTTPException(403, f"Only the operator can {to}. Ask whoever runs this bot.")

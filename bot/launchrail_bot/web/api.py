@@ -107,26 +107,13 @@ def router(bot: Bot) -> APIRouter:
     @routes.get("/missions")
     async def list_missions(
         viewer: SignedIn,
-        project: Annotated[str | None, Query(max_length=api.MAX_PATH)] = None,
-        group: api.Group | None = None,
-        search: Annotated[str, Query(max_length=api.MAX_PATH)] = "",
-        named: bool = False,
-        after: str | None = None,
+        asked: Annotated[queries.Listing, Depends()],
         limit: Annotated[int, Query(ge=1, le=api.MAX_PAGE)] = 50,
         since: Since = None,
         wait: Wait = 0,
     ) -> api.MissionPage:
         """Held missions, then other live ones, then ended ones; the newest first in each group."""
-        look = partial(
-            queries.list_missions,
-            viewer,
-            project=project,
-            group=group,
-            search=search,
-            named=named,
-            after=after,
-            limit=limit,
-        )
+        look = partial(queries.list_missions, viewer, asked, limit)
         return await streams.changed(viewer, MISSIONS, look, since, wait)
 
     @routes.post("/missions", status_code=201)

@@ -20,26 +20,21 @@ def printable(value: object) -> object:
     return "" if value is None else value
 
 
-def duration(seconds: float) -> str:
-    return next(
-        (f"{seconds // size:.0f} {unit}" for unit, size in UNITS if seconds >= size), f"{seconds:.0f} s"
-    )
-
-
-def ago(moment: float | datetime) -> Markup:
+def ago(at: float) -> Markup:
     """The page's script keeps it current, and adds the reader's local time."""
-    at = moment if isinstance(moment, datetime) else datetime.fromtimestamp(moment, UTC)
-    age = time.time() - at.timestamp()
-    words = "just now" if age < 60 else f"{duration(age)} ago"
-    return Markup('<time datetime="{}">{}</time>').format(at.isoformat(timespec="seconds"), words)
+    age = time.time() - at
+    words = next((f"{age // size:.0f} {unit} ago" for unit, size in UNITS if age >= size), "just now")
+    return _time(at, words)
 
 
 def moment(at: float) -> Markup:
     """Where the exact time matters."""
-    when = datetime.fromtimestamp(at, UTC)
-    return Markup('<time datetime="{}">{} UTC</time>').format(
-        when.isoformat(timespec="seconds"), f"{when:%Y-%m-%d %H:%M:%S}"
-    )
+    return _time(at, f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC")
+
+
+def _time(at: float, words: str) -> Markup:
+    exact = datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
+    return Markup('<time datetime="{}">{}</time>').format(exact, words)
 
 
 def dollars(amount: float | None) -> str:

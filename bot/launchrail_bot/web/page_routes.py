@@ -45,7 +45,7 @@ def page_router(bot: Bot) -> APIRouter:
                 try:
                     if viewer := await viewer_from_cookie(bot, request):
                         if viewer.operator and request.method == "GET":
-                            request.state.reminder = await reminder(bot)
+                            request.state.reminder = await bot.db.read(reminder, bot)
                         return await handle(request)
                 except FAILURES as error:
                     await note_refusal(request, *_explain(error))

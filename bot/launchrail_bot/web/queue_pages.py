@@ -12,6 +12,7 @@ from launchrail_bot.web.page_routes import done, filled, page_router
 from launchrail_bot.web.rendering import render
 from launchrail_bot.web.sessions import SignedIn, read_form
 from launchrail_bot.web.views import board, commands, projects
+from launchrail_bot.web.views.queries import Listing
 from launchrail_protocol import api
 
 Text = Annotated[str, Query(max_length=api.MAX_PATH)]
@@ -30,7 +31,7 @@ def router(bot: Bot) -> APIRouter:
         after: Text = "",
     ) -> Response:
         filters = filled({"project": project, "group": group, "search": search}, "project", "group", "search")
-        found = await board.load(viewer, project, group or None, search, after)
+        found = await board.load(viewer, Listing(project, group or None, search, after=after))
         return render(
             request,
             "queue/page.html",

@@ -87,10 +87,12 @@ def test_team_members_see_what_they_can_read_and_act_where_they_can_write(queued
             rail.call(action)
         return refused.value.status_code
 
-    assert [each.id for each in rail.call(queries.list_missions(reader)).missions] == [1]
+    assert [each.id for each in rail.call(queries.list_missions(reader, queries.Listing(), 50)).missions] == [
+        1
+    ]
     assert [each.mission for each in rail.call(fleet.list_queue(reader))] == [1]
     assert (
-        rail.call(queries.list_missions(outsider)).missions
+        rail.call(queries.list_missions(outsider, queries.Listing(), 50)).missions
         == rail.call(projects.list_projects(outsider))
         == []
     )

@@ -64,8 +64,7 @@ def _listed(
 
 async def run(viewer: Viewer, request: api.RunAutomation) -> api.MissionDetail:
     bot, project = viewer.bot, await _project(viewer, request.project)
-    if not await viewer.can_write(project, afresh=True):
-        raise HTTPException(403, f"That needs write access to {project.name}. Ask a maintainer to do it.")
+    await viewer.must_have_write_access(project)
     state, name = await refresh(bot, project), request.name.strip().lower()
     if state.fault:
         raise HTTPException(422, advice.plain(state.fault, viewer, None))
@@ -75,11 +74,8 @@ async def run(viewer: Viewer, request: api.RunAutomation) -> api.MissionDetail:
             404, advice.plain(f"{unknown} They are set in `.github/agent.yml`.", viewer, None)
         )
     entry = state.entries[name]
-    failure = (
-        await _failure(viewer, project, entry)
-        if entry.automation.when and project.forge == "github"
-        else None
-    )
+    follows_ci = entry.automation.when and project.forge == "github"
+    failure = await _failure(viewer, project, entry) if follows_ci else None
     prepared = await runs.prepare(bot, project, entry.automation, failure, by=viewer.person)
     if prepared.obstacle:
         raise HTTPException(422, advice.plain(prepared.obstacle, viewer, None))

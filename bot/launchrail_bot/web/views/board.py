@@ -51,8 +51,8 @@ class Board:
     counts: Counter[api.Need] = field(default_factory=Counter)  # of all pages
 
 
-async def load(viewer: Viewer, project: str, group: api.Group | None, search: str, after: str) -> Board:
-    wanted, place = await queries.selection(viewer, project, group, search, after=after)
+async def load(viewer: Viewer, asked: queries.Listing) -> Board:
+    wanted, place = await queries.selection(viewer, asked)
     found, last = await viewer.bot.db.read(_page, wanted, place)
     named = {each.project.id: each.project for each in found if not each.ended}
     writable = {number for number, each in named.items() if await viewer.can_write(each)}

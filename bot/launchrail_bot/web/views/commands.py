@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from launchrail_bot.errors import Declined
 from launchrail_bot.inputs.comments import MAX_RACERS
+from launchrail_bot.inputs.syntax import OPTIONS
 from launchrail_bot.intake.context import Context, load_context
 from launchrail_bot.intake.invocation import Invocation
 from launchrail_bot.intake.route import route
@@ -28,17 +29,6 @@ from launchrail_protocol import api
 T = TypeVar("T")
 
 KINDS = {"change": Verb.WORK, "race": Verb.RACE, "plan": Verb.PLAN}
-READERS: dict[str, Callable[[str], object]] = {
-    "agent": values.lower_name,
-    "model": values.model,
-    "profile": values.profile,
-    "on": values.lower_name,
-    "paths": values.path_pattern,
-    "priority": values.priority,
-    "base": values.branch,
-    "timeout": values.timeout,
-    "ignore_ci": str,
-}
 
 
 async def start(viewer: Viewer, request: api.StartMission, key: str = "") -> api.MissionDetail:
@@ -90,8 +80,7 @@ async def command(
 
 async def _admit(viewer: Viewer, project: Project) -> float:
     """Returns the time of the command, by the database's clock."""
-    if not await viewer.can_write(project, afresh=True):
-        raise HTTPException(403, f"That needs write access to {project.name}. Ask a maintainer to do it.")
+    await viewer.must_have_write_access(project)
     return await viewer.bot.db.read(lambda tx: tx.now)
 
 
@@ -147,10 +136,12 @@ def _read(name: str, reader: Callable[[str], T], text: str) -> T:
 
 
 def _options(given: api.MissionOptions) -> Options:
-    options: dict[str, Any] = {"ignore_overlap": given.ignore_overlap}
-    for name, reader in READERS.items():
-        value = getattr(given, name)
-        if isinstance(value, list):
+    options: dict[str, Any] = {}
+    for name, value in given:
+        reader = OPTIONS[name.replace("_", "-")].read
+        if reader is None:
+            options[name] = value
+        elif isinstance(value, list):
             options[name] = [_read(name, reader, each) for each in value]
         elif value is not None and str(value).strip():
             options[name] = _read(name, reader, str(value))

@@ -13,12 +13,8 @@ NO_AGENT = (
 )
 
 
-async def reminder(bot: Bot) -> str:
+def reminder(tx: Transaction, bot: Bot) -> str:
     """Empty once set-up is finished."""
-    return await bot.db.read(_reminder, bot)
-
-
-def _reminder(tx: Transaction, bot: Bot) -> str:
     project = tables.projects.c
     forges = set(tx.execute(select(project.forge).where(~project.removed).distinct()).scalars())
     begun = tx.execute(select(tables.missions.c.id).limit(1)).first() is not None

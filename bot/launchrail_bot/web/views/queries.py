@@ -2,9 +2,10 @@
 
 import codecs
 import re
-from typing import cast
+from dataclasses import dataclass
+from typing import Annotated, cast
 
-from fastapi import HTTPException
+from fastapi import HTTPException, Query
 
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.store import logs, mission_list, missions
@@ -18,6 +19,17 @@ LOG_PAGE_BYTES = 2 * fleet.MAX_LOG_CHUNK  # more than a chunk, so that a split c
 CURSOR = re.compile(r"(held|live|ended)-([0-9]{1,18})")
 
 
+@dataclass(frozen=True)
+class Listing:
+    """Which missions to list. These are the API's query parameters."""
+
+    project: Annotated[str | None, Query(max_length=api.MAX_PATH)] = None
+    group: api.Group | None = None
+    search: Annotated[str, Query(max_length=api.MAX_PATH)] = ""
+    named: bool = False
+    after: str | None = None
+
+
 async def readable_mission(viewer: Viewer, mission_id: int) -> Mission:
     """One that the viewer may not read looks like one that does not exist."""
     mission = await viewer.bot.db.read(missions.find, mission_id)
@@ -26,39 +38,22 @@ async def readable_mission(viewer: Viewer, mission_id: int) -> Mission:
     return mission
 
 
-async def selection(
-    viewer: Viewer,
-    project: str | None,
-    group: api.Group | None,
-    search: str,
-    *,
-    named: bool = False,
-    after: str | None,
-) -> tuple[mission_list.Filter, mission_list.Place | None]:
-    cursor = CURSOR.fullmatch(after or "")
-    if after and not cursor:
+async def selection(viewer: Viewer, asked: Listing) -> tuple[mission_list.Filter, mission_list.Place | None]:
+    cursor = CURSOR.fullmatch(asked.after or "")
+    if asked.after and not cursor:
         raise HTTPException(422, "`after` is not a place in this list. Pass the `next` of an earlier page.")
     among = None
-    if project:
-        among = [(await known_project(viewer, project)).id]
+    if asked.project:
+        among = [(await known_project(viewer, asked.project)).id]
     elif not viewer.operator:
         among = [each.id for each in await viewer.readable_projects()]
-    wanted = mission_list.Filter(projects=among, group=group, named=named, search=search.strip())
+    wanted = mission_list.Filter(among, asked.group, asked.named, asked.search.strip())
     place = (cast(api.Group, cursor[1]), int(cursor[2])) if cursor else None
     return wanted, place
 
 
-async def list_missions(
-    viewer: Viewer,
-    *,
-    project: str | None = None,
-    group: api.Group | None = None,
-    search: str = "",
-    named: bool = False,
-    after: str | None = None,
-    limit: int = 50,
-) -> api.MissionPage:
-    wanted, place = await selection(viewer, project, group, search, named=named, after=after)
+async def list_missions(viewer: Viewer, asked: Listing, limit: int) -> api.MissionPage:
+    wanted, place = await selection(viewer, asked)
 
     def read(tx: Transaction) -> api.MissionPage:
         found, last = mission_list.page(tx, wanted, place, limit)

@@ -187,20 +187,12 @@ def _hold(viewer: Viewer, mission: Mission) -> api.HoldView | None:
 
 def _problems(mission: Mission) -> list[Problem]:
     """What verify found or, failing that, what the agent reported."""
-    found = [
-        each
-        for report in Change.of(mission).reports
-        for step in report.failed_steps
-        for each in step.problems
-    ]
-    return found or mission.work.problems
+    failed = [step for report in Change.of(mission).reports for step in report.failed_steps]
+    return [each for step in failed for each in step.problems] or mission.work.problems
 
 
 def evidence(mission: Mission) -> list[api.CheckView]:
-    return [
-        api.CheckView(**check.model_dump(include=set(api.CheckView.model_fields)))
-        for check in checks_on(mission)
-    ]
+    return [api.CheckView(**check.model_dump()) for check in checks_on(mission)]
 
 
 def _child(tx: Transaction, viewer: Viewer, parent: Mission, child: Child) -> api.ChildView:
@@ -220,12 +212,10 @@ def _child(tx: Transaction, viewer: Viewer, parent: Mission, child: Child) -> ap
 
 def _size(mission: Mission) -> api.Size | None:
     change = Change.of(mission)
+    if not change.reports:
+        return None
     found = change.summary
-    return (
-        api.Size(files=len(found.files), added=found.added_lines, removed=found.removed_lines)
-        if change.reports
-        else None
-    )
+    return api.Size(files=len(found.files), added=found.added_lines, removed=found.removed_lines)
 
 
 def _files(mission: Mission) -> list[str]:
