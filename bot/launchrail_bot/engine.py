@@ -117,7 +117,7 @@ class Engine:
                 missions.record(tx, mission.id, text, actor)
             case effects.Spend(cost):
                 missions.spend(tx, mission, cost)
-            case effects.Reply() | effects.Respond() | effects.Announce() | effects.AnswerComment():
+            case effects.Reply() | effects.Respond() | effects.Announce():
                 pass
             case _:
                 busy = mission.hold is None and not mission.ended and mission.stage is not Stage.DELIVERED

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from launchrail_bot.layout import paragraphs
+from launchrail_bot.layout import paragraphs, table
 from launchrail_bot.missions import values
 from launchrail_bot.missions.commands import COMMANDS
 
@@ -51,12 +51,8 @@ def help_text() -> str:
     ]
     options = [_row(f"--{name} {syntax.placeholder}", syntax.effect) for name, syntax in OPTIONS.items()]
     note = "`ID` is a mission's number, needed only where a thread has several. Options go before the text."
-    return paragraphs(_table("Comment", verbs), note, _table("Option", options))
+    return paragraphs(table(("Comment", "Effect"), verbs), note, table(("Option", "Effect"), options))
 
 
-def _table(heading: str, rows: list[str]) -> str:
-    return "\n".join([f"| {heading} | Effect |", "|---|---|", *rows])
-
-
-def _row(usage: str, effect: str) -> str:
-    return f"| `{usage.strip()}` | {effect} |"
+def _row(usage: str, effect: str) -> tuple[str, str]:
+    return f"`{usage.strip()}`", effect

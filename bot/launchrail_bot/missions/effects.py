@@ -65,22 +65,13 @@ class TellQueued:
 class Announce:
     message: Message
     thread: int | None = None  # by default the pull request, once there is one
+    comment: int | None = None  # of a review, where it answers that one
 
 
 @dataclass(frozen=True)
 class Respond:
     message: Message
     refused: bool = False
-
-
-@dataclass(frozen=True)
-class AnswerComment:
-    """The agent's answer to one comment of a review."""
-
-    pull: int
-    comment: int
-    text: str
-    commit: str | None
 
 
 @dataclass(frozen=True)
@@ -231,7 +222,6 @@ Effect = (
     | Spend
     | Announce
     | Respond
-    | AnswerComment
     | Reply
     | ForgeEffect
 )

@@ -27,13 +27,13 @@ def worded(decision: Decision) -> Iterator[effects.Effect]:
                 yield effects.Reply(text_of(mission, message), refused)
             case effects.Announce(Message(Topic.HELD)) if mission.hold is None:
                 pass  # lifted again by the same event
+            case effects.Announce(message, int(pull), int(comment)):
+                yield effects.AnswerReview(pull=pull, comment=comment, body=text_of(mission, message))
             case effects.Announce(message, asked_on):
                 if message.topic is Topic.HELD and mission.hold:
                     yield effects.Record(f"Held: {holds.headline(mission.hold)}")
                 if (thread := asked_on or home) and mission.kind != "candidate":
                     yield effects.Say(thread=thread, body=text_of(mission, message))
-            case effects.AnswerComment(pull, comment, text, commit):
-                yield effects.AnswerReview(pull=pull, comment=comment, body=_reply(mission, text, commit))
             case _:
                 yield effect
 

@@ -35,17 +35,15 @@ class Change:
     def of(cls, mission: Mission, commit: str | None = None) -> Self:
         """By default the head commit."""
         commit = commit or mission.work.head or NO_COMMIT
-        standing = [each for each in mission.approvals if each.commit == commit and not each.lapsed]
-        evidence = (mission.checks.runs, mission.work.reproduced)
-        unwanted = mission.checks.unwanted if mission.checks.only else []
         return cls(
             commit,
             mission.branch.base,
             mission.snapshot,
-            *evidence,
-            mission.checks.required,
-            standing,
-            unwanted,
+            mission.checks.runs,
+            reproduced=mission.work.reproduced,
+            required_by_branch=mission.checks.required,
+            approvals=[each for each in mission.approvals if each.commit == commit and not each.lapsed],
+            unwanted=mission.checks.unwanted if mission.checks.only else [],
         )
 
     @classmethod

@@ -7,21 +7,14 @@ from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.decision import Decision, World
 from launchrail_bot.missions.effects import Respond
 from launchrail_bot.missions.events import Commanded
-from launchrail_bot.missions.handlers import approvals, control, recheck, resuming, work
+
+# Importing them registers their handlers.
+from launchrail_bot.missions.handlers import approvals, control, recheck, resuming, work  # noqa: F401
 from launchrail_bot.missions.handlers.registry import HANDLERS
 from launchrail_bot.missions.messages import Message, Topic
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.states import Stage
 from launchrail_protocol.jobs import RunSpec
-
-__all__ = [
-    "approvals",
-    "control",
-    "handle_command",
-    "recheck",
-    "try_out",
-    "work",
-]  # importing them registers their handlers
 
 
 def handle_command(decision: Decision, event: Commanded) -> None:

@@ -1,8 +1,8 @@
 """A mission that only answers a question. It has no branch, so a failure ends it and nothing is lost."""
 
 from launchrail_bot.missions.decision import Decision
-from launchrail_bot.missions.effects import AnswerComment
-from launchrail_bot.missions.messages import Topic
+from launchrail_bot.missions.effects import Announce
+from launchrail_bot.missions.messages import Message, Topic
 from launchrail_bot.missions.model import LiveJob, Question
 from launchrail_bot.missions.stages import budget, ending, jobs
 from launchrail_bot.missions.states import Stage
@@ -37,6 +37,6 @@ def finished(decision: Decision, question: Question, job: LiveJob, result: JobRe
     decision.note_reply(report.text)
     ending.end(decision, Stage.ANSWERED)
     if question.comment and mission.thread:
-        decision.emit(AnswerComment(mission.thread, question.comment, report.text, None))
+        decision.emit(Announce(Message(Topic.REPLIED, report.text), mission.thread, question.comment))
     else:
         decision.say(Topic.ANSWERED, report.text)

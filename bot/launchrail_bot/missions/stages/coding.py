@@ -3,7 +3,7 @@
 from launchrail_bot.markdown import plain
 from launchrail_bot.missions import line, prompts
 from launchrail_bot.missions.decision import Decision
-from launchrail_bot.missions.effects import Announce, AnswerComment, RefreshPull
+from launchrail_bot.missions.effects import Announce, RefreshPull
 from launchrail_bot.missions.events import JobFinished, LateResult
 from launchrail_bot.missions.messages import Message, Topic
 from launchrail_bot.missions.model import LiveJob, Mission, Update
@@ -296,7 +296,7 @@ def _answer_people(decision: Decision, report: CodeReport, asked_by_person: bool
         commit = report.checkpoint.commit if report.checkpoint else None
         for comment in conversation.review_comments:
             answer = prompts.answer_to(comment.id, mission.last_reply)
-            decision.emit(AnswerComment(mission.pull.number, comment.id, answer, commit))
+            decision.emit(Announce(Message(Topic.REPLIED, answer, commit), mission.pull.number, comment.id))
         reply = prompts.without_answers(mission.last_reply)
         if conversation.reply_due and (reply or not conversation.review_comments):
             topic = Topic.REPLIED if commit else Topic.ANSWERED
