@@ -2,13 +2,14 @@
 
 import pytest
 
+from launchrail_bot.missions.config import Policy
 from launchrail_bot.wording.families import family
 from tests.support.evidence import HONEST, answer, ran, step_of
 from tests.support.simulator import Simulator
 
 
-def until_cross_examined():
-    world = Simulator("race")
+def until_cross_examined(**config):
+    world = Simulator("race", **config)
     while (job := next(iter(world.jobs.values()))).mission != 1:
         answer(world, job, HONEST.get(step_of(job), "well"))
     return world
@@ -40,6 +41,15 @@ def test_a_candidate_that_fails_a_rivals_test_loses_and_the_table_says_so():
 )
 def test_a_test_that_does_not_apply_counts_for_nothing(result):
     assert cross_examined(result).mission.family.winner == "author"
+
+
+@pytest.mark.parametrize(("ending", "state"), [("well", "merged"), ("uncontained", "open")])
+def test_a_run_without_a_boundary_keeps_policy_from_merging_the_winner(ending, state):
+    world = until_cross_examined(policy=Policy(merge="auto"))
+
+    world.finish(ending)
+
+    assert world.run().pull_state == state
 
 
 def test_a_message_during_it_becomes_a_follow_up():
