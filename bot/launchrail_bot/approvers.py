@@ -2,6 +2,7 @@
 
 from launchrail_bot.bot import Bot
 from launchrail_bot.forge import ForgeRefused
+from launchrail_bot.github import teams
 from launchrail_bot.missions.config import RepoConfig
 from launchrail_bot.missions.facts import Person, Project
 from launchrail_bot.missions.policy import may_approve
@@ -15,7 +16,7 @@ async def with_team(bot: Bot, project: Project, config: RepoConfig, person: Pers
     unreadable = None
     for team in config.approver_teams:
         try:
-            if await bot.forge(project).is_in_team(person.login, team):
+            if await teams.has_member(bot.forge(project).session, team, person.login):
                 return person.model_copy(update={"team": team})
         except ForgeRefused as refusal:
             unreadable = refusal  # they may yet be in another

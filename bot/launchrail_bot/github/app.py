@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from launchrail_bot.forge import ForgeRefused
 from launchrail_bot.github import models
 from launchrail_bot.github.client import Client, parse_reply
-from launchrail_bot.github.contents import ContentCache, Contents
+from launchrail_bot.github.contents import ContentCache
 from launchrail_bot.github.credentials import Credentials, Purpose, TokenScope
 from launchrail_bot.github.errors import ignoring
 from launchrail_bot.github.forge import GitHubForge
@@ -65,8 +65,7 @@ class GitHubApp:
         key = (project.installation, project.key, project.name)
         if key not in self._forges:
             session = self.session(project.installation, int(project.key), project.name, "work")
-            bot = partial(self._identify, session)
-            self._forges[key] = GitHubForge(session, Contents(session, self._contents), self.id, bot)
+            self._forges[key] = GitHubForge(session, self._contents, partial(self._identify, session))
         return self._forges[key]
 
     async def slug(self) -> str:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from launchrail_bot.forge import Branch
 from launchrail_bot.github import models
 from launchrail_bot.github.errors import ignoring
 from launchrail_bot.github.session import Session
+from launchrail_bot.missions.checks.base import PREFIX
 
 # A new commit on top can satisfy these. Any other rule counts as closing the branch, because an App on a
 # bypass list would be let through.
@@ -46,6 +48,10 @@ class MergeRules:
     has_queue: bool
     methods: list[str]  # best first
 
+    @property
+    def required_of_us(self) -> list[str]:
+        return sorted(name for name in self.required_checks if name.startswith(PREFIX))
+
 
 async def for_merging(session: Session, branch: str) -> MergeRules:
     """By rulesets and by branch protection. Under either, the branch counts as protected."""
@@ -64,11 +70,12 @@ async def for_merging(session: Session, branch: str) -> MergeRules:
     return MergeRules(required, any(rule.type == "merge_queue" for rule in rules), methods)
 
 
-async def bar_pushes(session: Session, branch: str) -> bool:
-    """For a branch that GitHub calls protected."""
+async def bar_pushes(session: Session, branch: Branch) -> bool:
+    if not branch.protected:
+        return False
     with ignoring(403, 404):  # what cannot be read may forbid anything
-        if (await session.get(_Branch, f"branches/{quote(branch)}")).protection.enabled:
+        if (await session.get(_Branch, f"branches/{quote(branch.name)}")).protection.enabled:
             return True  # branch protection, whose settings only an administrator can read
-        rules = {rule.type async for rule in session.each(_Rule, f"rules/branches/{quote(branch)}")}
+        rules = {rule.type async for rule in session.each(_Rule, f"rules/branches/{quote(branch.name)}")}
         return not (rules and rules <= ALLOW_PUSHES)
     return True

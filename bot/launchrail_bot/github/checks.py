@@ -55,14 +55,15 @@ def _payload(check: CheckRun, details_url: str | None, annotations: list[dict[st
     return payload
 
 
-async def find(session: Session, app_id: int, check: CheckRun, marker: str) -> int | None:
-    params: dict[str, str | int] = {"check_name": check.name, "app_id": app_id, "filter": "all"}
-    async for run in session.each(
-        models.CheckRun, f"commits/{check.commit}/check-runs", params, "check_runs"
-    ):
-        if run.external_id == marker and run.belongs_to(app_id):
-            return run.id
-    return None
+async def runs_on(session: Session, commit: str, **filters: str | int) -> list[models.CheckRun]:
+    """Oldest first."""
+    listed = session.each(models.CheckRun, f"commits/{commit}/check-runs", filters, "check_runs")
+    return sorted([run async for run in listed], key=lambda run: run.id)
+
+
+async def ours(session: Session, commit: str, **filters: str) -> list[models.CheckRun]:
+    runs = await runs_on(session, commit, app_id=session.app_id, **filters)
+    return [run for run in runs if run.belongs_to(session.app_id)]
 
 
 async def _not_yet_shown(session: Session, run: int, wanted: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -78,9 +79,13 @@ async def _not_yet_shown(session: Session, run: int, wanted: list[dict[str, Any]
     return missing
 
 
-async def show(
-    session: Session, check: CheckRun, marker: str, run: int | None, details_url: str | None
+async def show_run(
+    session: Session, check: CheckRun, marker: str, run: int | None, details_url: str | None, *, again: bool
 ) -> int:
+    """Creates the check run, or updates `run`. The marker is its external id."""
+    if run is None and again:
+        earlier = await ours(session, check.commit, check_name=check.name, filter="all")
+        run = next((each.id for each in reversed(earlier) if each.external_id == marker), None)
     pending = [_annotation(item) for item in check.annotations[:MAX_ANNOTATIONS] if item.path]
     if pending and run is not None:
         pending = await _not_yet_shown(session, run, pending)

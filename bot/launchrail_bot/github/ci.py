@@ -1,6 +1,7 @@
 """Where the repository's own CI stands on a commit: workflow runs, other Apps' check runs, and statuses."""
 
 from launchrail_bot.github import models
+from launchrail_bot.github.checks import runs_on
 from launchrail_bot.github.errors import ignoring
 from launchrail_bot.github.session import Session
 from launchrail_bot.missions.facts import CiCheck, CiState
@@ -25,16 +26,12 @@ def _state(conclusion: str | None) -> CiState:
 
 async def _workflow_runs(session: Session, commit: str) -> list[_WorkflowRun]:
     with ignoring(404):  # this server has no Actions
-        return [
-            each
-            async for each in session.each(
-                _WorkflowRun, "actions/runs", {"head_sha": commit}, "workflow_runs"
-            )
-        ]
+        listed = session.each(_WorkflowRun, "actions/runs", {"head_sha": commit}, "workflow_runs")
+        return [each async for each in listed]
     return []
 
 
-async def read(session: Session, commit: str, app_id: int) -> list[CiCheck]:
+async def read(session: Session, commit: str) -> list[CiCheck]:
     workflows = await _workflow_runs(session, commit)
     # A workflow that ran again, as when a draft became ready, replaces its earlier run.
     # One that was skipped, as when a label is added, has tested nothing and replaces nothing.
@@ -44,17 +41,14 @@ async def read(session: Session, commit: str, app_id: int) -> list[CiCheck]:
     workflow_of = {each.check_suite_id: (each.workflow_id, each.event) for each in workflows}
     left_out = workflow_of.keys() - counted.keys()
 
-    runs = [
-        run async for run in session.each(models.CheckRun, f"commits/{commit}/check-runs", key="check_runs")
-    ]
     states: dict[tuple[int | None, str], CiState] = {}
     last_ran: dict[object, CiState] = {}  # a job that was skipped stands where an earlier run left it
-    for run in sorted(runs, key=lambda run: run.id):
+    for run in await runs_on(session, commit):
         suite = run.check_suite.id if run.check_suite else None
         job = (workflow_of.get(suite, suite), run.name)
         if run.conclusion != "skipped" or suite not in workflow_of:
             last_ran[job] = _state(run.conclusion)
-        if not run.belongs_to(app_id) and suite not in left_out:
+        if not run.belongs_to(session.app_id) and suite not in left_out:
             states[suite, run.name] = last_ran.get(job, "passed")
     for suite, workflow in counted.items():
         # A workflow that is queued, between jobs or could not start has no job to show for it.

@@ -96,7 +96,7 @@ async def _check_output(session: Session, run: int) -> str:
 
 
 async def excerpt(session: Session, failure: CiFinished) -> str:
-    step, text = "", ""
+    session, step, text = session.to("ci"), "", ""
     if failure.check_run is not None:
         step, text = await _from_actions(session, failure.check_run)
         text = text or await _check_output(session, failure.check_run)

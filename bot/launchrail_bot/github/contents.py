@@ -51,22 +51,22 @@ class ContentCache:
 
 class Contents:
     def __init__(self, session: Session, cache: ContentCache) -> None:
-        self._session = session
+        self.session = session
         self._cache = cache
         self._listing = asyncio.Lock()
 
     async def files(self, commit: str) -> list[str]:
         return sorted((await self.tree(commit)).blobs)
 
-    async def read(self, commit: str, path: str) -> bytes | None:
+    async def read_file(self, commit: str, path: str) -> bytes | None:
         tree = await self.tree(commit)
         if path not in tree.blobs and (tree.complete or {"", ".", ".."} & set(path.split("/"))):
             return None
-        key = (self._session.scope.repository, tree.blobs.get(path, f"{commit}:{path}"))
+        key = (self.session.scope.repository, tree.blobs.get(path, f"{commit}:{path}"))
         if (known := self._cache.files.get(key)) is not None:
             return known
         try:
-            response = await self._session.send(
+            response = await self.session.send(
                 "GET",
                 f"contents/{quote(path)}",
                 params={"ref": commit},
@@ -89,10 +89,10 @@ class Contents:
     async def patch(self, base: str, head: str) -> bytes:
         """`base` must be an ancestor of `head`, as binary files are read there."""
         diff = await self._compare(base, head)
-        return await with_binary_files(diff, partial(self.read, base), partial(self.read, head))
+        return await with_binary_files(diff, partial(self.read_file, base), partial(self.read_file, head))
 
     async def _compare(self, base: str, head: str) -> bytes:
-        response = await self._session.send(
+        response = await self.session.send(
             "GET",
             f"compare/{quote(base)}...{quote(head)}",
             headers={"Accept": "application/vnd.github.diff"},
@@ -104,7 +104,7 @@ class Contents:
         return content
 
     async def tree(self, commit: str) -> Tree:
-        key = (self._session.scope.repository, commit)
+        key = (self.session.scope.repository, commit)
         async with self._listing:
             if key not in self._cache.trees:
                 self._cache.trees[key] = await self._walk(commit)
@@ -135,6 +135,6 @@ class Contents:
 
     async def _list(self, sha: str, *, recursive: bool) -> tuple[list[_Entry], bool]:
         params = {"recursive": "1"} if recursive else None
-        data = json_of(await self._session.send("GET", f"git/trees/{quote(sha)}", params=params))
+        data = json_of(await self.session.send("GET", f"git/trees/{quote(sha)}", params=params))
         entries = [_Entry(item["path"], item["type"], item["sha"], item["mode"]) for item in data["tree"]]
         return entries, bool(data.get("truncated"))

@@ -84,7 +84,7 @@ def _load_key(pem: str) -> RSAPrivateKey:
 class Credentials:
     def __init__(self, client: Client, app_id: int, private_key: str) -> None:
         self._client = client
-        self._app_id = app_id
+        self.app_id = app_id
         self._key = _load_key(private_key)
         self._tokens: dict[TokenScope, _Token] = {}
         self._minting: defaultdict[TokenScope, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -99,7 +99,7 @@ class Credentials:
         json: object = None,
     ) -> httpx.Response:
         now = int(time.time())
-        claims = {"iss": str(self._app_id), "iat": now - CLOCK_DRIFT, "exp": now + JWT_LIFE - CLOCK_DRIFT}
+        claims = {"iss": str(self.app_id), "iat": now - CLOCK_DRIFT, "exp": now + JWT_LIFE - CLOCK_DRIFT}
         signed = jwt.encode(claims, self._key, algorithm="RS256")
         return await self._client.send(method, url, signed, subject, params=params, json=json)
 

@@ -1,4 +1,5 @@
-"""One GitHub repository: its commits, threads, checks and pull requests. Longer operations have a module each.
+"""One GitHub repository: its commits, threads, checks and pull requests. Longer operations have a module
+each, and take its `session`.
 
 Writes have no idempotency key. So each that creates something takes a `marker` and stores it with
 what it creates; `again` says that an earlier attempt may have succeeded, and to look for that first.
@@ -10,21 +11,16 @@ from urllib.parse import quote
 
 from cachetools import TTLCache
 
-from launchrail_bot.forge import Branch, Discussion, ForgeRefused, GitReply, GitService, MergeOutcome, Route
+from launchrail_bot.forge import Branch, Discussion, ForgeRefused, GitReply, GitService, Route
 from launchrail_bot.github import (
-    branch_rules,
-    checks,
     ci,
-    ci_logs,
     discussion,
-    merging,
     models,
-    teams,
     workflows,
 )
 from launchrail_bot.github.branches import Branches
 from launchrail_bot.github.client import parse_reply
-from launchrail_bot.github.contents import Contents
+from launchrail_bot.github.contents import ContentCache, Contents
 from launchrail_bot.github.errors import GONE, Rejected, ignoring
 from launchrail_bot.github.git_remote import GitRemote
 from launchrail_bot.github.hidden_text import without_hidden_text
@@ -32,12 +28,13 @@ from launchrail_bot.github.merge_queue import MergeQueue
 from launchrail_bot.github.reviews import Reviews
 from launchrail_bot.github.session import Session
 from launchrail_bot.github.text_filter import filter_payload, tag
-from launchrail_bot.missions.facts import BranchState, CheckRun, CiCheck, Permission, Pull, ReviewComment
-from launchrail_bot.notices import CiFinished, Thread
+from launchrail_bot.missions.facts import BranchState, CiCheck, Permission, Pull, ReviewComment
+from launchrail_bot.notices import Thread
 from launchrail_protocol.jobs import Identity
 
 RECENT_SECONDS = 60
 MAX_STACKED_BRANCHES = 10
+WRITERS = ("write", "admin")
 LEVELS: dict[str, Permission] = {"admin": "admin", "write": "write", "read": "read"}
 
 
@@ -54,18 +51,14 @@ class _Commit(models.Model):
     parents: list[models.Sha] = []
 
 
-class GitHubForge:
-    def __init__(
-        self, session: Session, contents: Contents, app_id: int, bot: Callable[[], Awaitable[Identity]]
-    ) -> None:
-        self._session = session
-        self._contents = contents
-        self._app_id = app_id
+class GitHubForge(Contents):
+    def __init__(self, session: Session, cache: ContentCache, bot: Callable[[], Awaitable[Identity]]) -> None:
+        super().__init__(session, cache)
         self._bot = bot
         self._remote = GitRemote(session)
         self.branches = Branches(session, self._remote)
         self.reviews = Reviews(session)
-        self.merge_queue = MergeQueue(session, app_id)
+        self.merge_queue = MergeQueue(session)
         self._recent_default: TTLCache[str, str] = TTLCache(1, RECENT_SECONDS)
         self._recent_access: TTLCache[str, Permission] = TTLCache(discussion.MAX_PEOPLE, RECENT_SECONDS)
 
@@ -78,46 +71,31 @@ class GitHubForge:
         known = self._recent_default.get("name")
         if known and (branch := await self.branch(known)):
             return branch
-        name = self._recent_default["name"] = (await self._session.get(models.Repo, "")).default_branch
+        name = self._recent_default["name"] = (await self.session.get(models.Repo, "")).default_branch
         if branch := await self.branch(name):
             return branch
-        raise ForgeRefused(f"{self._session.name} has no commits. Push a first commit to {name}.")
+        raise ForgeRefused(f"{self.session.name} has no commits. Push a first commit to {name}.")
 
     async def branch(self, name: str) -> Branch | None:
         if {"", ".", ".."} & set(name.split("/")):
             return None
         try:
-            found = await self._session.get(models.BranchDetail, f"branches/{quote(name)}")
+            found = await self.session.get(models.BranchDetail, f"branches/{quote(name)}")
         except Rejected as refusal:
             if refusal.status != 404:
                 raise
             if not refusal.says("branch not found"):
-                await self._session.get(models.Repo, "")  # A repository out of reach is not a deleted branch.
+                await self.session.get(models.Repo, "")  # A repository out of reach is not a deleted branch.
             return None
         # GitHub answers for a renamed branch under its old name too.
         return Branch(name, found.commit.sha, found.protected, found.tree) if found.name == name else None
 
-    async def bars_pushes(self, branch: Branch) -> bool:
-        return branch.protected and await branch_rules.bar_pushes(self._session, branch.name)
-
-    async def files(self, commit: str) -> list[str]:
-        return await self._contents.files(commit)
-
-    async def read_file(self, commit: str, path: str) -> bytes | None:
-        return await self._contents.read(commit, path)
-
     async def first_parent(self, commit: str) -> str | None:
-        found = await self._session.find(_Commit, f"git/commits/{commit}")
+        found = await self.session.find(_Commit, f"git/commits/{commit}")
         return found.parents[0].sha if found and found.parents else None
 
-    async def diff(self, base: str, head: str) -> str:
-        return await self._contents.diff(base, head)
-
-    async def patch(self, base: str, head: str) -> bytes:
-        return await self._contents.patch(base, head)
-
     async def merge_base(self, one: str, other: str) -> str | None:
-        found = await self._session.find(_Comparison, f"compare/{one}...{other}")
+        found = await self.session.find(_Comparison, f"compare/{one}...{other}")
         return found.merge_base_commit.sha if found else None
 
     async def branch_state(
@@ -177,42 +155,37 @@ class GitHubForge:
 
     async def permission(self, login: str, user_id: int | None = None) -> Permission:
         """Never cached: it decides who may command. "none" where the login is no longer `user_id`'s."""
-        access = await self._session.find(_Access, f"collaborators/{quote(login, safe='')}/permission")
+        access = await self.session.find(_Access, f"collaborators/{quote(login, safe='')}/permission")
         if user_id is not None and not (access and access.user and access.user.id == user_id):
             return "none"
         level = LEVELS.get(access.permission, "none") if access else "none"
         self._recent_access[login] = level
         return level
 
-    async def is_in_team(self, login: str, team: str) -> bool:
-        """Never cached: it decides who may approve."""
-        return await teams.has_member(self._session.to("teams"), team, login)
+    async def can_write(self, login: str) -> bool:
+        return await self.permission(login) in WRITERS
 
     async def discussion(self, thread: Thread, until: float) -> Discussion:
         async def can_write(login: str) -> bool:
-            return (self._recent_access.get(login) or await self.permission(login)) in ("write", "admin")
+            return (self._recent_access.get(login) or await self.permission(login)) in WRITERS
 
-        return await discussion.read(self._session, thread, until, can_write)
+        return await discussion.read(self.session, thread, until, can_write)
 
     async def is_open(self, thread: int) -> bool:
-        issue = await self._session.find(models.Issue, f"issues/{thread}")
+        issue = await self.session.find(models.Issue, f"issues/{thread}")
         return issue is not None and issue.state == "open"
 
     async def has_thread(self, thread: int) -> bool:
         """False once it is deleted or transferred. A repository out of reach is refused."""
-        repo = await self._session.get(models.Repo, "")
-        issue = await self._session.find(models.Issue, f"issues/{thread}")
+        repo = await self.session.get(models.Repo, "")
+        issue = await self.session.find(models.Issue, f"issues/{thread}")
         return issue is not None and issue.repository_url.endswith(f"/repos/{repo.full_name}")
 
-    async def react(self, comment: int, *, inline: bool) -> None:
-        await self._react(f"{'pulls' if inline else 'issues'}/comments/{comment}")
-
-    async def react_to_thread(self, thread: int) -> None:
-        await self._react(f"issues/{thread}")
-
-    async def _react(self, path: str) -> None:
+    async def react(self, thread: int, comment: int | None = None, *, inline: bool = False) -> None:
+        """To the comment, or without one to the thread itself."""
+        path = f"{'pulls' if inline else 'issues'}/comments/{comment}" if comment else f"issues/{thread}"
         with ignoring(*GONE):
-            await self._session.write("POST", f"{path}/reactions", {"content": "eyes"})
+            await self.session.write("POST", f"{path}/reactions", {"content": "eyes"})
 
     async def comment(self, thread: int, body: str, marker: str, *, again: bool) -> int:
         """One that an earlier attempt left is brought up to date."""
@@ -222,45 +195,34 @@ class GitHubForge:
             if current or await self.edit_comment(earlier.id, body, marker):
                 return earlier.id
         return parse_reply(
-            models.Identified, await self._session.write("POST", path, {"body": body}, marker)
+            models.Identified, await self.session.write("POST", path, {"body": body}, marker)
         ).id
 
     async def comment_text(self, comment: int) -> str:
         """Empty where someone deleted it."""
-        found = await self._session.find(models.Comment, f"issues/comments/{comment}")
+        found = await self.session.find(models.Comment, f"issues/comments/{comment}")
         return found.body if found else ""
 
     async def edit_comment(self, comment: int, body: str, marker: str) -> bool:
         """False where someone deleted it."""
         with ignoring(*GONE):
-            await self._session.write("PATCH", f"issues/comments/{comment}", {"body": body}, marker)
+            await self.session.write("PATCH", f"issues/comments/{comment}", {"body": body}, marker)
             return True
         return False
 
     async def _marked(self, path: str, marker: str) -> models.Comment | None:
         """Anyone can copy a marker, and our own text can quote one: it counts only where we put it."""
         login = (await self._bot()).name
-        async for comment in self._session.each(models.Comment, path):
+        async for comment in self.session.each(models.Comment, path):
             if comment.user.login == login and comment.body.rstrip().endswith(tag(marker)):
                 return comment
         return None
 
-    # Checks
-
-    async def show_check(
-        self, check: CheckRun, marker: str, existing: int | None, details_url: str | None, *, again: bool
-    ) -> int:
-        """Creates the check run, or updates `existing`. The marker is its external id."""
-        if existing is None and again:
-            existing = await checks.find(self._session, self._app_id, check, marker)
-        return await checks.show(self._session, check, marker, existing, details_url)
+    # CI
 
     async def ci(self, commit: str) -> list[CiCheck]:
         """The repository's own, without our checks."""
-        return await ci.read(self._session.to("ci"), commit, self._app_id)
-
-    async def ci_excerpt(self, failure: CiFinished) -> str:
-        return await ci_logs.excerpt(self._session.to("ci"), failure)
+        return await ci.read(self.session.to("ci"), commit)
 
     async def ci_exposure(self, route: Route, commits: Sequence[str]) -> list[str]:
         """The secrets, tokens and machines that CI may offer a commit with the workflows of `commits`."""
@@ -268,8 +230,8 @@ class GitHubForge:
             default = await self.default_branch()
             base = None if route.base_branch == default.name else await self._tip(route.base_branch)
             sources = [*commits, default.commit, base or default.commit]
-            hosted = not self._session.settings.is_enterprise_server
-            return await workflows.exposure(self._contents, sources, route, hosted_runners=hosted)
+            hosted = not self.session.settings.is_enterprise_server
+            return await workflows.exposure(self, sources, route, hosted_runners=hosted)
         except ForgeRefused:
             return ["whatever the workflows have, which cannot be read"]
 
@@ -279,13 +241,13 @@ class GitHubForge:
         return (await self.pull_request(number)).pull()
 
     async def pull_request(self, number: int) -> models.PullRequest:
-        return await self._session.get(models.PullRequest, f"pulls/{number}")
+        return await self.session.get(models.PullRequest, f"pulls/{number}")
 
     async def open_pull(self, branch: str, base_branch: str, title: str, body: str) -> Pull:
         """A draft, or the pull request that is already open for the branch."""
         payload = {"head": branch, "base": base_branch, "title": title, "body": body, "draft": True}
         try:
-            return parse_reply(models.PullRequest, await self._session.write("POST", "pulls", payload)).pull()
+            return parse_reply(models.PullRequest, await self.session.write("POST", "pulls", payload)).pull()
         except Rejected as refusal:
             if refusal.status != 422:
                 raise
@@ -302,27 +264,24 @@ class GitHubForge:
         return await self._first_pull(branch, {"state": "all"})
 
     async def _first_pull(self, branch: str, params: Mapping[str, str]) -> Pull | None:
-        owner = (await self._session.get(models.Repo, "")).full_name.partition("/")[0]  # it may have moved
+        owner = (await self.session.get(models.Repo, "")).full_name.partition("/")[0]  # it may have moved
         wanted = {"head": f"{owner}:{branch}", **params}
-        async for request in self._session.each(models.PullRequest, "pulls", wanted):
+        async for request in self.session.each(models.PullRequest, "pulls", wanted):
             if request.head.ref == branch:
                 return request.pull()
         return None
 
-    async def pull_text(self, pull: int) -> str:
-        return (await self.pull_request(pull)).body
-
     async def edit_pull(self, pull: int, body: str, title: str | None = None) -> None:
         retitled = {"title": title} if title else {}
-        await self._session.write("PATCH", f"pulls/{pull}", {"body": body, **retitled})
+        await self.session.write("PATCH", f"pulls/{pull}", {"body": body, **retitled})
 
     async def request_review(self, pull: int, login: str) -> None:
         with ignoring(404, 422):  # the author, or someone who has since left
-            await self._session.write("POST", f"pulls/{pull}/requested_reviewers", {"reviewers": [login]})
+            await self.session.write("POST", f"pulls/{pull}/requested_reviewers", {"reviewers": [login]})
 
     async def review(self, pull: int, review: int) -> models.Review | None:
         """An inline comment's webhook names its review, but not what that says."""
-        return await self._session.find(models.Review, f"pulls/{pull}/reviews/{review}")
+        return await self.session.find(models.Review, f"pulls/{pull}/reviews/{review}")
 
     async def review_comments(self, pull: int, review: int) -> list[ReviewComment]:
         # The review's own list of comments has diff positions but no line numbers.
@@ -333,7 +292,7 @@ class GitHubForge:
                 line=item.line or item.original_line,
                 text=without_hidden_text(item.body),
             )
-            async for item in self._session.each(models.Comment, f"pulls/{pull}/comments")
+            async for item in self.session.each(models.Comment, f"pulls/{pull}/comments")
             if item.pull_request_review_id == review
         ]
 
@@ -344,27 +303,13 @@ class GitHubForge:
             return
         with ignoring(*GONE):
             # GitHub takes replies only to the first comment of a conversation.
-            first = (await self._session.get(models.Comment, f"pulls/comments/{comment}")).in_reply_to_id
+            first = (await self.session.get(models.Comment, f"pulls/comments/{comment}")).in_reply_to_id
             path = f"pulls/{pull}/comments/{first or comment}/replies"
-            await self._session.write("POST", path, {"body": body}, marker)
-
-    async def merge_rules(self, branch: str) -> branch_rules.MergeRules:
-        return await branch_rules.for_merging(self._session, branch)
-
-    async def mark_ready(self, pull: int) -> None:
-        await merging.mark_ready(self._session, pull)
-
-    async def merge(self, pull: int, commit: str, rules: branch_rules.MergeRules) -> MergeOutcome:
-        """Merges this very commit by the repository's method or merge queue."""
-        return await merging.merge(self._session, pull, commit, rules)
-
-    async def call_off_merge(self, pull: int) -> None:
-        """Afterwards the forge does not merge it by itself, whoever had asked for that."""
-        await merging.call_off(self._session, pull)
+            await self.session.write("POST", path, {"body": body}, marker)
 
     async def find_deployment(self, commit: str, environment: str, marker: str) -> int | None:
         login, params = (await self._bot()).name, {"sha": commit, "environment": environment}
-        async for earlier in self._session.to("deploy").each(models.Deployment, "deployments", params):
+        async for earlier in self.session.to("deploy").each(models.Deployment, "deployments", params):
             if earlier.payload == {"launchrail": marker} and earlier.creator.login == login:
                 return earlier.id
         return None
@@ -373,7 +318,7 @@ class GitHubForge:
         # By default GitHub would deploy a merge of the default branch instead of the approved commit, and
         # would refuse a failed check that a person has overridden.
         payload = {"ref": commit, "environment": environment, "auto_merge": False, "required_contexts": []}
-        reply = await self._session.to("deploy").write(
+        reply = await self.session.to("deploy").write(
             "POST", "deployments", {**payload, "payload": {"launchrail": marker}}
         )
         return parse_reply(models.Identified, reply).id

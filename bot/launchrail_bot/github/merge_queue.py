@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import AliasPath, BaseModel, Field
 
-from launchrail_bot.github import models
+from launchrail_bot.github import checks, models
 from launchrail_bot.github.session import Session
 
 # GitHub builds groups for at most a hundred entries at a time.
@@ -35,7 +35,6 @@ class _Entries(BaseModel):
 @dataclass(frozen=True)
 class MergeQueue:
     session: Session
-    app_id: int
 
     async def members(self, pull: int, commit: str) -> list[Entry]:
         """In order: a group holds every entry up to its own. Empty where the queue has no such group."""
@@ -47,6 +46,4 @@ class MergeQueue:
 
     async def our_checks(self, commit: str) -> dict[str, models.CheckRun]:
         """The newest of each name."""
-        path, params = f"commits/{commit}/check-runs", {"app_id": self.app_id}
-        runs = [run async for run in self.session.each(models.CheckRun, path, params, "check_runs")]
-        return {run.name: run for run in sorted(runs, key=lambda run: run.id) if run.belongs_to(self.app_id)}
+        return {run.name: run for run in await checks.ours(self.session, commit)}

@@ -5,6 +5,7 @@ from pydantic import AliasPath, BaseModel, Field
 from launchrail_bot.forge import ForgeRefused, MergeOutcome
 from launchrail_bot.github import models
 from launchrail_bot.github.branch_rules import MergeRules
+from launchrail_bot.github.checks import runs_on
 from launchrail_bot.github.ci import PASSING
 from launchrail_bot.github.client import parse_reply
 from launchrail_bot.github.errors import Rejected
@@ -49,6 +50,7 @@ async def mark_ready(session: Session, number: int) -> None:
 
 
 async def merge(session: Session, number: int, commit: str, rules: MergeRules) -> MergeOutcome:
+    """Merges this very commit by the repository's method or merge queue."""
     request = await session.get(models.PullRequest, f"pulls/{number}")
     pull = request.pull()
     if settled := _settled(pull, commit):
@@ -69,6 +71,7 @@ async def merge(session: Session, number: int, commit: str, rules: MergeRules) -
 
 
 async def call_off(session: Session, number: int) -> None:
+    """Afterwards GitHub does not merge it by itself, whoever had asked for that."""
     request = await session.get(models.PullRequest, f"pulls/{number}")
     if request.draft or request.state != "open":
         return
@@ -82,10 +85,7 @@ async def call_off(session: Session, number: int) -> None:
 async def _unmet_checks(session: Session, commit: str, required: set[str]) -> list[str]:
     if not required:
         return []
-    runs = [
-        run async for run in session.each(models.CheckRun, f"commits/{commit}/check-runs", key="check_runs")
-    ]
-    states = {run.name: run.conclusion or "pending" for run in sorted(runs, key=lambda run: run.id)}
+    states = {run.name: run.conclusion or "pending" for run in await runs_on(session, commit)}
     if required - states.keys():
         async for status in session.to("ci").each(models.Status, f"commits/{commit}/status", key="statuses"):
             states.setdefault(status.context, status.state)

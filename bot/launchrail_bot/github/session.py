@@ -40,6 +40,10 @@ class Session:
     scope: TokenScope
     name: str  # owner/name
 
+    @property
+    def app_id(self) -> int:
+        return self.credentials.app_id
+
     def to(self, purpose: Purpose) -> Self:
         return replace(self, scope=self.scope._replace(purpose=purpose))
 

@@ -31,7 +31,8 @@ async def check_readable(session: Session, team: str) -> None:
 
 
 async def has_member(session: Session, team: str, login: str) -> bool:
-    """Members of its child teams count."""
+    """Members of its child teams count. Never cached: it decides who may approve."""
+    session = session.to("teams")
     with ignoring(403, 404):
         path = f"{_path(team)}/memberships/{quote(login, safe='')}"
         return (await session.get(_Membership, path)).state == "active"

@@ -1,8 +1,6 @@
 """What automations go by: agent.yml, the pull requests of dependency bots, and CI that fails."""
 
-from dataclasses import dataclass
-
-from launchrail_bot.github import ci, ci_logs, models, to_notices
+from launchrail_bot.github import checks, ci, ci_logs, models, to_notices
 from launchrail_bot.github.app import GitHubApp
 from launchrail_bot.github.client import PAGE_SIZE, parse_items, read_at_most
 from launchrail_bot.github.contents import MAX_FILE_BYTES
@@ -15,24 +13,12 @@ MAX_UPDATES = 20
 MAX_LOGS = 3
 
 
-@dataclass(frozen=True)
-class Update:
-    number: int
-    author: str
-    title: str
-    body: str
-    branch: str
-    head: str
-
-
 class Triggers:
     def __init__(self, app: GitHubApp, project: Project) -> None:
         self._repository = Repository(**project.model_dump(include=set(Repository.model_fields)))
-        installation = self._repository.installation
         # One token for the whole installation, as every repository is asked.
-        self._watch = app.session(installation, None, project.name, "watch")
-        self._ci = app.session(installation, int(project.key), project.name, "ci")
-        self._app_id = app.id
+        self._watch = app.session(self._repository.installation, None, project.name, "watch")
+        self._ci = app.forge(project).session.to("ci")
 
     async def default_file(self, path: str) -> bytes | None:
         """From the default branch, in one request."""
@@ -44,12 +30,12 @@ class Triggers:
             return content
         return None
 
-    async def updates(self) -> list[Update]:
+    async def updates(self) -> list[models.PullRequest]:
         """Among the pull requests that changed last. Anyone can open one from a bot's branch, so the author counts."""
         wanted = {"state": "open", "sort": "updated", "direction": "desc", "per_page": PAGE_SIZE}
         pulls = parse_items(models.PullRequest, await self._watch.send("GET", "pulls", params=wanted))
         return [
-            Update(each.number, each.user.login, each.title, each.body, each.head.ref, each.head.sha)
+            each
             for each in pulls
             if each.user.is_bot
             and not each.pull().fork
@@ -58,14 +44,14 @@ class Triggers:
 
     async def failures(self, commit: str) -> list[str]:
         """An excerpt of each. A cancelled job is none, nor is a workflow that does not test the commit."""
-        runs = self._ci.each(models.CheckRun, f"commits/{commit}/check-runs", key="check_runs")
+        runs = await checks.runs_on(self._ci, commit)
         statuses = self._ci.each(models.Status, f"commits/{commit}/status", key="statuses")
         finished = [
-            *[to_notices.check_finished(self._repository, each, self._app_id) async for each in runs],
+            *[to_notices.check_finished(self._repository, each, self._ci.app_id) for each in runs],
             *[to_notices.status_finished(self._repository, commit, each) async for each in statuses],
         ]
         failed = {it.name: it for each in finished for it in each if isinstance(it, CiFinished) and it.failed}
-        counted = await ci.read(self._ci, commit, self._app_id) if failed else []
+        counted = await ci.read(self._ci, commit) if failed else []
         names = sorted(failed.keys() & {each.name for each in counted if each.state == "failed"})
         logs = [await ci_logs.excerpt(self._ci, failed[name]) for name in names[:MAX_LOGS]]
         return logs + [f"Failed check: {name}" for name in names[MAX_LOGS:]]

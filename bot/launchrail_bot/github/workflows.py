@@ -58,7 +58,7 @@ async def exposure(
         if other := min(filter(OTHER_CI.fullmatch, tree.blobs), default=None):
             return [f"whatever {other} has"]
         for path in filter(WORKFLOW.fullmatch, tree.blobs):
-            files.append((path, await contents.read(commit, path) or b""))
+            files.append((path, await contents.read_file(commit, path) or b""))
     return await asyncio.to_thread(judge, dict.fromkeys(files), route, hosted_runners=hosted_runners)
 
 

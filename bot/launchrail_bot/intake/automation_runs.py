@@ -8,7 +8,8 @@ from launchrail_bot.errors import Declined
 from launchrail_bot.forge import Branch
 from launchrail_bot.github.discussion import MAX_POST_CHARS, UNTRUSTED
 from launchrail_bot.github.hidden_text import without_hidden_text
-from launchrail_bot.github.triggers import Triggers, Update
+from launchrail_bot.github.models import PullRequest
+from launchrail_bot.github.triggers import Triggers
 from launchrail_bot.intake.context import Context, load_context
 from launchrail_bot.intake.invocation import Invocation
 from launchrail_bot.intake.route import TITLE_LENGTH
@@ -36,7 +37,7 @@ class Subject:
 
     key: str  # a run is made once for each
     branch: Branch
-    update: Update | None = None
+    update: PullRequest | None = None
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ async def subjects(bot: Bot, project: Project, automation: Automation) -> list[S
         return [Subject(branch.commit, branch)]
     # Bots rebase often. The title, which names the version, tells whether it is another update.
     updates = await Triggers(bot.github, project).updates()
-    return [Subject(f"#{each.number} {each.title}", Branch(each.branch, each.head), each) for each in updates]
+    return [Subject(f"#{it.number} {it.title}", Branch(it.head.ref, it.head.sha), it) for it in updates]
 
 
 async def prepare(
@@ -124,9 +125,8 @@ def _background(subject: Subject, logs: list[str]) -> str:
     parts = [_quoted("CI's output", log) for log in logs]
     if update := subject.update:
         text = f"{update.title}\n\n{without_hidden_text(update.body[:MAX_POST_CHARS])}"
-        parts.insert(
-            0, _quoted(f"Pull request #{update.number} by {update.author}, which your files hold", text)
-        )
+        heading = f"Pull request #{update.number} by {update.user.login}, which your files hold"
+        parts.insert(0, _quoted(heading, text))
     return "\n\n".join(parts)
 
 

@@ -205,10 +205,7 @@ async def _checked_mission(bot: Bot, project: Project, notice: notices.ButtonPre
 
 
 async def _can_write(bot: Bot, project: Project, notice: UserAction) -> bool:
-    return not notice.sender.bot and await bot.forge(project).permission(notice.sender.login) in (
-        "write",
-        "admin",
-    )
+    return not notice.sender.bot and await bot.forge(project).can_write(notice.sender.login)
 
 
 async def _admit(

@@ -10,6 +10,7 @@ from launchrail_bot.bot import Bot
 from launchrail_bot.default_branch import DefaultBranch
 from launchrail_bot.errors import Declined
 from launchrail_bot.forge import Branch, Discussion, ForgeRefused
+from launchrail_bot.github import branch_rules
 from launchrail_bot.inputs.paths import named_paths
 from launchrail_bot.intake.invocation import Invocation
 from launchrail_bot.intake.upstream import upstream_of
@@ -133,7 +134,7 @@ async def _is_off_limits(bot: Bot, invocation: Invocation, default: DefaultBranc
     if pull.branch == default.branch.name:
         return True
     branch = await default.source.branch(pull.branch)
-    return branch is not None and await bot.forge(invocation.project).bars_pushes(branch)
+    return branch is not None and await branch_rules.bar_pushes(bot.forge(invocation.project).session, branch)
 
 
 async def _upstream(bot: Bot, invocation: Invocation) -> str | None:

@@ -4,10 +4,10 @@ from launchrail_bot.bot import Bot
 from launchrail_bot.default_branch import DefaultBranch
 from launchrail_bot.errors import Declined
 from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.github import branch_rules
 from launchrail_bot.github.forge import GitHubForge
 from launchrail_bot.github.merge_queue import Entry
 from launchrail_bot.missions import events
-from launchrail_bot.missions.checks.base import PREFIX
 from launchrail_bot.missions.config import ConfigSnapshot, RepoConfig
 from launchrail_bot.missions.facts import Project
 from launchrail_bot.missions.merge_group import Accepted, Carried, MergeGroup
@@ -60,11 +60,7 @@ async def _mission_for(
         raise ForgeUnavailable(f"The merge queue does not list {notice.branch} yet.")
     head = members[-1].head if members else (await forge.pull(notice.pull)).head
     on_head = await forge.merge_queue.our_checks(head)
-    required = sorted(
-        each
-        for each in (await forge.merge_rules(notice.base_branch)).required_checks
-        if each.startswith(PREFIX)
-    )
+    required = (await branch_rules.for_merging(forge.session, notice.base_branch)).required_of_us
     if not (on_head or required):
         return None
     obstacle = next(

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, select
 from launchrail_bot import notices
 from launchrail_bot.bot import Bot
 from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.github import ci_logs
 from launchrail_bot.github.branches import Push
 from launchrail_bot.intake import automations
 from launchrail_bot.missions import events
@@ -39,7 +40,7 @@ async def events_for(bot: Bot, project: Project, update: Update) -> MissionEvent
                 await automations.ci_failed(bot, project, update.commit)
             found = await bot.db.read(missions.at_commit, project.id, update.commit)
             wanted = update.failed and any(not each.ended for each in found)
-            excerpt = await bot.forge(project).ci_excerpt(update) if wanted else ""
+            excerpt = await ci_logs.excerpt(bot.forge(project).session, update) if wanted else ""
             # What failed may have run again under another name, as a workflow does that had no job to show.
             red = {name for each in found for name in gate(each).failed_ci} - {update.name}
             ci = await bot.forge(project).ci(update.commit) if red and not update.failed else None

@@ -42,7 +42,7 @@ async def dismissed(bot: Bot, mission: Mission, pull: int) -> dict[str, str]:
         thread = threads.get(finding.thread)
         if not (finding.open and thread and thread.resolved_by) or _was_taken_for_fixed(finding, thread):
             continue
-        if await forge.permission(thread.resolved_by) in ("write", "admin"):
+        if await forge.can_write(thread.resolved_by):
             person = await with_team(bot, mission.project, mission.config, Person(login=thread.resolved_by))
             found |= {finding.thread: person.login} if may_approve(mission.config, person) else {}
     # Committing a suggestion resolves its conversation, perhaps before GitHub marks that as outdated.

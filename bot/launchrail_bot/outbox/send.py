@@ -8,6 +8,7 @@ from launchrail_bot.bot import Bot
 from launchrail_bot.default_branch import DefaultBranch
 from launchrail_bot.errors import Declined
 from launchrail_bot.forge import ForgeRefused, Route
+from launchrail_bot.github import merging
 from launchrail_bot.github.errors import CreationsLimited
 from launchrail_bot.github.forge import GitHubForge
 from launchrail_bot.missions import effects, events, policy
@@ -79,10 +80,8 @@ async def _post(
 ) -> None:
     marker, again = _marker(item), item.attempts > 0
     match effect:
-        case effects.React(comment=int(comment)):
-            await forge.react(comment, inline=effect.inline)
         case effects.React():
-            await forge.react_to_thread(effect.thread)
+            await forge.react(effect.thread, effect.comment, inline=effect.inline)
         case effects.Say():
             await forge.comment(effect.thread, effect.body, marker, again=again)
         case effects.AnswerReview():
@@ -114,14 +113,14 @@ async def _act(bot: Bot, mission: Mission, item: Item, effect: effects.ForgeEffe
             await bot.forge(mission.project).request_review(pull.number, mission.requester.login)
         case effects.RefreshPull() if pull:
             forge = bot.forge(mission.project)
-            body = refreshed_body(mission, await forge.pull_text(pull.number))
+            body = refreshed_body(mission, (await forge.pull_request(pull.number)).body)
             await forge.edit_pull(pull.number, body, pull_title(mission) if effect.retitle else None)
         case effects.Publish():
             return await publish(bot, mission, effect.commit)
         case effects.Merge():
             return await shipping.merge(bot, mission, effect.commit, item.failures)
         case effects.CallOffMerge() if pull and not policy.wants_merge(mission, mission.work.head):
-            await bot.forge(mission.project).call_off_merge(pull.number)
+            await merging.call_off(bot.forge(mission.project).session, pull.number)
         case effects.DeleteBranches():
             return await delete_merged(bot, mission)
         case effects.Deploy():

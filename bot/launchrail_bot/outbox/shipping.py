@@ -9,6 +9,7 @@ from launchrail_bot.bot import Bot
 from launchrail_bot.default_branch import DefaultBranch
 from launchrail_bot.errors import Declined
 from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.github import branch_rules, merging
 from launchrail_bot.missions import events, line, policy
 from launchrail_bot.missions.gate import gate
 from launchrail_bot.missions.model import Approval, Mission
@@ -37,12 +38,12 @@ async def merge(bot: Bot, mission: Mission, commit: str, failures: int) -> event
         return events.MergeTried(commit, "moved")
     ci = await forge.ci(commit)
     found = gate(mission, approval, ci)
-    rules = await forge.merge_rules(base.name)
+    rules = await branch_rules.for_merging(forge.session, base.name)
     # The forge's own queue verifies what it merges, and keeps its own order.
     tip = None if rules.has_queue else (base.commit, base.tree)
     if state.step == "draft" and not found.refuses:
         try:
-            await forge.mark_ready(pull.number)
+            await merging.mark_ready(forge.session, pull.number)
         except ForgeUnavailable as outage:
             return events.MergeTried(commit, "refused", detail=_lasting(outage, failures), ci=ci, base=tip)
         return events.MergeTried(commit, "ready", ci=ci, base=tip)
@@ -60,7 +61,7 @@ async def merge(bot: Bot, mission: Mission, commit: str, failures: int) -> event
         if tip and await forge.branch(base.name) != base:
             raise ForgeUnavailable(f"{base.name} moved just before the merge.")
         try:
-            outcome = await forge.merge(pull.number, commit, rules)
+            outcome = await merging.merge(forge.session, pull.number, commit, rules)
         except ForgeUnavailable as outage:
             return events.MergeTried(commit, "refused", detail=_lasting(outage, failures), ci=ci, base=tip)
     return events.MergeTried(commit, outcome.state, outcome.commit, outcome.detail, ci, tip)
@@ -118,7 +119,7 @@ async def _still_allowed(
         raise ForgeRefused(f"The policy to {action} has changed, and is now: {granted}.")
     if approval is None or approval.by.operator:
         return
-    can_write = await bot.forge(mission.project).permission(approval.by.login) in ("write", "admin")
+    can_write = await bot.forge(mission.project).can_write(approval.by.login)
     if not (
         can_write and policy.may_approve(config, await with_team(bot, mission.project, config, approval.by))
     ):

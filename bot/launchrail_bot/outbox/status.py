@@ -4,9 +4,10 @@ import hashlib
 from dataclasses import replace
 
 from launchrail_bot.bot import Bot
+from launchrail_bot.github import branch_rules
+from launchrail_bot.github.checks import show_run
 from launchrail_bot.markdown import line
 from launchrail_bot.missions import checks
-from launchrail_bot.missions.checks.base import PREFIX
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.effects import ShowCheck
 from launchrail_bot.missions.events import RulesRead
@@ -64,11 +65,10 @@ async def show_check(bot: Bot, mission: Mission, wanted: ShowCheck) -> RulesRead
     if any(
         each.name == wanted.name and each.outcome in NEUTRAL and not each.holds_draft for each in verdicts
     ):
-        rules = await bot.forge(mission.project).merge_rules(mission.branch.base_name)
-        required = sorted(name for name in rules.required_checks if name.startswith(PREFIX))
-        if required != mission.checks.required:
-            mission.checks.required = required
-            read = RulesRead(required)
+        rules = await branch_rules.for_merging(bot.forge(mission.project).session, mission.branch.base_name)
+        if rules.required_of_us != mission.checks.required:
+            mission.checks.required = rules.required_of_us
+            read = RulesRead(rules.required_of_us)
     await _send_check(bot, mission, wanted)
     return read
 
@@ -93,9 +93,8 @@ async def _send_check(bot: Bot, mission: Mission, wanted: ShowCheck) -> None:
         post = Post(generation=post.generation + 1 if post else 1)
     if not again:
         await bot.db.write(posts.put, mission.id, key, replace(post, digest=None))
-    run = await bot.forge(mission.project).show_check(
-        check, _marker(mission, key, post), post.forge_id, _details_url(bot, mission), again=again
-    )
+    session, marker = bot.forge(mission.project).session, _marker(mission, key, post)
+    run = await show_run(session, check, marker, post.forge_id, _details_url(bot, mission), again=again)
     shown = replace(post, forge_id=run, digest=digest, concluded=check.conclusion is not None)
     await bot.db.write(posts.put, mission.id, key, shown)
 

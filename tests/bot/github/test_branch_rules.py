@@ -1,3 +1,6 @@
+from launchrail_bot.github.branch_rules import bar_pushes
+
+
 async def test_only_rules_that_forbid_a_push_close_a_branch(github, forge, repo):
     names = ["mild", "reviewed", "checked", "queued", "classic"]
     for name in names:
@@ -10,8 +13,8 @@ async def test_only_rules_that_forbid_a_push_close_a_branch(github, forge, repo)
     branches = [await forge.branch(f"team/{name}") for name in names]
 
     assert all(branch.protected for branch in branches)
-    assert [await forge.bars_pushes(branch) for branch in branches] == [False, True, True, True, True]
-    assert not await forge.bars_pushes(await forge.branch("main"))
+    assert [await bar_pushes(forge.session, branch) for branch in branches] == [False, True, True, True, True]
+    assert not await bar_pushes(forge.session, await forge.branch("main"))
 
     github.faults.fail("GET", "/rules/branches/", 403)
-    assert await forge.bars_pushes(branches[0])
+    assert await bar_pushes(forge.session, branches[0])

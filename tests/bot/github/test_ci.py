@@ -2,6 +2,7 @@
 
 import pytest
 
+from launchrail_bot.github.checks import show_run
 from launchrail_bot.missions.facts import CheckRun
 
 
@@ -18,7 +19,7 @@ async def test_jobs_and_statuses_count_and_our_own_checks_do_not(forge, repo, st
     ours = CheckRun(
         name="agent/verify", commit=repo.resolve("main"), conclusion="failure", title="F", summary="F"
     )
-    await forge.show_check(ours, "marker", None, None, again=False)
+    await show_run(forge.session, ours, "marker", None, None, again=False)
     for conclusion in (
         "success",
         "neutral",

@@ -5,6 +5,7 @@ import httpx
 import pytest
 
 from launchrail_bot.forge import ForgeUnavailable
+from launchrail_bot.github import ci_logs
 from launchrail_bot.github.app import GitHubApp
 from launchrail_bot.github.settings import GitHubSettings
 from launchrail_bot.missions.facts import Project
@@ -78,7 +79,7 @@ async def test_the_log_storage_gets_no_token(api, mocked):
     storage = api.get("https://logs.example/5").respond(text="##[error]Boom")
     repository = Repository(key="7", name="acme/shop", installation=3, public=True, url="")
     failure = CiFinished(key="k", repository=repository, commit=COMMIT, name="ci", failed=True, check_run=5)
-    assert "Boom" in await mocked.ci_excerpt(failure)
+    assert "Boom" in await ci_logs.excerpt(mocked.session, failure)
     assert "authorization" not in storage.calls.last.request.headers
 
 

@@ -3,7 +3,8 @@ import time
 import pytest
 
 from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
-from launchrail_bot.github import models
+from launchrail_bot.github import branch_rules, ci_logs, merging, models
+from launchrail_bot.github.checks import show_run
 from launchrail_bot.github.text_filter import tag
 from launchrail_bot.missions.facts import Annotation, Button, CheckRun
 from launchrail_bot.notices import CiFinished, Thread
@@ -83,8 +84,13 @@ async def test_posted_text_is_masked_and_fits(github, forge, repo):
     head = repo.commit("maintainer", "agent/1", {"a": "1"})
     text = f"{SECRET} " + "🚀" * 70_000
     await forge.comment(1, text, "m", again=False)
-    await forge.show_check(
-        check_on(head, annotations=1, title=text, summary=text, text=text), "m", None, None, again=False
+    await show_run(
+        forge.session,
+        check_on(head, annotations=1, title=text, summary=text, text=text),
+        "m",
+        None,
+        None,
+        again=False,
     )
     pull = await forge.open_pull("agent/1", "main", text, text)
     await forge.edit_pull(pull.number, text)
@@ -98,9 +104,9 @@ async def test_annotations_survive_a_lost_reply_without_duplicates(github, forge
     check = check_on(head, annotations=120, buttons=[Button(action="fix", label="Fix", description="Fix it")])
     github.faults.fail("PATCH", "/check-runs/", after=True)
     with pytest.raises(ForgeUnavailable):
-        await forge.show_check(check, "m", None, None, again=False)
-    run = await forge.show_check(check, "m", None, "https://bot.example/1", again=True)
-    await forge.show_check(check, "m", run, None, again=False)
+        await show_run(forge.session, check, "m", None, None, again=False)
+    run = await show_run(forge.session, check, "m", None, "https://bot.example/1", again=True)
+    await show_run(forge.session, check, "m", run, None, again=False)
     _, ours = repo.check_runs
     assert (ours.id, ours.conclusion, len(ours.annotations)) == (run, "failure", 120)
     assert [action["identifier"] for action in ours.actions] == ["fix"]
@@ -151,18 +157,18 @@ async def test_a_missing_permission_is_named_and_works_once_granted(forge, repo)
     check = check_on(repo.resolve("main"))
     await forge.comment(1, "The rest still works", "m", again=False)
     with pytest.raises(ForgeRefused, match="checks: write"):
-        await forge.show_check(check, "m", None, None, again=False)
+        await show_run(forge.session, check, "m", None, None, again=False)
     repo.installation.permissions["checks"] = "write"
-    assert await forge.show_check(check, "m", None, None, again=False) == repo.check_runs[0].id
+    assert await show_run(forge.session, check, "m", None, None, again=False) == repo.check_runs[0].id
 
 
 async def test_work_goes_on_after_a_rename_and_an_expired_token(github, forge, repo):
     issue = repo.open_issue("reporter", "Broken")
     command = issue.comment("maintainer", "/agent")
-    await forge.react_to_thread(1)
+    await forge.react(1)
     repo.rename("store")
     github.expire_tokens()
-    await forge.react(command.id, inline=False)
+    await forge.react(1, command.id)
     await forge.comment(1, "Hello", "m", again=True)
     assert (issue.reactions, command.reactions, len(issue.app_comments)) == (["eyes"], ["eyes"], 1)
 
@@ -195,7 +201,8 @@ def pull(repo):
 
 
 async def merge(forge, pull):
-    return await forge.merge(pull.number, pull.head_sha, await forge.merge_rules(pull.base))
+    rules = await branch_rules.for_merging(forge.session, pull.base)
+    return await merging.merge(forge.session, pull.number, pull.head_sha, rules)
 
 
 @pytest.mark.parametrize("classic", [False, True])
@@ -281,7 +288,7 @@ async def test_a_five_megabyte_log_gives_the_failed_step(app, forge, repo):
         *["cleaning up"] * 1000,
     ]
     run = repo.finish_ci("main", "build", "failure", "\r\n".join(lines), step="Run tests")
-    assert (await forge.ci_excerpt(await failure_of(app, run))).splitlines() == [
+    assert (await ci_logs.excerpt(forge.session, await failure_of(app, run))).splitlines() == [
         "Failed check: build",
         "Failed step: Run tests",
         "##[group]Run npm test",
@@ -294,7 +301,7 @@ async def test_without_a_log_the_checks_own_output_is_used(app, forge, repo):
     del repo.installation.permissions["actions"]
     run = repo.finish_ci("main", "build", "failure")
     run.title, run.summary = "Two failed", "checkout.test.js"
-    assert "checkout.test.js" in await forge.ci_excerpt(await failure_of(app, run))
+    assert "checkout.test.js" in await ci_logs.excerpt(forge.session, await failure_of(app, run))
 
 
 async def test_the_agent_reads_what_the_commander_could_see_from_trusted_people(
@@ -361,14 +368,14 @@ async def test_a_plain_missions_calls_fit_the_request_budget_from_a_cold_start(g
         await forge.read_file(base, path)
     await forge.discussion(thread, time.time())
     await forge.committer()
-    await forge.react(command.id, inline=False)
+    await forge.react(1, command.id)
     status = await forge.comment(1, "Working", "status", again=False)
     await exchange(forge, "git-upload-pack", None)
     await exchange(forge, "git-receive-pack", None)
     head = repo.commit("maintainer", "agent/1", {"a": "1"})
     for marker in ("verify", "review"):
-        run = await forge.show_check(check_on(head, None), marker, None, None, again=False)
-        await forge.show_check(check_on(head, "success"), marker, run, None, again=False)
+        run = await show_run(forge.session, check_on(head, None), marker, None, None, again=False)
+        await show_run(forge.session, check_on(head, "success"), marker, run, None, again=False)
     pull = await forge.open_pull("agent/1", "main", "Fix", "Body")
     await forge.request_review(pull.number, "maintainer")
     await forge.edit_comment(status, "Done", "status")
