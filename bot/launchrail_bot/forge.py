@@ -105,3 +105,8 @@ class Source(Protocol):
         self, service: GitService, headers: Mapping[str, str], body: AsyncIterator[bytes] | None
     ) -> AbstractAsyncContextManager[GitReply]:
         """One smart-HTTP exchange. Without a body it is the advertisement of refs."""
+
+
+async def contains(source: Source, tip: str, commit: str) -> bool:
+    """Whether `commit` is in the history of `tip`."""
+    return tip == commit or await source.merge_base(tip, commit) == commit

@@ -19,45 +19,23 @@ class Push:
     files: set[str] | None = None  # None: not known
 
 
-class _File(models.Model):
-    filename: str
-    previous_filename: str | None = None
-
-
-class _Comparison(models.Model):
-    merge_base_commit: models.Sha
-    ahead_by: int
-    files: list[_File] = []
-
-
-class _Entry(models.Model):
-    path: str
-    type: str
-    mode: str
-    sha: str
-
-
-class _Tree(models.Model):
-    tree: list[_Entry]
-    truncated: bool = False
-
-
 class Branches:
     def __init__(self, session: Session, remote: GitRemote) -> None:
         self._session, self._remote = session, remote
 
     async def push(self, before: str, after: str) -> Push:
-        found = await self._session.find(_Comparison, f"compare/{before}...{after}?per_page=1")
+        found = await self._session.find(models.Comparison, f"compare/{before}...{after}?per_page=1")
         if found is None or found.merge_base_commit.sha != before:
             return Push(forced=True)
-        names = {name for each in found.files for name in (each.filename, each.previous_filename) if name}
-        return Push(files=names if len(found.files) < MAX_COMPARED_FILES else None)
+        return Push(
+            files=set(models.paths_of(found.files)) if len(found.files) < MAX_COMPARED_FILES else None
+        )
 
     async def adds_nothing(self, commit: str, to: str) -> bool:
         """It is in the history of `to`, or it is one commit and `to` has every file as that left it."""
         if commit == to:
             return True
-        found = await self._session.find(_Comparison, f"compare/{to}...{commit}")
+        found = await self._session.find(models.Comparison, f"compare/{to}...{commit}")
         if found is None or found.ahead_by != 1:  # further commits, such as stashes, can hold other files
             return found is not None and found.ahead_by == 0
         before, after, merged = [
@@ -69,7 +47,7 @@ class Branches:
 
     async def _files(self, commit: str) -> dict[str, tuple[str, str]] | None:
         """With modes, links and submodules. None where GitHub cuts the list short."""
-        found = await self._session.get(_Tree, f"git/trees/{commit}?recursive=1")
+        found = await self._session.get(models.Tree, f"git/trees/{commit}?recursive=1")
         files = {each.path: (each.mode, each.sha) for each in found.tree if each.type != "tree"}
         return None if found.truncated else files
 

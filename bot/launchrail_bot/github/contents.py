@@ -4,14 +4,14 @@ import asyncio
 from collections import deque
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 from urllib.parse import quote
 
 from cachetools import LRUCache
 
 from launchrail_bot.forge import ForgeRefused
+from launchrail_bot.github import models
 from launchrail_bot.github.binary_patch import with_binary_files
-from launchrail_bot.github.client import json_of, read_at_most
+from launchrail_bot.github.client import read_at_most
 from launchrail_bot.github.errors import Rejected
 from launchrail_bot.github.session import Session
 
@@ -22,13 +22,6 @@ CACHED_PATHS = 100_000
 CACHED_FILE_BYTES = 8 * 2**20
 CACHE_ENTRY_BYTES = 300
 SYMLINK = "120000"
-
-
-class _Entry(NamedTuple):
-    path: str
-    type: str
-    sha: str
-    mode: str
 
 
 @dataclass(frozen=True)
@@ -117,24 +110,21 @@ class Contents:
         requests = 0
         while folders and requests < MAX_TREE_REQUESTS:
             prefix, sha = folders.popleft()
-            entries, truncated = await self._list(sha, recursive=True)
+            listed = await self.session.get(models.Tree, f"git/trees/{quote(sha)}?recursive=1")
+            entries = listed.tree
             requests += 1
-            if truncated:
-                level, truncated = await self._list(sha, recursive=False)
+            if listed.truncated:
+                listed = await self.session.get(models.Tree, f"git/trees/{quote(sha)}")
                 requests += 1
-                folders += [(f"{prefix}{entry.path}/", entry.sha) for entry in level if entry.type == "tree"]
-                entries += level
+                folders += [
+                    (f"{prefix}{each.path}/", each.sha) for each in listed.tree if each.type == "tree"
+                ]
+                entries += listed.tree
             for entry in entries:
                 if entry.type == "blob":
                     path = prefix + entry.path
                     # GitHub reads through a link, whose target can change while the link does not.
                     blobs[path] = f"{commit}:{path}" if entry.mode == SYMLINK else entry.sha
-            if truncated:
+            if listed.truncated:
                 return Tree(blobs, complete=False)
         return Tree(blobs, complete=not folders)
-
-    async def _list(self, sha: str, *, recursive: bool) -> tuple[list[_Entry], bool]:
-        params = {"recursive": "1"} if recursive else None
-        data = json_of(await self.session.send("GET", f"git/trees/{quote(sha)}", params=params))
-        entries = [_Entry(item["path"], item["type"], item["sha"], item["mode"]) for item in data["tree"]]
-        return entries, bool(data.get("truncated"))

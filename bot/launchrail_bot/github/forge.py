@@ -43,10 +43,6 @@ class _Access(models.Model):
     user: models.User | None = None
 
 
-class _Comparison(models.Model):
-    merge_base_commit: models.Sha
-
-
 class _Commit(models.Model):
     parents: list[models.Sha] = []
 
@@ -95,7 +91,7 @@ class GitHubForge(Contents):
         return found.parents[0].sha if found and found.parents else None
 
     async def merge_base(self, one: str, other: str) -> str | None:
-        found = await self.session.find(_Comparison, f"compare/{one}...{other}")
+        found = await self.session.find(models.Comparison, f"compare/{one}...{other}")
         return found.merge_base_commit.sha if found else None
 
     async def branch_state(

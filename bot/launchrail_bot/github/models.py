@@ -1,6 +1,7 @@
 """The few fields that Launchrail reads of GitHub's objects, alike in REST replies and webhooks."""
 
 import re
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -259,3 +260,32 @@ class BranchDetail(Model):
     tree: str = Field("", validation_alias=AliasPath("commit", "commit", "tree", "sha"))
     protected: bool = False
     protection: Protection | None = None
+
+
+class ChangedFile(Model):
+    filename: str
+    previous_filename: str = ""
+    patch: str = ""  # absent for a binary or very large file
+
+
+def paths_of(files: list[ChangedFile]) -> list[str]:
+    return [path for file in files for path in (file.filename, file.previous_filename) if path]
+
+
+class Comparison(Model):
+    merge_base_commit: Sha
+    ahead_by: int
+    files: list[ChangedFile] = []
+
+
+@dataclass(slots=True)  # a tree can have a hundred thousand
+class TreeEntry:
+    path: str
+    type: str
+    mode: str
+    sha: str
+
+
+class Tree(Model):
+    tree: list[TreeEntry]
+    truncated: bool = False

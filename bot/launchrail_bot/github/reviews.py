@@ -50,12 +50,6 @@ class _Threads(BaseModel):
     page: _Page = Field(validation_alias=AliasPath("data", "repository", "pullRequest", "reviewThreads"))
 
 
-class _File(models.Model):
-    filename: str
-    previous_filename: str = ""
-    patch: str = ""  # absent for a binary or very large file
-
-
 @dataclass(frozen=True)
 class InlineComment:
     key: str
@@ -105,14 +99,13 @@ class Reviews:
                 for start, count in HUNK.findall(file.patch)
                 if count != "0"
             ]
-            async for file in self.session.each(_File, f"pulls/{pull}/files")
+            async for file in self.session.each(models.ChangedFile, f"pulls/{pull}/files")
         }
 
     async def changed_paths(self, pull: int) -> list[str] | None:
         """None where there are too many to list."""
-        files = [file async for file in self.session.each(_File, f"pulls/{pull}/files")]
-        paths = [path for file in files for path in (file.filename, file.previous_filename) if path]
-        return paths if len(files) < MAX_LISTED_FILES else None
+        files = [file async for file in self.session.each(models.ChangedFile, f"pulls/{pull}/files")]
+        return models.paths_of(files) if len(files) < MAX_LISTED_FILES else None
 
     async def finding(self, comment: int, app_login: str) -> str | None:
         """What the first comment of a conversation says, if it is one of our findings."""

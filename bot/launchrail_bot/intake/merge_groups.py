@@ -3,7 +3,7 @@
 from launchrail_bot.bot import Bot
 from launchrail_bot.default_branch import DefaultBranch
 from launchrail_bot.errors import Declined
-from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.forge import ForgeRefused, ForgeUnavailable, contains
 from launchrail_bot.github import branch_rules
 from launchrail_bot.github.forge import GitHubForge
 from launchrail_bot.github.merge_queue import Entry
@@ -113,11 +113,7 @@ async def _members(forge: GitHubForge, notice: MergeGroupChanged) -> list[Entry]
     base = await forge.branch(notice.base_branch)
     outside = {notice.base, *(each.built_on for each in members)} - {each.commit for each in members}
     for commit in outside:
-        if not (
-            base
-            and commit
-            and (commit == base.commit or await forge.merge_base(base.commit, commit) == commit)
-        ):
+        if not (base and commit and await contains(forge, base.commit, commit)):
             return []
     return members
 

@@ -1,7 +1,7 @@
 """After a merge, deletes the branches whose work is in the base. In any doubt a branch stays."""
 
 from launchrail_bot.bot import Bot
-from launchrail_bot.forge import ForgeRefused
+from launchrail_bot.forge import ForgeRefused, contains
 from launchrail_bot.github.forge import GitHubForge
 from launchrail_bot.missions.events import BranchesDeleted
 from launchrail_bot.missions.model import Mission
@@ -31,7 +31,7 @@ async def delete_branches(
     # A squash leaves none of the branch's commits in the base, so all is compared with the head that was merged.
     pull = await forge.pull(mission.pull.number)
     base, arrival = await forge.branch(pull.base_branch), pull.merge_commit
-    arrived = base and arrival and arrival in (base.commit, await forge.merge_base(base.commit, arrival))
+    arrived = base and arrival and await contains(forge, base.commit, arrival)
     gone: list[str] = []
     kept: dict[str, str] = {}
     for name, commit in _pushed_by(family).items():

@@ -7,9 +7,7 @@ verified and reviewed under that repository's rules, by an agent that did not wr
 from launchrail_bot.bot import Bot
 from launchrail_bot.default_branch import DefaultBranch
 from launchrail_bot.errors import Declined
-from launchrail_bot.forge import ForgeRefused
-from launchrail_bot.github.errors import Rejected
-from launchrail_bot.github.forge import GitHubForge
+from launchrail_bot.forge import ForgeRefused, contains
 from launchrail_bot.local.source import BundledChange, LocalSource
 from launchrail_bot.missions import events, record
 from launchrail_bot.missions.commands import Options
@@ -32,7 +30,9 @@ async def publish(bot: Bot, local: Mission, commit: str) -> events.Event | None:
         )
     project = await bot.db.write(projects.for_repository, repository)
     change = await LocalSource(local.project.key).bundled_change(local.branch.name, commit, local.branch.base)
-    if not await _has_base(bot.forge(project), local.branch.base_name, change.fork):
+    # Without its base, the pull request would also carry commits that the person has not chosen to push.
+    base = await bot.forge(project).branch(local.branch.base_name)
+    if not (base and await contains(bot.forge(project), base.commit, change.fork)):
         raise ForgeRefused(
             f"The change builds on commits of {local.branch.base_name} that {project.name} does not have. "
             f"Push {local.branch.base_name}, {again}"
@@ -68,19 +68,6 @@ async def publish(bot: Bot, local: Mission, commit: str) -> events.Event | None:
 def _is_approved(local: Mission, commit: str) -> bool:
     at_rest = local.stage is Stage.DELIVERED and not (local.published_as or local.open_notes)
     return at_rest and local.work.head == commit and local.approval("open_pr", commit) is not None
-
-
-async def _has_base(forge: GitHubForge, base_branch: str, fork: str) -> bool:
-    """Otherwise the pull request would also carry commits that the person has not chosen to push."""
-    base = await forge.branch(base_branch)
-    if base is None:
-        return False
-    try:
-        return base.commit == fork or not await forge.diff(base.commit, fork)
-    except Rejected as refusal:
-        if refusal.status not in (404, 422):
-            raise
-        return False
 
 
 def _hand_over(tx: Transaction, bot: Bot, local: Mission, successor: Mission, change: BundledChange) -> None:
