@@ -110,3 +110,10 @@ class Source(Protocol):
 async def contains(source: Source, tip: str, commit: str) -> bool:
     """Whether `commit` is in the history of `tip`."""
     return tip == commit or await source.merge_base(tip, commit) == commit
+
+
+async def joined(start: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """A stream whose start has been read, whole again."""
+    yield start
+    async for chunk in rest:
+        yield chunk

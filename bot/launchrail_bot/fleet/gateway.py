@@ -12,7 +12,8 @@ from starlette.types import Receive, Scope, Send
 
 from launchrail_bot.bot import Bot
 from launchrail_bot.fleet import leases, packets
-from launchrail_bot.forge import ForgeRefused, GitReply, GitService
+from launchrail_bot.forge import ForgeRefused, GitReply, GitService, joined
+from launchrail_bot.http import stream_body
 from launchrail_bot.missions import events
 from launchrail_bot.store import projects
 from launchrail_bot.store.jobs import Attempt
@@ -41,7 +42,7 @@ async def relay(bot: Bot, attempt: Attempt, service: GitService, request: Reques
         raise HTTPException(403, "This job has no access to the repository.")
     body = None
     if request.method == "POST":
-        body = _limited(request.stream(), MAX_PUSH_BYTES if pushing else MAX_FETCH_REQUEST_BYTES)
+        body = stream_body(request, MAX_PUSH_BYTES if pushing else MAX_FETCH_REQUEST_BYTES)
     if pushing and body:
         push, body = await _peek(request, body)
         if not push.updates:
@@ -72,25 +73,11 @@ async def _peek(
         raise HTTPException(415, "A push must not be compressed: the gateway has to read it.")
     start = b""
 
-    async def again() -> AsyncIterator[bytes]:
-        yield start
-        async for chunk in body:
-            yield chunk
-
     async for chunk in body:
         start += chunk
         try:
             if push := packets.read_push(start):
-                return push, again()
+                return push, joined(start, body)
         except packets.BadPush as error:
             raise HTTPException(400, str(error)) from None
     raise HTTPException(400, "The push ends before its commands do.")
-
-
-async def _limited(chunks: AsyncIterator[bytes], limit: int) -> AsyncIterator[bytes]:
-    size = 0
-    async for chunk in chunks:
-        size += len(chunk)
-        if size > limit:
-            raise HTTPException(413, f"The request is over the limit of {limit:,} bytes.")
-        yield chunk

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import httpx
 
-from launchrail_bot.forge import ForgeUnavailable, GitReply, GitService
+from launchrail_bot.forge import ForgeUnavailable, GitReply, GitService, joined
 from launchrail_bot.github import errors
 from launchrail_bot.github.client import MAX_REDIRECTS, chunks, redirect_target, same_origin
 from launchrail_bot.github.session import Session
@@ -20,15 +20,10 @@ TIMEOUT = httpx.Timeout(600.0, connect=10.0)  # GitHub is silent while it packs 
 async def _replayable(body: AsyncIterator[bytes]) -> bytes | AsyncIterator[bytes]:
     start = bytearray()
 
-    async def whole() -> AsyncIterator[bytes]:
-        yield bytes(start)
-        async for chunk in body:
-            yield chunk
-
     async for chunk in body:
         start += chunk
         if len(start) > MAX_REPLAY_BYTES:
-            return whole()
+            return joined(bytes(start), body)
     return bytes(start)
 
 

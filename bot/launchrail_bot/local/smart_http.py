@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import IO
 
-from launchrail_bot.forge import ForgeRefused, GitReply, GitService
+from launchrail_bot.forge import ForgeRefused, GitReply, GitService, joined
 from launchrail_bot.local.git import CHUNK_BYTES, Git
 
 MAX_REQUEST_BYTES = 2 * 2**30
@@ -40,12 +40,6 @@ async def _spool(body: AsyncIterator[bytes], file: IO[bytes]) -> None:
     file.seek(0)
 
 
-async def _joined(start: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    yield start
-    async for chunk in rest:
-        yield chunk
-
-
 @asynccontextmanager
 async def exchange(
     git: Git, service: GitService, headers: Mapping[str, str], body: AsyncIterator[bytes] | None
@@ -68,4 +62,4 @@ async def exchange(
             if not first and running.process.returncode != 0:
                 raise git.refusal(running.complaint())
             reply_headers = {"content-type": f"application/x-{service}-{kind}", "cache-control": "no-cache"}
-            yield GitReply(200, reply_headers, _joined(greeting + first, output))
+            yield GitReply(200, reply_headers, joined(greeting + first, output))
