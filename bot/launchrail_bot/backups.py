@@ -10,12 +10,13 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, func, insert, select
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, func, select
 from sqlalchemy.exc import DBAPIError
 
 from launchrail_bot.settings import BotSettings
 from launchrail_bot.store import cursors, tables, timestamps, transfer
 from launchrail_bot.store.database import Transaction, connect
+from launchrail_bot.store.missions import record
 from launchrail_protocol.config_file import load_settings, update_settings
 from launchrail_protocol.validation import InputError
 
@@ -59,7 +60,7 @@ def restore(home: Path, file: Path, *, replace: bool = False) -> int:
             missions = transfer.copy(source, target, replace=replace)
             _allow_for_the_gap(Transaction(target), used)
             transfer.limit_access(target, access)
-            _record(target, f"Restored the database from {file.name}")
+            record(Transaction(target), None, f"Restored the database from {file.name}", "operator")
     return missions
 
 
@@ -77,7 +78,7 @@ def move(home: Path, url: str, *, replace: bool = False) -> int:
         with _unused(home, old), _snapshot(old) as source:
             with _writing(new) as target:
                 missions = transfer.copy(source, target, replace=replace)
-                _record(target, "Moved the database from SQLite to PostgreSQL")
+                record(Transaction(target), None, "Moved the database from SQLite to PostgreSQL", "operator")
             update_settings(home, {"database_url": url})
     return missions
 
@@ -100,10 +101,6 @@ def _url_of(file: Path) -> str:
 
 def _file_of(engine: Engine) -> Path | None:
     return Path(engine.url.database or "") if engine.dialect.name == "sqlite" else None
-
-
-def _record(target: Connection, text: str) -> None:
-    target.execute(insert(tables.history), {"at": time.time(), "text": text, "actor": "operator"})
 
 
 @contextmanager

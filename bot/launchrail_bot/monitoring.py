@@ -92,9 +92,7 @@ def _jobs(tx: Transaction, fleet: Sequence[Runner]) -> Iterator[Metric]:
 
 
 def _work(tx: Transaction) -> Iterator[Metric]:
-    backlogs = metrics.backlogs(tx)
-    sizes = {name: each.items for name, each in backlogs.items()}
-    ages = {name: each.oldest_seconds for name, each in backlogs.items()}
+    sizes, ages = metrics.backlogs(tx)
     yield "missions", "Missions.", "stage", {each.value: 0 for each in Stage} | metrics.missions_by_stage(tx)
     yield "missions_held", "Missions that are on hold.", "reason", metrics.missions_by_hold(tx)
     yield "backlog", "Items yet to be handled.", "queue", sizes

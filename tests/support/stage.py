@@ -4,6 +4,7 @@ That puts a mission in any state for a fraction of the cost of running it. Commi
 """
 
 import pytest
+from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from launchrail_bot.missions import events
@@ -12,6 +13,7 @@ from launchrail_bot.web.access import Viewer
 from launchrail_bot.web.views import commands, queries
 from launchrail_protocol import api, fleet
 from launchrail_protocol.agents import AgentIdentity, Usage
+from launchrail_protocol.jobs import Job
 from launchrail_protocol.results import (
     QUARANTINE,
     ChangeSummary,
@@ -67,7 +69,7 @@ class Stage:
         specs = self.rail.read(
             lambda tx: tx.execute(select(tables.jobs.c.spec).where(*wanted)).scalars().all()
         )
-        return list(map(jobs.SPEC.validate_json, specs))
+        return list(map(TypeAdapter(Job).validate_json, specs))
 
     def job(self, number):
         return until(lambda: self.queued(number), f"a job of mission {number}")[0]

@@ -1,7 +1,7 @@
 """What is known of each project's automations, and when to look at them again. Lock the project to change it."""
 
 from pydantic import BaseModel
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, func, select
 
 from launchrail_bot.missions.config import Automation
 from launchrail_bot.missions.model import Mission
@@ -40,8 +40,7 @@ def put(tx: Transaction, project_id: int, state: State) -> None:
 
 
 def change(tx: Transaction, project_id: int, **values: object) -> None:
-    if not tx.insert_new(automations, project_id=project_id, **values):
-        tx.execute(update(automations).where(automations.c.project_id == project_id), values)
+    tx.put(automations, project_id=project_id, **values)
 
 
 def look_at(tx: Transaction, project_id: int) -> float | None:

@@ -51,6 +51,12 @@ class Transaction:
         """False where a row with that key is there already."""
         return self.execute(_insert_new(table, self.on_postgres), values).first() is not None
 
+    def put(self, table: Table, **values: Any) -> None:
+        """Inserts the row, or changes the one that has its key."""
+        if not self.insert_new(table, **values):
+            this = [column == values[column.name] for column in table.primary_key]
+            self.execute(table.update().where(*this), values)
+
 
 @cache
 def _insert_new(table: Table, on_postgres: bool) -> Insert:

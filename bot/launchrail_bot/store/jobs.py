@@ -1,12 +1,11 @@
 """The job queue, leases, and the numbered controls that reach a running job."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, Json
 from sqlalchemy import Row, Select, bindparam, delete, func, insert, select, update
 
 from launchrail_bot import scheduling
@@ -18,11 +17,11 @@ from launchrail_protocol.fleet import Control, Push
 from launchrail_protocol.jobs import CodeJob, Job, RunJob
 from launchrail_protocol.wire import Weight
 
-SPEC: TypeAdapter[Job] = TypeAdapter(Job)
 QUEUED, LEASED, DONE = "queued", "leased", "done"
 
 _CHANGE = update(jobs).where(jobs.c.id == bindparam("job"))
-_ATTEMPTS = select(attempts, jobs.c.spec, jobs.c.state, jobs.c.attempt, jobs.c.stopping).join_from(
+_CURRENT = ((jobs.c.state != DONE) & (jobs.c.attempt == attempts.c.number)).label("current")
+_ATTEMPTS = select(attempts, jobs.c.spec.label("job"), jobs.c.state, jobs.c.stopping, _CURRENT).join_from(
     attempts, jobs, jobs.c.id == attempts.c.job_id
 )
 _ATTEMPT = _ATTEMPTS.where(attempts.c.job_id == bindparam("job"), attempts.c.number == bindparam("number"))
@@ -31,11 +30,10 @@ _CLAIMED = _ATTEMPTS.where(
 )
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(BaseModel, frozen=True, from_attributes=True):
     """One runner's go at a job."""
 
-    job: Job
+    job: Json[Job]
     number: int
     runner_id: int
     state: str  # of the job
@@ -43,8 +41,8 @@ class Attempt:
     reported: bool
     stopping: bool
     salvage_branch: str | None
-    branch_push: Push | None
-    salvage_push: Push | None
+    branch_push: Json[Push] | None
+    salvage_push: Json[Push] | None
 
 
 def enqueue(tx: Transaction, job: Job, priority: int, prefer_runner: int | None) -> None:
@@ -190,15 +188,18 @@ def renew(tx: Transaction, job_id: str, number: int, seconds: float) -> bool:
 
 def expired(tx: Transaction, job_id: str | None = None) -> list[Attempt]:
     conditions = [jobs.c.state == LEASED, jobs.c.lease_until < tx.now, attempts.c.number == jobs.c.attempt]
-    return _attempts(tx.execute(_ATTEMPTS.where(*conditions, *([jobs.c.id == job_id] if job_id else []))))
+    rows = tx.execute(_ATTEMPTS.where(*conditions, *([jobs.c.id == job_id] if job_id else [])))
+    return [Attempt.model_validate(row) for row in rows]
 
 
 def attempt(tx: Transaction, job_id: str, number: int) -> Attempt | None:
-    return next(iter(_attempts(tx.execute(_ATTEMPT, {"job": job_id, "number": number}))), None)
+    row = tx.execute(_ATTEMPT, {"job": job_id, "number": number}).first()
+    return Attempt.model_validate(row) if row else None
 
 
 def claimed(tx: Transaction, runner_id: int, claim: str) -> Attempt | None:
-    return next(iter(_attempts(tx.execute(_CLAIMED, {"runner": runner_id, "claim": claim}))), None)
+    row = tx.execute(_CLAIMED, {"runner": runner_id, "claim": claim}).first()
+    return Attempt.model_validate(row) if row else None
 
 
 def change_attempt(tx: Transaction, which: Attempt, **values: Any) -> None:
@@ -217,21 +218,3 @@ def loads(tx: Transaction) -> dict[tuple[int, Weight], int]:
     kind = (jobs.c.runner_id, jobs.c.weight)
     rows = tx.execute(select(*kind, func.count()).where(jobs.c.state == LEASED).group_by(*kind))
     return {(runner, weight): count for runner, weight, count in rows}
-
-
-def _attempts(rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Attempt]:
-    return [
-        Attempt(
-            job=SPEC.validate_json(row.spec),
-            number=row.number,
-            runner_id=row.runner_id,
-            state=row.state,
-            current=row.state != DONE and row.attempt == row.number,
-            reported=row.reported,
-            stopping=row.stopping,
-            salvage_branch=row.salvage_branch,
-            branch_push=Push.model_validate_json(row.branch_push) if row.branch_push else None,
-            salvage_push=Push.model_validate_json(row.salvage_push) if row.salvage_push else None,
-        )
-        for row in rows
-    ]

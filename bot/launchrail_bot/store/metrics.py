@@ -3,18 +3,12 @@
 import json
 from dataclasses import dataclass
 
-from sqlalchemy import Table, false, func, select, true
+from sqlalchemy import false, func, select, true
 
 from launchrail_bot.scheduling import ANY_AGENT
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.jobs import LEASED, QUEUED
 from launchrail_bot.store.tables import deliveries, inbox, jobs, missions, outbox
-
-
-@dataclass(frozen=True)
-class Backlog:
-    items: int
-    oldest_seconds: float
 
 
 @dataclass(frozen=True)
@@ -49,12 +43,15 @@ def job_groups(tx: Transaction) -> list[JobGroup]:
     return groups
 
 
-def backlogs(tx: Transaction) -> dict[str, Backlog]:
-    def of(table: Table) -> Backlog:
-        return backlog(*tx.execute(select(func.count(), func.min(table.c.queued_at))).one())
-
-    def backlog(count: int, since: float | None) -> Backlog:
-        return Backlog(count, max(tx.now - since, 0) if since else 0)
-
-    unsorted = select(func.count(), func.min(deliveries.c.at)).where(deliveries.c.sorted == false())
-    return {"deliveries": backlog(*tx.execute(unsorted).one()), "inbox": of(inbox), "outbox": of(outbox)}
+def backlogs(tx: Transaction) -> tuple[dict[str, int], dict[str, float]]:
+    """The size of each queue, and the age of its oldest item."""
+    queues = {
+        "deliveries": select(func.count(), func.min(deliveries.c.at)).where(deliveries.c.sorted == false()),
+        "inbox": select(func.count(), func.min(inbox.c.queued_at)),
+        "outbox": select(func.count(), func.min(outbox.c.queued_at)),
+    }
+    sizes, ages = {}, {}
+    for name, query in queues.items():
+        sizes[name], since = tx.execute(query).one()
+        ages[name] = max(tx.now - since, 0) if since else 0
+    return sizes, ages

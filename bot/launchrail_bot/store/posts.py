@@ -2,15 +2,14 @@
 
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, select
 
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.tables import posts
 
 STATUS = "status"  # the key of the status comment
 
-_THIS = (posts.c.mission_id == bindparam("mission"), posts.c.key == bindparam("post"))
-_FIND, _CHANGE = select(posts).where(*_THIS), update(posts).where(*_THIS)
+_FIND = select(posts).where(posts.c.mission_id == bindparam("mission"), posts.c.key == bindparam("post"))
 
 
 @dataclass(frozen=True)
@@ -27,5 +26,4 @@ def find(tx: Transaction, mission_id: int, key: str) -> Post | None:
 
 
 def put(tx: Transaction, mission_id: int, key: str, post: Post) -> None:
-    if not tx.insert_new(posts, mission_id=mission_id, key=key, **asdict(post)):
-        tx.execute(_CHANGE, {"mission": mission_id, "post": key, **asdict(post)})
+    tx.put(posts, mission_id=mission_id, key=key, **asdict(post))

@@ -21,7 +21,6 @@ class Holder:
 
 
 def issue(tx: Transaction, kind: Kind, holder: Holder, valid_for: float) -> str:
-    tx.execute(delete(sign_ins).where(sign_ins.c.expires_at <= tx.now))
     secret = new_secret()
     row = {"secret_hash": hashed(secret), "kind": kind, "expires_at": tx.now + valid_for}
     tx.execute(insert(sign_ins), {**row, "login": holder.login, "user_id": holder.user_id})

@@ -1,6 +1,6 @@
 """Named moments that replicas share."""
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.tables import marks
@@ -17,5 +17,4 @@ def first(tx: Transaction, name: str) -> float:
 
 
 def put(tx: Transaction, name: str, at: float) -> None:
-    if not tx.insert_new(marks, name=name, at=at):
-        tx.execute(update(marks).where(marks.c.name == name).values(at=at))
+    tx.put(marks, name=name, at=at)

@@ -15,6 +15,7 @@ import httpx
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from pydantic import TypeAdapter
 from sqlalchemy import inspect, text
 from sqlalchemy.exc import DBAPIError
 
@@ -24,10 +25,11 @@ from launchrail_bot.intake.inbox import NOTICE
 from launchrail_bot.missions import events
 from launchrail_bot.outbox.send import EFFECT
 from launchrail_bot.settings import BotSettings
-from launchrail_bot.store import jobs, missions, runners, schema, tables
+from launchrail_bot.store import missions, runners, schema, tables
 from launchrail_bot.store.database import connect
 from launchrail_bot.wording.check_runs import checks_on
 from launchrail_protocol.config_file import update_settings
+from launchrail_protocol.jobs import Job
 from launchrail_protocol.results import Failure, FailureKind, JobResult
 from launchrail_protocol.validation import InputError
 from tests.support.databases import chosen_database
@@ -70,7 +72,7 @@ def assert_upgrades(sample, home):
         schema.migrate(store.engine)
         for column, kind in [(tables.inbox.c.payload, NOTICE), (tables.outbox.c.payload, EFFECT)]:
             assert [kind.validate_json(each) for each in store.column(column)]
-        assert [jobs.SPEC.validate_json(each) for each in store.column(tables.jobs.c.spec)]
+        assert [TypeAdapter(Job).validate_json(each) for each in store.column(tables.jobs.c.spec)]
         assert store(runners.everyone)[0].status
         [working] = [each for each in store(missions.where) if each.jobs]
         crash = JobResult(failure=Failure(kind=FailureKind.CRASH, message="It crashed."))
