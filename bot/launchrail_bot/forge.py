@@ -14,7 +14,11 @@ GitService = Literal["git-upload-pack", "git-receive-pack"]
 FALLBACK_COMMITTER = Identity(name="Launchrail", email="launchrail@localhost")
 
 
-class ForgeUnavailable(Exception):
+class ForgeError(Exception):
+    retry_after: float | None = None
+
+
+class ForgeUnavailable(ForgeError):
     """An outage or a rate limit. Try again later; a write may have been applied all the same."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
@@ -22,7 +26,7 @@ class ForgeUnavailable(Exception):
         self.retry_after = retry_after
 
 
-class ForgeRefused(Exception):
+class ForgeRefused(ForgeError):
     """Trying again will not help until a person acts. The message names the cause and the fix."""
 
 

@@ -4,7 +4,6 @@ import asyncio
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
 
 import structlog
 from sqlalchemy.exc import OperationalError
@@ -113,7 +112,7 @@ class Lanes:
         except Exception:
             log.exception("item failed", **_about(item))
             if item.faults + 1 < MAX_FAULTS:
-                await db.write(partial(self._queue.fail, our_fault=True), item, OUR_FAULT, _backoff(item))
+                await db.write(self._queue.fail, item, OUR_FAULT, _backoff(item), our_fault=True)
             else:
                 await self._abandon(item, OUR_FAULT)
         return 0

@@ -8,7 +8,7 @@ from sqlalchemy import false
 
 from launchrail_bot import scheduling
 from launchrail_bot.bot import Bot
-from launchrail_bot.forge import FALLBACK_COMMITTER, ForgeRefused, ForgeUnavailable
+from launchrail_bot.forge import FALLBACK_COMMITTER, ForgeError
 from launchrail_bot.missions import events
 from launchrail_bot.missions.states import Stage
 from launchrail_bot.scheduling import QueuedJob, Runner
@@ -95,7 +95,7 @@ async def _describe(bot: Bot, attempt: Attempt) -> Lease:
     committer = FALLBACK_COMMITTER
     if isinstance(attempt.job, CodeJob):
         # Only the name on the commit suffers; the job reports any real trouble.
-        with suppress(ForgeRefused, ForgeUnavailable):
+        with suppress(ForgeError):
             committer = await bot.source(await bot.db.read(projects.get, attempt.job.project.id)).committer()
     return Lease(
         job=attempt.job, attempt=attempt.number, seconds=bot.settings.limits.lease, committer=committer

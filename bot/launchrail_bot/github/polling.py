@@ -6,14 +6,14 @@ An ETag holds only for the token that got it. With each new token everything is 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import ParamSpec, Self, TypeVar
+from typing import Self, TypeVar
 from urllib.parse import quote
 
 import httpx
 import structlog
 from pydantic import BaseModel
 
-from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.forge import ForgeError, ForgeRefused
 from launchrail_bot.github import models, to_notices
 from launchrail_bot.github.app import GitHubApp
 from launchrail_bot.github.client import PAGE_SIZE, M, Params, pages, parse_items, parse_reply
@@ -76,7 +76,6 @@ class _Event(models.Model):
 
 
 F = TypeVar("F", bound=models.Comment | _Event)
-P = ParamSpec("P")
 
 
 async def poll(
@@ -85,21 +84,21 @@ async def poll(
     """What cannot be read is named in the cursor's `failing`, and holds up nothing else. Raises RateLimited."""
     current = _Round(app, repository, cursor, watched)
     read = current.read
-    acted = await read("comments", current.comments)
-    acted += await read("review comments", current.inline_comments)
-    acted += await read("labels and closed issues", current.events)
-    changed = (
-        await read("pull requests", current.pulls) if watched.pulls or watched.checks_pulls_since else []
-    )
+    acted = await read("comments", current.comments())
+    acted += await read("review comments", current.inline_comments())
+    acted += await read("labels and closed issues", current.events())
+    changed: list[Notice] = []
+    if watched.pulls or watched.checks_pulls_since:
+        changed += await read("pull requests", current.pulls())
     for number, since in watched.pulls.items():
-        acted += await read(f"the reviews of #{number}", current.reviews, number, since)
+        acted += await read(f"the reviews of #{number}", current.reviews(number, since))
     for name in dict.fromkeys(watched.branches):
-        changed += await read(f"the branch {name}", current.branch, name)
+        changed += await read(f"the branch {name}", current.branch(name))
     for commit in dict.fromkeys(watched.heads):
-        changed += await read(f"the checks on {commit[:7]}", current.check_runs, commit)
-        changed += await read(f"the statuses of {commit[:7]}", current.statuses, commit)
+        changed += await read(f"the checks on {commit[:7]}", current.check_runs(commit))
+        changed += await read(f"the statuses of {commit[:7]}", current.statuses(commit))
     for deployment in watched.deployments:
-        changed += await read(f"deployment {deployment}", current.deployment, deployment)
+        changed += await read(f"deployment {deployment}", current.deployment(deployment))
     acted.sort(key=lambda notice: getattr(notice, "at", 0.0))
     return changed + acted, current.after
 
@@ -123,13 +122,11 @@ class _Round:
         self._threads: dict[int, Thread | None] = {}
         self.after = Cursor(started=cursor.started, changes=cursor.changes)
 
-    async def read(
-        self, what: str, part: Callable[P, Awaitable[list[Notice]]], *args: P.args, **kwargs: P.kwargs
-    ) -> list[Notice]:
+    async def read(self, what: str, part: Awaitable[list[Notice]]) -> list[Notice]:
         """A part that fails keeps its old position, so it catches up once it works."""
         earlier = set(self.after.places)
         with self._noting_failure(what):
-            return await part(*args, **kwargs)
+            return await part
         for path in self.after.places.keys() - earlier:
             self.after.places[path] = self._before.places.get(path, Position())
         return []
@@ -140,7 +137,7 @@ class _Round:
             yield
         except RateLimited:
             raise
-        except (ForgeRefused, ForgeUnavailable) as error:
+        except ForgeError as error:
             self.after.failing[what] = str(error)
 
     # What people did
@@ -257,10 +254,8 @@ class _Round:
     def _to_check(self, listed: list[models.PullRequest], cutoff: float) -> list[Notice]:
         if self._watched.checks_pulls_since is None:
             return []
-        before, cutoff = (
-            self._before.places.get(TO_CHECK, Position()),
-            max(cutoff, self._watched.checks_pulls_since),
-        )
+        before = self._before.places.get(TO_CHECK, Position())
+        cutoff = max(cutoff, self._watched.checks_pulls_since)
         recent = {_for_checks(each): each for each in reversed(listed) if (each.updated_at or 0) >= cutoff}
         self.after.places[TO_CHECK] = Position(seen=list(recent)) if recent else before
         new = [each for state, each in recent.items() if state not in before.seen]

@@ -1,6 +1,6 @@
 """Requests made as an installation: with a token and paced."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -112,22 +112,20 @@ class Session:
             return await self.send(method, path, json=filter_payload(payload, marker))
 
     async def mutate(self, mutation: str, variables: dict[str, str]) -> None:
-        write = partial(
-            self.write, "POST", self.settings.graphql_url, {"query": mutation, "variables": variables}
-        )
+        write = self.write("POST", self.settings.graphql_url, {"query": mutation, "variables": variables})
         await self._graphql(write, needs="pull_requests: write and contents: write")
 
     async def query(self, model: type[M], query: str, number: int, **more: str | None) -> M:
         """GraphQL about one issue or pull request, which takes `$owner`, `$name` and `$number`."""
         owner, _, name = self.name.partition("/")
         body = {"query": query, "variables": {"owner": owner, "name": name, "number": number, **more}}
-        read = partial(self.send, "POST", self.settings.graphql_url, json=body)
+        read = self.send("POST", self.settings.graphql_url, json=body)
         return parse_reply(model, await self._graphql(read, needs="issues: read and pull_requests: read"))
 
-    async def _graphql(self, request: Callable[[], Awaitable[httpx.Response]], needs: str) -> httpx.Response:
+    async def _graphql(self, request: Awaitable[httpx.Response], needs: str) -> httpx.Response:
         """GraphQL reports its failures inside a 200."""
         try:
-            response = await request()
+            response = await request
         except errors.TokenRefused:
             raise ForgeRefused(errors.missing_permission(needs, self.name)) from None
         if not json_of(response).get("errors"):

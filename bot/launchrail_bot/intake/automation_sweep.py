@@ -8,7 +8,7 @@ import asyncio
 import structlog
 
 from launchrail_bot.bot import Bot
-from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.forge import ForgeError
 from launchrail_bot.github.repository_list import RepositoryList
 from launchrail_bot.notices import Repository
 from launchrail_bot.store import automations as store
@@ -32,7 +32,7 @@ async def sweep(bot: Bot, lists: dict[int, RepositoryList]) -> None:
     await bot.db.write(_prompt_local)
     try:
         usable = [each.id for each in await bot.app.installations()] if bot.app else []
-    except (ForgeRefused, ForgeUnavailable) as error:
+    except ForgeError as error:
         log.warning("cannot look for automations", cause=str(error))
         return
     listed: list[tuple[Repository, float]] = []
@@ -41,7 +41,7 @@ async def sweep(bot: Bot, lists: dict[int, RepositoryList]) -> None:
         repositories = lists.setdefault(installation, bot.github.repository_list(installation))
         try:
             listed += [(each, repositories.pushed_at[each.key]) for each in await repositories.repositories()]
-        except (ForgeRefused, ForgeUnavailable) as error:
+        except ForgeError as error:
             log.warning("cannot look for automations", installation=installation, cause=str(error))
             unread.add(installation)
     await bot.db.write(_prompt_pushed, listed)

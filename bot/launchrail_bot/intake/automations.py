@@ -14,7 +14,7 @@ import structlog
 from launchrail_bot.bot import Bot
 from launchrail_bot.default_branch import DefaultBranch
 from launchrail_bot.errors import Declined
-from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.forge import ForgeError
 from launchrail_bot.github.triggers import Triggers
 from launchrail_bot.inputs import agent_yml
 from launchrail_bot.intake import automation_runs as runs
@@ -81,7 +81,7 @@ def _noting(project: Project, faults: list[str]) -> Iterator[None]:
     """One automation's trouble must not keep the others from running."""
     try:
         yield
-    except (ForgeRefused, ForgeUnavailable) as error:
+    except ForgeError as error:
         faults.append(str(error))
     except Exception:
         log.exception("a look at automations failed", project=project.name)

@@ -185,7 +185,7 @@ async def _button(bot: Bot, project: Project, notice: notices.ButtonPressed) -> 
         verbs = [
             check.command for check in checks.CHECKS if notice.check.partition(" ")[0] == PREFIX + check.name
         ]
-    now = await bot.db.read(lambda tx: tx.now)
+    now = await bot.db.now()
     argument = ONLY_THE_CHECKS if notice.action == "approve" else None
     commands = [Command(verb=verb, mission=mission_id, argument=argument) for verb in verbs]
     return Parsed(

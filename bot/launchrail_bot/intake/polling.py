@@ -7,7 +7,7 @@ import uuid
 import structlog
 
 from launchrail_bot.bot import Bot
-from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.forge import ForgeError, ForgeUnavailable
 from launchrail_bot.github import redelivery
 from launchrail_bot.github.errors import RateLimited
 from launchrail_bot.github.polling import Cursor, poll
@@ -44,7 +44,7 @@ class _Trouble:
     def met(self, subject: str, error: Exception) -> None:
         if self._causes.get(subject) != str(error):
             self._causes[subject] = str(error)
-            ours = not isinstance(error, ForgeRefused | ForgeUnavailable)
+            ours = not isinstance(error, ForgeError)
             log.warning(f"cannot read {subject}; trying again", cause=str(error), exc_info=ours)
 
     def passed(self, subject: str) -> None:
@@ -62,9 +62,9 @@ async def _recover_deliveries(bot: Bot) -> None:
         since, now = await bot.db.read(window)
         try:
             recovery = await redelivery.recover(bot.github, since)
-        except (ForgeRefused, ForgeUnavailable) as error:
+        except ForgeError as error:
             trouble.met(subject, error)
-            await asyncio.sleep(max(RECOVERY_RETRY_SECONDS, _wait_for(error)))
+            await asyncio.sleep(max(RECOVERY_RETRY_SECONDS, error.retry_after or 0))
             continue
         trouble.passed(subject)
         if recovery.asked:
@@ -93,63 +93,56 @@ async def _poll_installations(bot: Bot) -> None:
     running: dict[int, asyncio.Task[None]] = {}
     async with asyncio.TaskGroup() as tasks:
         while True:
-            pause, now = bot.settings.github.poll_interval, await bot.db.read(lambda tx: tx.now)
+            pause, now = bot.settings.github.poll_interval, await bot.db.now()
             try:
                 usable = [each.id for each in await bot.github.installations()]
-            except (ForgeRefused, ForgeUnavailable) as error:
+            except ForgeError as error:
                 trouble.met(subject, error)
-                pause = max(pause, _wait_for(error))
+                pause = max(pause, error.retry_after or 0)
             else:
                 trouble.passed(subject)
                 await bot.db.write(cursors.note_installations, usable, now)
                 for gone in running.keys() - usable:
                     running.pop(gone).cancel()
                 for new in usable - running.keys():
-                    running[new] = tasks.create_task(_Installation(bot, new).poll())
+                    running[new] = tasks.create_task(_poll_installation(bot, new))
             await asyncio.sleep(pause)
 
 
-class _Installation:
-    def __init__(self, bot: Bot, installation: int) -> None:
-        self._bot = bot
-        self._id = installation
-        self._repositories = bot.github.repository_list(installation)
-        self._trouble = _Trouble()
+async def _poll_installation(bot: Bot, installation: int) -> None:
+    trouble, subject = _Trouble(), f"installation {installation}"
+    listing = bot.github.repository_list(installation)
+    while True:
+        began, wait = time.monotonic(), 0.0
+        try:
+            now = await bot.db.now()
+            for enrolled in await bot.db.write(_enrol, installation, await listing.repositories(), now):
+                await _poll_repository(bot, *enrolled, trouble)
+            trouble.passed(subject)
+        except Exception as error:
+            trouble.met(subject, error)
+            wait = (error.retry_after or 0) if isinstance(error, ForgeError) else 0
+        await asyncio.sleep(max(wait, began + bot.settings.github.poll_interval - time.monotonic()))
 
-    async def poll(self) -> None:
-        subject = f"installation {self._id}"
-        while True:
-            began, wait = time.monotonic(), 0.0
-            try:
-                await self._round()
-                self._trouble.passed(subject)
-            except Exception as error:
-                self._trouble.met(subject, error)
-                wait = _wait_for(error)
-            await asyncio.sleep(max(wait, began + self._bot.settings.github.poll_interval - time.monotonic()))
 
-    async def _round(self) -> None:
-        now = await self._bot.db.read(lambda tx: tx.now)
-        repositories = await self._repositories.repositories()
-        for project_id, repository, cursor in await self._bot.db.write(_enrol, self._id, repositories, now):
-            began = time.monotonic()
-            try:
-                await self._visit(project_id, repository, cursor)
-                self._trouble.passed(repository.name)
-            except RateLimited:
-                raise
-            except Exception as error:  # one repository's trouble must not hide the next one's commands
-                self._trouble.met(repository.name, error)
-            if self._bot.settings.github.write_interval:
-                await asyncio.sleep(began + len(cursor.places) * 60 / READS_PER_MINUTE - time.monotonic())
-
-    async def _visit(self, project_id: int, repository: Repository, cursor: Cursor) -> None:
-        watched = await self._bot.db.read(cursors.watched, project_id)
-        found, after = await poll(self._bot.github, repository, cursor, watched)
+async def _poll_repository(
+    bot: Bot, project_id: int, repository: Repository, cursor: Cursor, trouble: _Trouble
+) -> None:
+    began = time.monotonic()
+    try:
+        watched = await bot.db.read(cursors.watched, project_id)
+        found, after = await poll(bot.github, repository, cursor, watched)
         if found or after != cursor:
-            await self._bot.db.write(_file, project_id, cursor, after, found)
+            await bot.db.write(_file, project_id, cursor, after, found)
         if after.failing:  # for the log
             raise ForgeUnavailable(" ".join(f"For {what}: {why}" for what, why in after.failing.items()))
+        trouble.passed(repository.name)
+    except RateLimited:
+        raise
+    except Exception as error:  # one repository's trouble must not hide the next one's commands
+        trouble.met(repository.name, error)
+    if bot.settings.github.write_interval:
+        await asyncio.sleep(began + len(cursor.places) * 60 / READS_PER_MINUTE - time.monotonic())
 
 
 def _enrol(
@@ -173,7 +166,3 @@ def _file(tx: Transaction, project_id: int, before: Cursor, after: Cursor, found
     if cursors.cursor(tx, project_id) == before:  # else another replica, or a new owner's task, was first
         cursors.put_cursor(tx, project_id, after)
         enqueue_notices(tx, found)
-
-
-def _wait_for(error: Exception) -> float:
-    return (error.retry_after or 0) if isinstance(error, ForgeUnavailable) else 0

@@ -59,10 +59,7 @@ async def _due(bot: Bot, project: Project, notice: PullUpdated) -> tuple[Invocat
         return None
     if wanted.paths and not _touches(wanted.paths, await forge.reviews.changed_paths(notice.number)):
         return None
-    author, now = (
-        Person(login=request.user.login, bot=request.user.is_bot),
-        await bot.db.read(lambda tx: tx.now),
-    )
+    author, now = Person(login=request.user.login, bot=request.user.is_bot), await bot.db.now()
     invocation = Invocation(project, Command(verb=Verb.VERIFY), author, now, "pull_request", request.thread())
     context = await load_context(bot, invocation, default)
     tip = await forge.branch(notice.branch)  # a pull request's own head lags behind a push

@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, select
 
 from launchrail_bot import notices
 from launchrail_bot.bot import Bot
-from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.forge import ForgeError
 from launchrail_bot.github import ci_logs
 from launchrail_bot.github.branches import Push
 from launchrail_bot.intake import automations
@@ -75,7 +75,7 @@ async def _concerned(bot: Bot, project: Project, change: notices.BranchChanged) 
     push = Push(forced=change.forced)
     drafts = await bot.db.read(missions.ids, delivered)
     if drafts and change.before and change.head and not change.forced:
-        with suppress(ForgeRefused, ForgeUnavailable):  # GitHub gives up on a very large comparison
+        with suppress(ForgeError):  # GitHub gives up on a very large comparison
             push = await bot.forge(project).branches.push(change.before, change.head)
     if push.forced or change.head is None:
         return await bot.db.read(missions.ids, (live & moved) | (on_base if push.forced else delivered))

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from launchrail_bot.bot import Bot
-from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.forge import ForgeError
 from launchrail_bot.local.git import Git
 from launchrail_bot.missions.facts import Project
 
@@ -35,6 +35,6 @@ async def upstream_of(bot: Bot, project: Project) -> str | None:
     try:
         async with asyncio.timeout(PATIENCE_SECONDS):
             repository = await bot.app.repository(name) if name else None
-    except (ForgeRefused, ForgeUnavailable, TimeoutError):
+    except (ForgeError, TimeoutError):
         return None
     return repository.name if repository else None

@@ -67,7 +67,7 @@ async def _stay_behind_checks(bot: Bot, item: Item) -> None:
     for ahead in await bot.db.read(OUTBOX.delayed, item.mission_id):
         is_check = isinstance(EFFECT.validate_json(ahead.payload), effects.ShowCheck)
         if is_check and ahead.id < item.id and ahead.limited_until:
-            raise CreationsLimited(ahead.limited_until - await bot.db.read(lambda tx: tx.now))
+            raise CreationsLimited(ahead.limited_until - await bot.db.now())
 
 
 def _marker(item: Item) -> str:

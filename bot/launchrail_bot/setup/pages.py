@@ -11,7 +11,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
 from launchrail_bot.bot import Bot
-from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.forge import ForgeError, ForgeRefused, ForgeUnavailable
 from launchrail_bot.setup import registration
 from launchrail_bot.setup.manifest import CREATE, CREATED, PAGE, Choices
 from launchrail_bot.setup.progress import progress
@@ -150,7 +150,7 @@ def _address_in_browser(bot: Bot, request: Request) -> str:
 async def _progress_page(bot: Bot, request: Request) -> Response:
     try:
         reached, install_url = await progress(bot), await bot.github.install_url()
-    except (ForgeRefused, ForgeUnavailable) as error:
+    except ForgeError as error:
         problem = f"{error} Reload this page to try again, or run `launchrail doctor`."
         return render(request, "error.html", status=503, heading="Set-up", problem=problem)
     github = bot.settings.github

@@ -154,6 +154,9 @@ class Database:
 
         return await loop.run_in_executor(self._writers, run)
 
+    async def now(self) -> float:
+        return await self.read(lambda tx: tx.now)
+
     async def listen(self) -> None:
         """Passes on the signals of other replicas, until the connection breaks."""
         loop = asyncio.get_running_loop()
