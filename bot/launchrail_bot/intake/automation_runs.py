@@ -10,9 +10,8 @@ from launchrail_bot.github.discussion import MAX_POST_CHARS, UNTRUSTED
 from launchrail_bot.github.hidden_text import without_hidden_text
 from launchrail_bot.github.models import PullRequest
 from launchrail_bot.github.triggers import Triggers
-from launchrail_bot.intake.context import Context, load_context
+from launchrail_bot.intake.context import TITLE_LENGTH, Context, load_context
 from launchrail_bot.intake.invocation import Invocation
-from launchrail_bot.intake.route import TITLE_LENGTH
 from launchrail_bot.missions import events, model
 from launchrail_bot.missions.commands import Command, Options, Verb
 from launchrail_bot.missions.config import Automation, ConfigSnapshot, LabelRule, RepoConfig
@@ -89,7 +88,7 @@ async def prepare(
         quarantine=model.Quarantine(outsider_text=failure is not None),
         options=command.options.model_copy(update={"paths": context.paths}),
         snapshot=context.snapshot,
-        upstream=model.Upstream(name=context.upstream) if context.upstream else None,
+        upstream=context.upstream,
         branch=model.Branch(base_name=base.name, base=base.commit),
         sync=model.Sync(awaited=obstacle is not None),
     )

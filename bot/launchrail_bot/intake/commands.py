@@ -82,11 +82,9 @@ async def _comment(bot: Bot, project: Project, notice: notices.Commented) -> Par
         project, command, notice.sender, notice.at, "comment", notice.thread, implied=implied
     )
     if notice.inline and command.verb in (Verb.WORK, Verb.ASK):
-        text = (
-            f"{command.text}\n\nThat is a reply to this finding of a review:\n\n{finding}"
-            if finding
-            else command.text
-        )
+        text = command.text
+        if finding:
+            text += f"\n\nThat is a reply to this finding of a review:\n\n{finding}"
         comment = ReviewComment(
             id=notice.comment, path=notice.inline.path, line=notice.inline.line, text=text
         )
@@ -148,21 +146,19 @@ async def _review(bot: Bot, project: Project, notice: notices.Reviewed) -> Parse
     if command is None:
         # Without a command, a review concerns us only on a pull request that an agent is looking after.
         ours = await _looked_after(bot, project, notice.thread.number) if notice.requests_changes else None
-        command = (
-            Command(verb=Verb.WORK, text=notice.body, mission=ours)
-            if ours
-            else await plain_comments.hint(bot, notice.body)
-        )
+        if ours:
+            command = Command(verb=Verb.WORK, text=notice.body, mission=ours)
+        else:
+            command = await plain_comments.hint(bot, notice.body)
         if command is None or not await _can_write(bot, project, notice):
             return Parsed()
     if not await _admit(bot, project, notice, command):
         return Parsed()
     if isinstance(command, Mistake):
         raise Declined(command.message)
-    is_work = command.verb is Verb.WORK
-    comments = (
-        await bot.forge(project).review_comments(notice.thread.number, notice.review) if is_work else []
-    )
+    comments = []
+    if command.verb is Verb.WORK:
+        comments = await bot.forge(project).review_comments(notice.thread.number, notice.review)
     invocation = Invocation(project, command, notice.sender, notice.at, "comment", notice.thread)
     return Parsed([replace(invocation, review_comments=comments, implied=implied)])
 
@@ -214,10 +210,8 @@ async def _admit(
     """False where it is to be ignored without a word."""
     if isinstance(notice, notices.Commented | notices.Reviewed) and not may_hold_command(notice.body):
         await bot.db.write(count_as_command, project.id, notice)
-    given, limit = (
-        await bot.db.read(_given_this_hour, project.id, notice),
-        bot.settings.limits.commands_per_hour,
-    )
+    given = await bot.db.read(_given_this_hour, project.id, notice)
+    limit = bot.settings.limits.commands_per_hour
     stops = isinstance(command, Command) and command.verb is Verb.STOP
     if given > limit + REFUSALS_PER_HOUR and not stops:
         return False

@@ -19,8 +19,11 @@ from launchrail_bot.missions.auto_agent import AUTO
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.config import ConfigSnapshot
 from launchrail_bot.missions.facts import CiCheck, Person, Pull
+from launchrail_bot.missions.model import Request, Upstream
 from launchrail_bot.store import missions, runners
 from launchrail_bot.wording import replies
+
+TITLE_LENGTH = 200
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Context:
     pull_is_off_limits: bool = False
     discussion: Discussion = field(default_factory=lambda: Discussion(""))
     paths: list[str] = field(default_factory=list)
-    upstream: str | None = None
+    upstream: Upstream | None = None
     agent_branch_exists: bool = False  # git then cannot create `agent/...`
 
     @property
@@ -43,6 +46,16 @@ class Context:
             f"image-{hashlib.sha256(data).hexdigest()[:16]}{PurePosixPath(name).suffix}": data
             for name, data in self.discussion.images.items()
         }
+
+    def request(self, text: str, title: str, thread_title: str = "") -> Request:
+        return Request(
+            text=text,
+            title=title[:TITLE_LENGTH],
+            thread_title=thread_title[:TITLE_LENGTH],
+            context=self.discussion.text,
+            withheld=self.discussion.withheld,
+            images=list(self.images),
+        )
 
 
 async def load_context(bot: Bot, invocation: Invocation, default: DefaultBranch | None = None) -> Context:
@@ -58,11 +71,9 @@ async def load_context(bot: Bot, invocation: Invocation, default: DefaultBranch 
     may_start = command.row.starts or (pull is not None and bool(checks.run_by(command.verb)))
     if thread and thread.edited and may_start:
         raise Declined(replies.EDITED_THREAD)
-    discussion = (
-        await bot.forge(invocation.project).discussion(thread, invocation.at)
-        if thread and may_start
-        else Discussion("")
-    )
+    discussion = Discussion("")
+    if thread and may_start:
+        discussion = await bot.forge(invocation.project).discussion(thread, invocation.at)
     text = command.text or (f"{thread.title}\n{thread.body}" if thread else "")
     named = await asyncio.to_thread(named_paths, text, default.files)
     return Context(
@@ -74,7 +85,9 @@ async def load_context(bot: Bot, invocation: Invocation, default: DefaultBranch 
         pull_is_off_limits=pull is not None and await _is_off_limits(bot, invocation, default, pull),
         discussion=discussion,
         paths=list(dict.fromkeys([*command.options.paths, *named])),
-        upstream=await _upstream(bot, invocation) if may_start else None,
+        upstream=await upstream_of(bot, invocation.project)
+        if may_start and command.mission is None
+        else None,
         # On GitHub this would cost every mission a request, so there the refused push tells.
         agent_branch_exists=invocation.project.forge == "local"
         and await default.source.branch("agent") is not None,
@@ -110,11 +123,8 @@ async def _pull(bot: Bot, invocation: Invocation, default: DefaultBranch) -> Pul
     number = invocation.thread.number if invocation.thread and invocation.thread.is_pull else None
     if number is None and invocation.command.mission is not None:
         mission = await bot.db.read(missions.find, invocation.command.mission)
-        number = (
-            mission.pull.number
-            if mission and mission.pull and mission.project.id == invocation.project.id
-            else None
-        )
+        if mission and mission.pull and mission.project.id == invocation.project.id:
+            number = mission.pull.number
     if number is None:
         return None
     request = await bot.forge(invocation.project).pull_request(number)
@@ -135,7 +145,3 @@ async def _is_off_limits(bot: Bot, invocation: Invocation, default: DefaultBranc
         return True
     branch = await default.source.branch(pull.branch)
     return branch is not None and await branch_rules.bar_pushes(bot.forge(invocation.project).session, branch)
-
-
-async def _upstream(bot: Bot, invocation: Invocation) -> str | None:
-    return await upstream_of(bot, invocation.project) if invocation.command.mission is None else None

@@ -29,8 +29,7 @@ async def handle(bot: Bot, item: Item) -> None:
     elif isinstance(notice, notices.MergeGroupChanged):
         await merge_groups.handle(bot, item, project, notice)
     else:
-        told = await updates.events_for(bot, project, notice) if isinstance(notice, updates.Update) else []
-        await bot.db.write(_tell, bot, item, told)
+        await bot.db.write(_tell, bot, item, await updates.events_for(bot, project, notice))
 
 
 async def give_up(bot: Bot, item: Item, cause: str) -> None:

@@ -4,11 +4,10 @@ from launchrail_bot.inputs.comment_text import without_quotes
 from launchrail_bot.intake.context import Context
 from launchrail_bot.intake.invocation import Invocation
 from launchrail_bot.missions import prompts
-from launchrail_bot.missions.model import Branch, Conversation, Mission, Question, Request
+from launchrail_bot.missions.model import Branch, Conversation, Mission, Question
 from launchrail_bot.missions.states import Stage
 
 EARLIER_EXCHANGES = 5
-TITLE_LENGTH = 200
 
 
 def answered(on_thread: list[Mission]) -> list[Mission]:
@@ -28,20 +27,14 @@ def new_question(invocation: Invocation, context: Context, on_thread: list[Missi
     earlier = [each for each in on_thread if not each.checks.only][-EARLIER_EXCHANGES:]
     inline = next(iter(invocation.review_comments), None)
     own_words = without_quotes(inline.text if inline else text).strip()
+    if inline:
+        text = f"About {inline.path}, line {inline.line or 'unknown'}:\n\n{inline.text}"
     return Mission(
         origin=invocation.origin,
         project=invocation.project,
         thread=invocation.thread.number,
         requester=invocation.by,
-        request=Request(
-            text=f"About {inline.path}, line {inline.line or 'unknown'}:\n\n{inline.text}"
-            if inline
-            else text,
-            title=(own_words.partition("\n")[0] or invocation.thread.title)[:TITLE_LENGTH],
-            context=context.discussion.text,
-            withheld=context.discussion.withheld,
-            images=list(context.images),
-        ),
+        request=context.request(text, own_words.partition("\n")[0] or invocation.thread.title),
         options=invocation.command.options,
         snapshot=context.snapshot,
         branch=branch,

@@ -6,7 +6,7 @@ from launchrail_bot.engine import Engine
 from launchrail_bot.errors import Declined
 from launchrail_bot.inputs.comments import check_asked_in
 from launchrail_bot.inputs.syntax import help_text
-from launchrail_bot.intake import late_commands, one_run, questions
+from launchrail_bot.intake import late_commands, questions
 from launchrail_bot.intake.context import Context
 from launchrail_bot.intake.invocation import Invocation
 from launchrail_bot.missions import checks, events, prompts
@@ -20,18 +20,16 @@ from launchrail_bot.missions.model import (
     Family,
     Mission,
     Quarantine,
-    Request,
-    Upstream,
     Work,
 )
 from launchrail_bot.missions.states import Stage
-from launchrail_bot.store import missions, projects
+from launchrail_bot.store import automations, missions, projects
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.wording import replies
+from launchrail_bot.wording.automations import still_live
 from launchrail_bot.wording.status import status_comment
 
 AS_WRITTEN = "Do what this thread asks for."
-TITLE_LENGTH = 200
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ def route(tx: Transaction, engine: Engine, invocation: Invocation, context: Cont
         if verb is Verb.STOP and (len(live) <= 1 or invocation.command.mission is not None):
             late_commands.note_stop(tx, invocation)
         target = _target(tx, invocation, on_thread)
-        one_run.check(tx, verb, target)
+        _check_automation(tx, verb, target)
         late_commands.check(tx, invocation, target, on_thread)
         _check_pull(invocation, context, target, live)
         keep_images(tx, invocation, context)
@@ -177,6 +175,15 @@ def _target(tx: Transaction, invocation: Invocation, on_thread: list[Mission]) -
     raise Declined(replies.no_mission(command.verb))
 
 
+def _check_automation(tx: Transaction, verb: Verb, target: Mission | None) -> None:
+    """An automation has one live mission at most, also where a person picks an earlier one up again."""
+    if not (target and target.trigger and target.ended):
+        return
+    revives = target.stage is not Stage.MERGED and verb not in (Verb.STATUS, Verb.STOP)
+    if revives and (live := automations.live_mission(tx, target.project.id, target.trigger.automation)):
+        raise Declined(still_live(live, target.trigger.automation))
+
+
 def _check_pull(
     invocation: Invocation, context: Context, target: Mission | None, live: list[Mission]
 ) -> None:
@@ -222,19 +229,12 @@ def new_mission(
         name=invocation.name,
         project=invocation.project,
         requester=invocation.by,
-        request=Request(
-            text=text or AS_WRITTEN,
-            title=title[:TITLE_LENGTH],
-            thread_title=thread.title[:TITLE_LENGTH] if thread else "",
-            context=context.discussion.text,
-            withheld=context.discussion.withheld,
-            images=list(context.images),
-        ),
+        request=context.request(text or AS_WRITTEN, title, thread.title if thread else ""),
         quarantine=Quarantine(outsider_text=context.discussion.outsider_text),
         options=command.options.model_copy(update={"paths": context.paths}),
         snapshot=context.snapshot,
         thread=thread.number if thread else None,
-        upstream=Upstream(name=context.upstream) if context.upstream else None,
+        upstream=context.upstream,
         branch=Branch(base_name=context.base.name, base=context.base.commit),
         checks=Checks(only=checks.asked_by(command), focus=command.focus, asked_at=tx.now if pull else 0),
         conversation=Conversation(review_comments=invocation.review_comments),

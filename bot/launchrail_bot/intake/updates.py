@@ -18,19 +18,12 @@ from launchrail_bot.store import missions
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.tables import missions as table
 
-Update = (
-    notices.CiFinished
-    | notices.BranchChanged
-    | notices.IssueClosed
-    | notices.DeploymentFinished
-    | notices.ThreadsChanged
-)
 MissionEvents = list[tuple[int, events.Event]]
 AT_REST = (Stage.DELIVERING.value, Stage.DELIVERED.value)
 MAX_LOOKS = 10  # for one push to a base, however many drafts are open. Each takes up to eight requests.
 
 
-async def events_for(bot: Bot, project: Project, update: Update) -> MissionEvents:
+async def events_for(bot: Bot, project: Project, update: notices.Notice) -> MissionEvents:
     match update:
         case notices.BranchChanged():
             told = events.PullApproved() if update.approved else events.BranchChanged(update.dequeued)
@@ -63,6 +56,7 @@ async def events_for(bot: Bot, project: Project, update: Update) -> MissionEvent
         case notices.DeploymentFinished():
             event = events.DeployFinished(update.deployment, update.succeeded, update.url)
             return [(each, event) for each in await bot.db.read(missions.deploying, project.id)]
+    return []
 
 
 async def _concerned(bot: Bot, project: Project, change: notices.BranchChanged) -> list[int]:

@@ -9,6 +9,7 @@ from launchrail_bot.bot import Bot
 from launchrail_bot.forge import ForgeError
 from launchrail_bot.local.git import Git
 from launchrail_bot.missions.facts import Project
+from launchrail_bot.missions.model import Upstream
 
 PATIENCE_SECONDS = 20
 REMOTE = re.compile(
@@ -27,8 +28,8 @@ async def github_remote(path: Path | str, web_url: str) -> str | None:
     return None
 
 
-async def upstream_of(bot: Bot, project: Project) -> str | None:
-    """Its `owner/name`, only where the App is installed. Local work never depends on GitHub's answer."""
+async def upstream_of(bot: Bot, project: Project) -> Upstream | None:
+    """Only where the App is installed. Local work never depends on GitHub's answer."""
     if project.forge != "local" or bot.app is None:
         return None
     name = await github_remote(project.key, bot.settings.github.web_url)
@@ -37,4 +38,4 @@ async def upstream_of(bot: Bot, project: Project) -> str | None:
             repository = await bot.app.repository(name) if name else None
     except (ForgeError, TimeoutError):
         return None
-    return repository.name if repository else None
+    return Upstream(name=repository.name) if repository else None
