@@ -39,16 +39,56 @@ def router(bot: Bot) -> APIRouter:
         return await (_progress_page(bot, request) if bot.app else _form(bot, request, {}))
 
     @routes.post(PAGE)
-    async def choose(request: Request) -> Response:
-        return await _remember_choices(bot, request)
+    async def remember_choices(request: Request) -> Response:
+        """In a cookie, so that Back finds them on both pages."""
+        if bot.app:
+            return RedirectResponse(PAGE, 303)
+        form = await sessions.read_form(request)
+        try:
+            choices = Choices.from_form(form, bot.settings.github)
+            await registration.ensure_storable(bot.home)
+        except InputError as error:
+            return await _form(bot, request, form, str(error))
+        chosen = f"{secrets.token_hex(8)}.{urlsafe_b64encode(choices.model_dump_json().encode()).decode()}"
+        response = RedirectResponse(CREATE, 303)
+        sessions.set_cookie(
+            bot, request, response, COOKIE, f"{chosen}.{_state(request, chosen)}", FLOW_SECONDS
+        )
+        return response
 
     @routes.get(CREATE)
-    async def create(request: Request) -> Response:
-        return _leave_for_github(bot, request)
+    async def leave_for_github(request: Request) -> Response:
+        choices, state = _remembered(bot, request)
+        if bot.app or choices is None:
+            return RedirectResponse(PAGE, 303)
+        manifest = choices.manifest(_address_in_browser(bot, request), bot.settings.server.local_url)
+        return render(
+            request,
+            "setup/create.html",
+            form_action=choices.web_url,
+            choices=choices,
+            action=f"{choices.registration_url}?state={state}",
+            manifest=json.dumps(manifest),
+            permissions=manifest["default_permissions"],
+        )
 
     @routes.get(CREATED)
-    async def created(request: Request, code: str = "", state: str = "") -> Response:
-        return await _return_from_github(bot, request, code, state)
+    async def return_from_github(request: Request, code: str = "", state: str = "") -> Response:
+        response = RedirectResponse(PAGE, 303)
+        if bot.app:
+            return response
+        choices, expected = _remembered(bot, request)
+        if not (choices and code and hmac.compare_digest(expected.encode(), state.encode())):
+            return await _form(bot, request, {}, WRONG_STATE)
+        try:
+            await registration.finish(bot, choices, code)
+        except ForgeUnavailable as outage:
+            problem = f"{outage} The App was created. Reload this page to fetch its credentials."
+            return render(request, "error.html", status=503, heading="Set-up", problem=problem)
+        except (ForgeRefused, InputError) as error:
+            return await _form(bot, request, {}, str(error))
+        await sessions.begin(bot, request, response, Holder())  # a public address changes the cookie's name
+        return response
 
     return routes
 
@@ -76,62 +116,12 @@ async def _form(bot: Bot, request: Request, typed: dict[str, str], problem: str 
     )
 
 
-async def _remember_choices(bot: Bot, request: Request) -> Response:
-    """In a cookie, so that Back finds them on both pages."""
-    if bot.app:
-        return RedirectResponse(PAGE, 303)
-    form = await sessions.read_form(request)
-    try:
-        choices = Choices.from_form(form, bot.settings.github)
-        await registration.ensure_storable(bot.home)
-    except InputError as error:
-        return await _form(bot, request, form, str(error))
-    chosen = f"{secrets.token_hex(8)}.{urlsafe_b64encode(choices.model_dump_json().encode()).decode()}"
-    response = RedirectResponse(CREATE, 303)
-    sessions.set_cookie(bot, request, response, COOKIE, f"{chosen}.{_state(request, chosen)}", FLOW_SECONDS)
-    return response
-
-
 def _remembered(bot: Bot, request: Request) -> tuple[Choices | None, str]:
     """The choices that were made in this session, with their state."""
     chosen, _, state = sessions.read_cookie(bot, request, COOKIE).rpartition(".")
     if not hmac.compare_digest(_state(request, chosen).encode(), state.encode()):
         return None, ""
     return Choices.model_validate_json(urlsafe_b64decode(chosen.partition(".")[2])), state
-
-
-def _leave_for_github(bot: Bot, request: Request) -> Response:
-    choices, state = _remembered(bot, request)
-    if bot.app or choices is None:
-        return RedirectResponse(PAGE, 303)
-    manifest = choices.manifest(_address_in_browser(bot, request), bot.settings.server.local_url)
-    return render(
-        request,
-        "setup/create.html",
-        form_action=choices.web_url,
-        choices=choices,
-        action=f"{choices.registration_url}?state={state}",
-        manifest=json.dumps(manifest),
-        permissions=manifest["default_permissions"],
-    )
-
-
-async def _return_from_github(bot: Bot, request: Request, code: str, state: str) -> Response:
-    response = RedirectResponse(PAGE, 303)
-    if bot.app:
-        return response
-    choices, expected = _remembered(bot, request)
-    if not (choices and code and hmac.compare_digest(expected.encode(), state.encode())):
-        return await _form(bot, request, {}, WRONG_STATE)
-    try:
-        await registration.finish(bot, choices, code)
-    except ForgeUnavailable as outage:
-        problem = f"{outage} The App was created. Reload this page to fetch its credentials."
-        return render(request, "error.html", status=503, heading="Set-up", problem=problem)
-    except (ForgeRefused, InputError) as error:
-        return await _form(bot, request, {}, str(error))
-    await sessions.begin(bot, request, response, Holder())  # a public address changes the cookie's name
-    return response
 
 
 def _state(request: Request, remembered: str) -> str:
