@@ -37,10 +37,7 @@ class DefaultBranch:
         files = await source.files(branch.commit)
         path = agent_yml.path_among(files)
         data = await source.read_file(branch.commit, path)
-        try:
-            config = await asyncio.to_thread(agent_yml.read_config, data, path)
-        except InputError as error:
-            raise Declined(replies.broken_file(str(error))) from None
+        config = await read_config(data, path)
         if project.forge == "local":
             overrides = await bot.db.read(projects.overrides, project.id)
             config = RepoConfig.model_validate(config.model_dump() | overrides)
@@ -86,6 +83,13 @@ class DefaultBranch:
         if other:
             return other
         raise Declined(replies.unknown_name("profile", name, list(self.profile_names)) + self.place_of(name))
+
+
+async def read_config(data: bytes | None, path: str) -> RepoConfig:
+    try:
+        return await asyncio.to_thread(agent_yml.read_config, data, path)
+    except InputError as error:
+        raise Declined(replies.broken_file(str(error))) from None
 
 
 def capped(policy: Policy, cap: PolicyCap) -> Policy:

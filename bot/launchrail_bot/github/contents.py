@@ -11,7 +11,6 @@ from cachetools import LRUCache
 from launchrail_bot.forge import ForgeRefused
 from launchrail_bot.github import models
 from launchrail_bot.github.binary_patch import with_binary_files
-from launchrail_bot.github.client import read_at_most
 from launchrail_bot.github.errors import Rejected
 from launchrail_bot.github.session import Session
 
@@ -59,18 +58,12 @@ class Contents:
         if (known := self._cache.files.get(key)) is not None:
             return known
         try:
-            response = await self.session.send(
-                "GET",
-                f"contents/{quote(path)}",
-                params={"ref": commit},
-                headers={"Accept": "application/vnd.github.raw+json"},
-                stream=True,
-            )
+            address = f"contents/{quote(path)}?ref={quote(commit)}"
+            content = await self.session.download(address, "raw+json", MAX_FILE_BYTES)
         except Rejected as refusal:
             if refusal.status == 404 and key[1] == f"{commit}:{path}":  # not listed, or a broken link
                 return None
             raise
-        content = await read_at_most(response, MAX_FILE_BYTES)
         if content is None:
             raise ForgeRefused(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MB. Make it smaller.")
         self._cache.files[key] = content
@@ -85,13 +78,9 @@ class Contents:
         return await with_binary_files(diff, partial(self.read_file, base), partial(self.read_file, head))
 
     async def _compare(self, base: str, head: str) -> bytes:
-        response = await self.session.send(
-            "GET",
-            f"compare/{quote(base)}...{quote(head)}",
-            headers={"Accept": "application/vnd.github.diff"},
-            stream=True,
+        content = await self.session.download(
+            f"compare/{quote(base)}...{quote(head)}", "diff", MAX_DIFF_BYTES
         )
-        content = await read_at_most(response, MAX_DIFF_BYTES)
         if content is None:
             raise ForgeRefused(f"The diff is larger than {MAX_DIFF_BYTES // 2**20} MB. Read it with git.")
         return content

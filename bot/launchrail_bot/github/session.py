@@ -19,6 +19,7 @@ from launchrail_bot.github.client import (
     pages,
     parse_items,
     parse_reply,
+    read_at_most,
 )
 from launchrail_bot.github.credentials import Credentials, Purpose, TokenScope
 from launchrail_bot.github.rate_limiter import RateLimiter
@@ -74,6 +75,11 @@ class Session:
         with errors.ignoring(*errors.GONE):
             return await self.get(model, path)
         return None
+
+    async def download(self, path: str, form: str, limit: int) -> bytes | None:
+        """In one of GitHub's media types, such as `diff`. None where it is longer than `limit`."""
+        headers = {"Accept": f"application/vnd.github.{form}"}
+        return await read_at_most(await self.send("GET", path, headers=headers, stream=True), limit)
 
     async def get_if_changed(
         self, path: str, etag: str | None, params: Params | None = None

@@ -2,7 +2,7 @@
 
 from launchrail_bot.github import checks, ci, ci_logs, models, to_notices
 from launchrail_bot.github.app import GitHubApp
-from launchrail_bot.github.client import PAGE_SIZE, parse_items, read_at_most
+from launchrail_bot.github.client import PAGE_SIZE, parse_items
 from launchrail_bot.github.contents import MAX_FILE_BYTES
 from launchrail_bot.github.errors import Rejected, ignoring
 from launchrail_bot.missions.facts import Project
@@ -23,9 +23,8 @@ class Triggers:
     async def default_file(self, path: str) -> bytes | None:
         """From the default branch, in one request."""
         with ignoring(404):
-            raw = {"Accept": "application/vnd.github.raw+json"}
-            response = await self._watch.send("GET", f"contents/{path}", headers=raw, stream=True)
-            if (content := await read_at_most(response, MAX_FILE_BYTES)) is None:
+            content = await self._watch.download(f"contents/{path}", "raw+json", MAX_FILE_BYTES)
+            if content is None:
                 raise Rejected(f"{path} is far too large. Shorten it.", 413, "")
             return content
         return None

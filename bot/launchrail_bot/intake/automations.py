@@ -12,7 +12,7 @@ from pathlib import Path
 import structlog
 
 from launchrail_bot.bot import Bot
-from launchrail_bot.default_branch import DefaultBranch
+from launchrail_bot.default_branch import DefaultBranch, read_config
 from launchrail_bot.errors import Declined
 from launchrail_bot.forge import ForgeError
 from launchrail_bot.github.triggers import Triggers
@@ -26,8 +26,6 @@ from launchrail_bot.store import automations as store
 from launchrail_bot.store import cursors, projects, timestamps
 from launchrail_bot.store.automations import Entry, State
 from launchrail_bot.store.database import Transaction
-from launchrail_bot.wording import replies
-from launchrail_protocol.validation import InputError
 
 log = structlog.get_logger()
 
@@ -140,10 +138,7 @@ async def _configured(bot: Bot, project: Project) -> RepoConfig:
         return (await DefaultBranch.read(bot, project)).config
     for path in agent_yml.PATHS:  # not by way of the tree: most repositories have none, and all are asked
         if (data := await Triggers(bot.github, project).default_file(path)) is not None:
-            try:
-                return await asyncio.to_thread(agent_yml.read_config, data, path)
-            except InputError as error:
-                raise Declined(replies.broken_file(str(error))) from None
+            return await read_config(data, path)
     return RepoConfig()
 
 

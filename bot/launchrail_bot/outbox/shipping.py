@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Literal
 
 from launchrail_bot.approvers import with_team
@@ -41,30 +42,27 @@ async def merge(bot: Bot, mission: Mission, commit: str, failures: int) -> event
     rules = await branch_rules.for_merging(forge.session, base.name)
     # The forge's own queue verifies what it merges, and keeps its own order.
     tip = None if rules.has_queue else (base.commit, base.tree)
+    tried = partial(events.MergeTried, commit, ci=ci, base=tip)
     if state.step == "draft" and not found.refuses:
         try:
             await merging.mark_ready(forge.session, pull.number)
         except ForgeUnavailable as outage:
-            return events.MergeTried(commit, "refused", detail=_lasting(outage, failures), ci=ci, base=tip)
-        return events.MergeTried(commit, "ready", ci=ci, base=tip)
+            return tried("refused", detail=_lasting(outage, failures))
+        return tried("ready")
     if not found.refuses and (pull.conflicts or (pull.behind and tip)):
-        return events.MergeTried(
-            commit, "conflict" if pull.conflicts else "outdated", ci=ci, base=(base.commit, base.tree)
-        )
+        return tried("conflict" if pull.conflicts else "outdated", base=(base.commit, base.tree))
     if found.refuses or found.running_ci:
-        return events.MergeTried(
-            commit, "waiting", detail=f"CI: {', '.join(found.running_ci)}", ci=ci, base=tip
-        )
+        return tried("waiting", detail=f"CI: {', '.join(found.running_ci)}")
     if tip and not (mission.place and not mission.place.ahead and line.is_verified(mission, *tip)):
-        return events.MergeTried(commit, "waiting", ci=ci, base=tip)
+        return tried("waiting")
     async with _only_merge(bot, mission):
         if tip and await forge.branch(base.name) != base:
             raise ForgeUnavailable(f"{base.name} moved just before the merge.")
         try:
             outcome = await merging.merge(forge.session, pull.number, commit, rules)
         except ForgeUnavailable as outage:
-            return events.MergeTried(commit, "refused", detail=_lasting(outage, failures), ci=ci, base=tip)
-    return events.MergeTried(commit, outcome.state, outcome.commit, outcome.detail, ci, tip)
+            return tried("refused", detail=_lasting(outage, failures))
+    return tried(outcome.state, outcome.commit, outcome.detail)
 
 
 def _lasting(outage: ForgeUnavailable, failures: int) -> str:
