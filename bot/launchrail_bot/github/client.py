@@ -146,7 +146,7 @@ class Client:
             if target is None or not follow:
                 return response
             await response.aclose()
-            url, params = str(target), None if target.query else params
+            url, params = str(target), None if target.query else request.url.params
         raise ForgeUnavailable(f"GitHub keeps redirecting a request for {subject}.")
 
     async def open(

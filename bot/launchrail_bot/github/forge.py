@@ -12,12 +12,7 @@ from urllib.parse import quote
 from cachetools import TTLCache
 
 from launchrail_bot.forge import Branch, Discussion, ForgeRefused, GitReply, GitService, Route
-from launchrail_bot.github import (
-    ci,
-    discussion,
-    models,
-    workflows,
-)
+from launchrail_bot.github import ci, discussion, models, workflows
 from launchrail_bot.github.branches import Branches
 from launchrail_bot.github.client import parse_reply
 from launchrail_bot.github.contents import ContentCache, Contents

@@ -18,3 +18,13 @@ async def test_a_file_missing_from_an_incomplete_tree_is_asked_for(api, mocked):
     api.get("/repos/acme/shop/contents/gone").respond(404, json={"message": "Not Found"})
     assert await mocked.read_file(COMMIT, "here") == b"found"
     assert await mocked.read_file(COMMIT, "gone") is None
+
+
+async def test_a_redirect_without_a_query_keeps_what_was_asked_for(api, mocked):
+    for path in (f"git/trees/{COMMIT}", "contents/src/a"):
+        moved = {"location": f"https://api.github.com/repositories/7/{path}"}
+        api.get(f"/repos/acme/shop/{path}").respond(301, headers=moved)
+    entry = {"path": "src/a", "type": "blob", "sha": "a-id", "mode": "100644"}
+    api.get(f"/repositories/7/git/trees/{COMMIT}?recursive=1").respond(json={"tree": [entry]})
+    api.get(f"/repositories/7/contents/src/a?ref={COMMIT}").respond(content=b"at that commit")
+    assert await mocked.read_file(COMMIT, "src/a") == b"at that commit"
