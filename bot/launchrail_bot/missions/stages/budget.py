@@ -92,7 +92,7 @@ def _uncounted_seconds(decision: Decision) -> float:
     costs = mission.all_costs
     if parent:
         siblings = [child for child in parent.family.children if child.id != mission.id]
-        costs += [cost for other in (parent, *siblings) for cost in other.spending.costs]
+        costs += parent.spending.costs + [cost for child in siblings for cost in child.spending.costs]
     exempt = mission.config.budget.mission_usd is None
     return sum(cost.seconds for cost in costs if cost.usd is None or (exempt and cost.usage.subscription))
 

@@ -23,7 +23,7 @@ def of(mission: Mission) -> Standing:
         return "look", f"the deployment of {failed.commit[:7]} to {failed.environment} failed"
     if mission.ended:
         return "nothing", status.headline(mission)
-    if mission.hold_reason is Reason.APPROVE_PULL:
+    if mission.hold and mission.hold.reason is Reason.APPROVE_PULL:
         return "look" if gate(mission).refuses else "landing", holds.headline(mission.hold)
     if mission.hold:
         return _held(mission.hold, goes_on=mission.wake_at is not None)
