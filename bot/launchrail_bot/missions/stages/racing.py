@@ -51,7 +51,11 @@ def choose(decision: Decision, candidate: Child) -> None:
         *(run for run in candidate.runs if run.result and (run.head, run.spec) not in own),
     ]
     mission.checks.runs = [run.model_copy(update={"told_author": True}) for run in runs]
-    mission.work = candidate.work.model_copy(deep=True, update={"head": mission.work.head})
+    # The race's own runs ran the candidates' code too.
+    uncontained = mission.work.uncontained or candidate.work.uncontained
+    mission.work = candidate.work.model_copy(
+        deep=True, update={"head": mission.work.head, "uncontained": uncontained}
+    )
     if not mission.family.assembled:
         mission.snapshot = candidate.snapshot(mission.snapshot)
     # Measured from an older base, what the candidate merged in would count as its own change and tests.
