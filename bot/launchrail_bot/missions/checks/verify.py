@@ -91,7 +91,8 @@ class Verify(Check):
                 ended = (
                     f"exited with {step.exit_code}" if step.exit_code else "exited with 0, but did not pass"
                 )
-                rows.append(f"{command} {ended} on {report.platform}{named}")
+                part = "Set-up failed: " if step is report.setup else ""
+                rows.append(f"{part}{command} {ended} on {report.platform}{named}")
         rows = rows or [f"{verdict.cause}." if verdict.cause else f"Verify was {verdict.outcome}."]
         altered = _altered(verdict.change, verdict.change.as_it_is)[:5]
         return "\n".join([*rows, *(f"{each.name} {each.how}." for each in altered)])
@@ -277,7 +278,10 @@ def _title(verdict: Verdict, specs: list[RunSpec]) -> str:
         return "Failed, and the base fails the same way"
     if verdict.outcome is Outcome.FAILED and verdict.parts and all(at_fault):
         return f"Failed on {' and '.join(map(str, at_fault))}"
-    tests = SuiteResults.joined(report.tests for report in map(change.report, specs) if report)
+    reports = [report for report in map(change.report, specs) if report]
+    if verdict.outcome is Outcome.FAILED and any(each.setup in each.failed_steps for each in reports):
+        return "Set-up failed"
+    tests = SuiteResults.joined(report.tests for report in reports)
     if verdict.outcome is Outcome.FAILED and tests.failed:
         return f"{len(set(tests.failed))} of {counted(len({*tests.passed, *tests.failed}), 'test')} failed"
     if verdict.outcome is Outcome.PASSED:

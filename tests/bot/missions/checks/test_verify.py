@@ -248,3 +248,11 @@ def test_a_time_in_a_tests_title_does_not_make_it_another_test():
     world = checked(NO_ROUNDS, verify=after, baseline=base, proof=ran(failed="new", unloaded=["b"]))
 
     assert shown(world, "verify").title == "3 tests passed, 1 new"
+
+
+def test_a_change_that_breaks_set_up_is_told_from_one_that_breaks_a_test():
+    world = checked(NO_ROUNDS, verify={"setup": exited(126, name="./gen.sh")})
+
+    verify = shown(world, "verify")
+    assert (verify.conclusion, verify.title) == ("failure", "Set-up failed")
+    assert world.mission.hold.detail == "Set-up failed: ./gen.sh exited with 126 on linux"
