@@ -1,7 +1,7 @@
 """What all jobs share: how they start, report progress and are paid for."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict
 
 from launchrail_bot.missions import events
 from launchrail_bot.missions.auto_agent import AUTO
@@ -11,6 +11,7 @@ from launchrail_bot.missions.model import LiveJob, Mission, Note
 from launchrail_bot.missions.stages import budget
 from launchrail_bot.missions.states import Reason
 from launchrail_protocol.jobs import AgentChoice, AgentJob, Brief, Message, ProjectRef
+from launchrail_protocol.recipe import Recipe
 from launchrail_protocol.results import UNREACHABLE, CodeReport, Failure, FailureKind, JobResult
 
 HISTORY_NOTES = 40
@@ -18,21 +19,33 @@ OLD_NOTE_LENGTH = 1000
 BLOCKED_HOSTS = 10
 
 
-def common(decision: Decision) -> dict[str, Any]:
-    """The fields of `JobBase` that are the same for every kind of job."""
+class Common(TypedDict):
+    id: str
+    mission: int
+    project: ProjectRef
+    base_branch: str
+    default_branch: str
+    base: str
+    config_commit: str
+    recipe: Recipe
+    timeout: float
+    fork: bool
+
+
+def common(decision: Decision) -> Common:
     mission, project = decision.mission, decision.mission.project
-    return {
-        "id": f"{mission.id}-{decision.next_number()}",
-        "mission": mission.id,
-        "project": ProjectRef(id=project.id, name=project.name, public=project.public, url=project.url),
-        "base_branch": mission.branch.base_name,
-        "default_branch": mission.snapshot.default_branch,
-        "base": mission.branch.base,
-        "config_commit": mission.snapshot.commit,
-        "recipe": mission.config.recipe,
-        "timeout": mission.options.timeout or mission.config.timeout,
-        "fork": mission.from_fork,
-    }
+    return Common(
+        id=f"{mission.id}-{decision.next_number()}",
+        mission=mission.id,
+        project=ProjectRef(id=project.id, name=project.name, public=project.public, url=project.url),
+        base_branch=mission.branch.base_name,
+        default_branch=mission.snapshot.default_branch,
+        base=mission.branch.base,
+        config_commit=mission.snapshot.commit,
+        recipe=mission.config.recipe,
+        timeout=mission.options.timeout or mission.config.timeout,
+        fork=mission.from_fork,
+    )
 
 
 def author_choice(mission: Mission) -> AgentChoice:
