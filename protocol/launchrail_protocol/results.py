@@ -237,6 +237,10 @@ class RunReport(Wire):
     def failed_steps(self) -> list[StepReport]:
         return [step for step in self.all_steps if step.outcome == "failed"]
 
+    @property
+    def failed_setup(self) -> StepReport | None:
+        return self.setup if self.setup and self.setup.outcome == "failed" else None
+
 
 class NewFile(Wire):
     path: str

@@ -99,9 +99,10 @@ class Run(Wire):
     @property
     def offline(self) -> bool:
         """Its set-up failed, and a host could not be reached."""
-        setup = self.report.setup if self.report else None
         hosts = self.result.blocked_hosts if self.result else []
-        return bool(setup and setup.outcome == "failed") and any(it.endswith(UNREACHABLE) for it in hosts)
+        return bool(self.report and self.report.failed_setup) and any(
+            it.endswith(UNREACHABLE) for it in hosts
+        )
 
     @property
     def tells_of_the_base(self) -> bool:

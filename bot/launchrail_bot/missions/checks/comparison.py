@@ -108,8 +108,8 @@ def lacks_a_name(problem: Problem | None) -> bool:
 
 def failing_as_they_were(old: RunReport, base: RunReport) -> Iterator[Altered]:
     """`old` has the base's tests on the change's code."""
-    if old.setup and old.setup.outcome == "failed":
-        yield Altered(old.setup.name, "fails with the base's tests")
+    if old.failed_setup:
+        yield Altered(old.failed_setup.name, "fails with the base's tests")
     known = {step.name: step for step in base.steps}
     yield from (Altered(name, "is skipped as it was") for name in now_skipped(old, base))
     for step in [*old.failed_steps, *(it for it in without_results(old, base) if it.outcome != "failed")]:

@@ -242,7 +242,7 @@ def _evidence(change: Change, spec: RunSpec) -> Evidence:
     before, faults = change.report(_before(change, spec)), _with_faults(change, spec, candidates)
     if before is None:
         return Evidence(Cause.NO_TESTS)
-    if before.setup and before.setup.outcome == "failed":
+    if before.failed_setup:
         return Evidence(Cause.SETUP)
     trial = change.report(faults) if faults else None
     if faults is None or trial is None:

@@ -279,7 +279,7 @@ def _title(verdict: Verdict, specs: list[RunSpec]) -> str:
     if verdict.outcome is Outcome.FAILED and verdict.parts and all(at_fault):
         return f"Failed on {' and '.join(map(str, at_fault))}"
     reports = [report for report in map(change.report, specs) if report]
-    if verdict.outcome is Outcome.FAILED and any(each.setup in each.failed_steps for each in reports):
+    if verdict.outcome is Outcome.FAILED and any(each.failed_setup for each in reports):
         return "Set-up failed"
     tests = SuiteResults.joined(report.tests for report in reports)
     if verdict.outcome is Outcome.FAILED and tests.failed:

@@ -78,7 +78,7 @@ def is_fresh_run_of(decision: Decision, run: Run, spec: RunSpec, seconds: int = 
 
 def _holds(decision: Decision, run: Run) -> bool:
     mission, report, failure = decision.mission, run.report, run.failure
-    setup = report.setup if report and report.setup and report.setup.outcome == "failed" else None
+    setup = report.failed_setup if report else None
     if setup or (failure and failure.kind is FailureKind.SETUP):
         # The author's job would only run into the same. A retry runs it again.
         mission.checks.runs = [each for each in mission.checks.runs if each != run]
