@@ -23,13 +23,12 @@ from launchrail_bot.github.merge_queue import MergeQueue
 from launchrail_bot.github.reviews import Reviews
 from launchrail_bot.github.session import Session
 from launchrail_bot.github.text_filter import filter_payload, tag
-from launchrail_bot.missions.facts import BranchState, CiCheck, Permission, Pull, ReviewComment
+from launchrail_bot.missions.facts import WRITERS, BranchState, CiCheck, Permission, Pull, ReviewComment
 from launchrail_bot.notices import Thread
 from launchrail_protocol.jobs import Identity
 
 RECENT_SECONDS = 60
 MAX_STACKED_BRANCHES = 10
-WRITERS = ("write", "admin")
 LEVELS: dict[str, Permission] = {"admin": "admin", "write": "write", "read": "read"}
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 from launchrail_protocol.wire import Commit, Wire
 
 Permission = Literal["none", "read", "write", "admin"]
+WRITERS = ("write", "admin")
 
 
 class Person(Wire):

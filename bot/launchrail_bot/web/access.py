@@ -9,7 +9,7 @@ from fastapi import HTTPException
 
 from launchrail_bot.bot import Bot
 from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
-from launchrail_bot.missions.facts import Permission, Person, Project
+from launchrail_bot.missions.facts import WRITERS, Permission, Person, Project
 from launchrail_bot.store import projects
 
 PERMISSION_SECONDS = 30
@@ -46,7 +46,7 @@ class Viewer:
         return await self._permission(project) != "none"
 
     async def can_write(self, project: Project, *, afresh: bool = False) -> bool:
-        return await self._permission(project, afresh) in ("write", "admin")
+        return await self._permission(project, afresh) in WRITERS
 
     async def readable_projects(self) -> list[Project]:
         """One that GitHub does not answer for is left out, and is not asked about again for a while."""

@@ -10,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from launchrail_bot.bot import Bot
-from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.forge import ForgeError, ForgeRefused
 from launchrail_bot.github import models
 from launchrail_bot.github.client import Client, parse_reply
 from launchrail_bot.store import missions, sign_ins
@@ -87,7 +87,7 @@ def router(bot: Bot) -> APIRouter:
             return sign_in_page(bot, request, WRONG_STATE, next)
         try:
             response = await welcome(request, await _identify(bot, code), next)
-        except (ForgeRefused, ForgeUnavailable) as error:
+        except ForgeError as error:
             response = sign_in_page(bot, request, str(error), next)
         sessions.set_cookie(bot, request, response, "state", "", 0)
         return response

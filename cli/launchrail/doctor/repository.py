@@ -14,7 +14,7 @@ from launchrail.doctor.bot_checks import database_exists
 from launchrail.doctor.report import INDENT, Report, plain
 from launchrail.local_job import for_this_machine, run_job
 from launchrail_bot.bot import NO_APP, load_app
-from launchrail_bot.forge import ForgeRefused, ForgeUnavailable, Source
+from launchrail_bot.forge import ForgeError, ForgeRefused, Source
 from launchrail_bot.github import teams
 from launchrail_bot.github.app import FULL_NAME
 from launchrail_bot.github.git_remote import GitRemote
@@ -58,7 +58,7 @@ async def check(report: Report, typed: str, machine: Machine, settings: BotSetti
             typed, settings, home, authorities(machine.settings.containment.ca_file, root)
         ) as target:
             await _try(report, target, replace(machine, folders=Folders(root)))
-    except (InputError, ForgeRefused, ForgeUnavailable) as error:
+    except (InputError, ForgeError) as error:
         report.fault(str(error))
     except (ChannelClosed, WorkerStartError) as error:
         report.fault(f"The worker process failed: {error}", "Check this machine's memory, then try again.")

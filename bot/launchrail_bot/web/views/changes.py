@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from fastapi import HTTPException
 
-from launchrail_bot.forge import Source
+from launchrail_bot.forge import Source, contains
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.store import looks, missions, projects
 from launchrail_bot.web import diffs
@@ -31,7 +31,7 @@ async def diff(viewer: Viewer, mission_id: int, since: str | None = None) -> api
         whole = await source.diff(base, commit)
         found = api.DiffView(source="salvage" if checkpoint else "branch", commit=commit, patch=whole)
         # After a force-push the earlier commit is no part of this one, and all of it is new.
-        if since and since != commit and await source.merge_base(since, commit) == since:
+        if since and since != commit and await contains(source, commit, since):
             found = found.model_copy(
                 update={"since": since, "patch": await _since(source, since, commit, base, whole)}
             )
@@ -113,7 +113,7 @@ async def looked_at_instead(viewer: Viewer, mission_id: int, since: str) -> str:
     look = (await viewer.bot.db.read(looks.of, viewer.key, [mission_id])).get(mission_id)
     if look is None or look.commit in (since, mission.newest_commit):
         return since
-    is_earlier = await viewer.bot.source(mission.project).merge_base(since, look.commit) == since
+    is_earlier = await contains(viewer.bot.source(mission.project), look.commit, since)
     return since if is_earlier else look.commit
 
 

@@ -81,7 +81,7 @@ async def command(
 async def _admit(viewer: Viewer, project: Project) -> float:
     """Returns the time of the command, by the database's clock."""
     await viewer.must_have_write_access(project)
-    return await viewer.bot.db.read(lambda tx: tx.now)
+    return await viewer.bot.db.now()
 
 
 async def _carry_out(viewer: Viewer, invocation: Invocation, key: str) -> api.MissionDetail:

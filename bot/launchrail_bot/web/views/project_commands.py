@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from launchrail_bot.default_branch import DefaultBranch
 from launchrail_bot.errors import Declined
-from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
+from launchrail_bot.forge import ForgeError
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.config import RepoConfig
 from launchrail_bot.missions.config_values import means_none
@@ -37,7 +37,7 @@ async def read(viewer: Viewer, project: Project) -> tuple[dict[str, Setting], st
     own, problem = RepoConfig.model_validate(overrides), ""
     try:
         config = (await DefaultBranch.read(viewer.bot, project)).config
-    except (Declined, ForgeRefused, ForgeUnavailable) as error:
+    except (Declined, ForgeError) as error:
         config, problem = own, advice.plain(str(error), viewer, None)
     typed = {key: " && ".join(_lines(own, key) or ["none"]) for key in KEYS if key in overrides}
     return {key: Setting(_lines(config, key), typed.get(key, "")) for key in KEYS}, problem
