@@ -32,6 +32,8 @@ from tests.support.bare_runner import STATUS, BareRunner
 from tests.support.browser import expect, open_browser
 from tests.support.rail import Rail, until
 
+JOB = TypeAdapter(Job)
+
 
 class Stage:
     def __init__(self, rail, config="", **more):
@@ -69,7 +71,7 @@ class Stage:
         specs = self.rail.read(
             lambda tx: tx.execute(select(tables.jobs.c.spec).where(*wanted)).scalars().all()
         )
-        return list(map(TypeAdapter(Job).validate_json, specs))
+        return list(map(JOB.validate_json, specs))
 
     def job(self, number):
         return until(lambda: self.queued(number), f"a job of mission {number}")[0]
