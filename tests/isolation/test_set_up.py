@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tests.support import sandboxes
 from tests.support.machines import BRANCH, Site, linux_only, need_sandbox, script, serving
 from tests.support.puppets import Turn
 from tests.support.shop import GOOD, VERIFY, shop_files
@@ -82,6 +83,35 @@ def test_an_agent_reaches_the_registry_that_set_up_never_needed_and_no_other_kin
 
     assert rail.agents.calls[0].found[0] == "ok" and other.seen == []
     assert "network: {allow: [127.0.0.3]}" in held
+
+
+@pytest.mark.long
+def test_set_up_uses_the_operators_mirror_on_a_private_address_with_no_setting(rail, monkeypatch):
+    need_sandbox(rail)
+    with serving(Site, "127.0.0.2") as mirror:
+        monkeypatch.setenv("PIP_INDEX_URL", f"http://127.0.0.2:{mirror.server_port}/simple")
+        prepare = f"{FETCH}\nimport os\nassert fetch(os.environ['PIP_INDEX_URL']) == 'ok'\n"
+        rail.start(files=shop_files(SET_UP) | {"prepare.py": prepare})
+        rail.ask("/agent add a discount", GOOD)
+
+        rail.draft()
+
+    assert rail.conclusions(BRANCH)["agent/verify"] == "success" and "/simple" in mirror.seen
+
+
+@pytest.mark.long
+def test_agent_and_verify_get_the_toolchain_that_the_repository_pins(rail, monkeypatch, tmp_path):
+    need_sandbox(rail)
+    for version in ("98", "99"):
+        sandboxes.script(tmp_path / f"nvm/versions/node/v{version}/bin/node", f"echo {version}")
+    monkeypatch.setenv("NVM_DIR", str(tmp_path / "nvm"))
+    rail.start(files=shop_files(verify=f"node | cmp .nvmrc - && {VERIFY}") | {".nvmrc": "98\n"})
+    rail.ask("/agent add a discount", Turn(GOOD.writes, run="found = os.popen('node').read()"))
+
+    rail.draft()
+
+    assert rail.agents.calls[0].found == "98\n"
+    assert rail.conclusions(BRANCH)["agent/verify"] == "success"
 
 
 def with_submodule(rail, *, private, verify=None, setup="mkdir .venv", nested=False):
