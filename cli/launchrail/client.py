@@ -13,7 +13,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from launchrail import background
 from launchrail.errors import Failure, Misuse, Unreachable, WrongBot
-from launchrail_protocol import api
+from launchrail_protocol import api, tls
 from launchrail_protocol.config_file import load_settings
 from launchrail_protocol.home import launchrail_home
 
@@ -33,7 +33,7 @@ class Client:
             headers={"Authorization": f"Bearer {token}".strip()},
             timeout=TIMEOUT,
             trust_env=not is_loopback(url),
-            verify=url.startswith("https:"),  # loading certificates is slow, and no redirect is followed
+            verify=tls.verify_for(url),
         )
 
     def close(self) -> None:

@@ -1,16 +1,14 @@
 """The runner's calls to the bot. All are safe to repeat, so they are repeated until the bot answers."""
 
 import asyncio
-import ssl
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import urlsplit
 
 import httpx
 import structlog
 
-from launchrail_protocol import fleet
+from launchrail_protocol import fleet, tls
 from launchrail_protocol.results import checksum
 from launchrail_protocol.wire import Wire
 from launchrail_runner.outbound import proxy_for
@@ -35,17 +33,11 @@ class BotClient:
         self.url = url.rstrip("/") + fleet.PREFIX
         self.authorization = f"Bearer {secret}".strip()
         self.proxy = proxy_for(url)
-        trust: ssl.SSLContext | bool = False  # plain HTTP has no use for the slow-to-load certificates
-        if urlsplit(url).scheme == "https":
-            trust = httpx.create_ssl_context()
-            trust.load_default_certs()
-            if ca_file:
-                trust.load_verify_locations(ca_file)
         self._new_connection = partial(
             httpx.AsyncClient,
             headers={"Authorization": self.authorization, fleet.VERSION_HEADER: str(fleet.PROTOCOL_VERSION)},
             timeout=TIMEOUT,
-            verify=trust,
+            verify=tls.verify_for(url, ca_file),
             proxy=self.proxy,
             trust_env=False,
         )

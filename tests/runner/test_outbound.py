@@ -1,11 +1,14 @@
 """The runner's own traffic, behind a company's proxy."""
 
+import ssl
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import httpx
 import pytest
 
+from launchrail.client import Client
 from launchrail_runner.agents.proxy import model_proxy
 from launchrail_runner.client import BotClient
 from launchrail_runner.outbound import authorities, proxy_for
@@ -65,3 +68,15 @@ async def test_the_model_proxy_trusts_the_runners_ca_file(company, tmp_path, mon
             httpx.AsyncClient(trust_env=False, headers={"x-api-key": proxy.dummy_key}) as client,
         ):
             assert (await client.post(f"http://127.0.0.1:{proxy.port}/v1/messages")).text == "ok"
+
+
+@linux_only
+def test_the_command_line_trusts_the_systems_store_as_a_runner_does(company, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", company.url)
+    monkeypatch.setattr(
+        ssl.SSLContext, "load_default_certs", lambda self, *_: self.load_verify_locations(company.ca_file)
+    )
+    monkeypatch.setattr("launchrail.client.is_loopback", lambda _: False)
+    with serving(Site) as bot, closing(Client(FAR, "token", remote=True)) as client:
+        company.target = bot.server_port
+        assert client.fetch("GET", "/projects") == b"ok"

@@ -1,7 +1,6 @@
 """One pool of connections to GitHub. It sends each request once; what to repeat is decided above it."""
 
 import asyncio
-import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from functools import cache
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from launchrail_bot.forge import ForgeUnavailable
 from launchrail_bot.github import errors
+from launchrail_protocol import tls
 
 # Every supported GitHub Enterprise Server accepts this version, and it still reports the merge commit.
 API_VERSION = "2022-11-28"
@@ -95,12 +95,7 @@ async def read_at_most(response: httpx.Response, limit: int) -> bytes | None:
     return bytes(body)
 
 
-@cache
-def _authorities() -> ssl.SSLContext:
-    """The public ones, the system's and the company's. Left to httpx, SSL_CERT_FILE would replace the rest."""
-    trust = httpx.create_ssl_context(trust_env=False)
-    trust.load_default_certs()  # reads SSL_CERT_FILE too
-    return trust
+_authorities = cache(tls.client_context)  # slow to load
 
 
 class Client:

@@ -4,7 +4,6 @@ import asyncio
 import hmac
 import re
 import secrets
-import ssl
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -12,6 +11,7 @@ from contextlib import asynccontextmanager, suppress
 import h11
 import httpx
 
+from launchrail_protocol import tls
 from launchrail_runner.agents.api_errors import Refusal, Refusals, reset_time
 from launchrail_runner.agents.model_apis import Key
 from launchrail_runner.containment.network import http
@@ -157,12 +157,7 @@ async def model_proxy(
     key: Key, environ: Mapping[str, str], renew: Callable[[Key], Key] = lambda refused: refused
 ) -> AsyncIterator[ModelProxy]:
     """`renew` is given a key that the vendor refused, and returns a better one or the same."""
-    trust, via = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), proxy_for(key.api.url, environ)
-    if key.api.url.startswith("https:"):
-        trust = httpx.create_ssl_context(trust_env=False)
-        trust.load_default_certs()
-        if company_file := environ.get("SSL_CERT_FILE"):
-            trust.load_verify_locations(company_file)
+    trust, via = tls.verify_for(key.api.url, environ.get("SSL_CERT_FILE")), proxy_for(key.api.url, environ)
     async with httpx.AsyncClient(proxy=via, verify=trust, trust_env=False, timeout=_TIMEOUT) as client:
         proxy = ModelProxy(key, renew, client)
         async with serving(proxy.handle) as proxy.port:

@@ -17,6 +17,7 @@ from urllib.parse import SplitResult, urlsplit
 import h11
 
 from launchrail_protocol.results import AT, UNREACHABLE
+from launchrail_protocol.tls import client_context
 from launchrail_runner.containment.environment import LOOPBACK_NAMES
 from launchrail_runner.containment.network import hosts
 from launchrail_runner.containment.network.hosts import Address, HostPolicy
@@ -152,10 +153,7 @@ class Proxy:
 
     @cached_property
     def _as_client(self) -> ssl.SSLContext:
-        tls = ssl.create_default_context()
-        if self.ca_file:
-            tls.load_verify_locations(self.ca_file)
-        return tls
+        return client_context(self.ca_file)
 
     def _upstream(self, request: Request) -> SplitResult | None:
         def setting(name: str) -> str:
