@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from launchrail_protocol.masking import mask
-from launchrail_protocol.text import clean, without_invisible
+from launchrail_protocol.text import clean, storable, without_invisible
 
 BLOCK_LIMIT = 6_000
 QUOTE_LIMIT = 6_000
@@ -91,7 +91,7 @@ def plain(text: str, limit: int) -> str:
 
 def outgoing(text: str, limit_bytes: int) -> str:
     """The last filter on everything posted. A marker comment at the very end survives a cut."""
-    text = mask(re.sub("[\x00\ud800-\udfff]", "", text))
+    text = mask(storable(text))
     data = text.encode()
     if len(data) <= limit_bytes:
         return text

@@ -1,6 +1,8 @@
 """Takes out of text from agents, commands and strangers what could steer a terminal or fool a reader."""
 
+import json
 import re
+from typing import Any
 
 TERMINAL_CODE = re.compile(
     r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[ -/]{0,2}[0-Z\\^-~])"
@@ -33,3 +35,14 @@ def without_invisible(text: str) -> str:
 def reveal(text: str) -> str:
     """For a diff, where a hidden character is part of what a person approves."""
     return re.sub(f"[{_CONTROLS}\u200b]", lambda found: f"<U+{ord(found[0]):04X}>", text)
+
+
+def storable(text: str) -> str:
+    """Half an emoji is valid JSON, but UTF-8 cannot hold it; nor does PostgreSQL take a NUL."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", text).replace("\0", "")
+
+
+def parse_json(line: str) -> Any:
+    """From a program that may have cut its text in the middle of an emoji, as JavaScript does."""
+    value = json.loads(line)
+    return json.loads(storable(json.dumps(value, ensure_ascii=False))) if "\\ud" in line.lower() else value

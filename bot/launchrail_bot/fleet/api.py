@@ -17,7 +17,7 @@ from launchrail_protocol import fleet
 from launchrail_protocol.api import LogPart
 from launchrail_protocol.jobs import CodeJob, Job, RunJob
 from launchrail_protocol.results import JobResult, checksum
-from launchrail_protocol.text import one_line
+from launchrail_protocol.text import one_line, storable
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -79,7 +79,7 @@ def router(bot: Bot) -> APIRouter:
         request: Request, job: str, attempt: Annotated[int, Path(ge=1, lt=2**31)]
     ) -> Attempt:
         def find(tx: Transaction) -> Attempt:
-            runner_id, found = _identify(tx, request), jobs.attempt(tx, missions.storable(job), attempt)
+            runner_id, found = _identify(tx, request), jobs.attempt(tx, storable(job), attempt)
             if found is None or found.runner_id != runner_id:
                 raise HTTPException(404, "This runner holds no such lease.")
             return found

@@ -8,6 +8,7 @@ import httpx
 from launchrail_bot.forge import ForgeUnavailable
 from launchrail_bot.github.client import read_at_most, same_origin
 from launchrail_bot.github.session import Session
+from launchrail_protocol.results import image_type
 
 MAX_IMAGES = 10
 MAX_IMAGE_BYTES = 5 * 2**20
@@ -15,12 +16,6 @@ MIN_ID_CHARS = 8
 IMAGE_HOSTS = tuple(
     f"{name}.githubusercontent.com" for name in ("private-user-images", "user-images", "camo")
 )
-SIGNATURES = {
-    "png": re.compile(rb"\x89PNG\r\n\x1a\n"),
-    "jpg": re.compile(rb"\xff\xd8\xff"),
-    "gif": re.compile(rb"GIF8[79]a"),
-    "webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
-}
 SHOWN = re.compile(r'!\[\]\((https?://[^\s)]+)\)|<img src="(https?://[^\s"]+)">')
 RENDERED = re.compile(r"<img\b[^<>]*>")
 SOURCE = re.compile(r'\s(src|data-canonical-src)="([^"]*)"')
@@ -57,6 +52,5 @@ async def fetch(session: Session, address: str, rendered: str) -> tuple[str, byt
         content = await read_at_most(response, MAX_IMAGE_BYTES)
     except (ForgeUnavailable, httpx.InvalidURL):
         return None
-    if content is None or not response.is_success:
-        return None
-    return next(((kind, content) for kind, start in SIGNATURES.items() if start.match(content)), None)
+    kind = image_type(content) if content and response.is_success else None
+    return (kind.removeprefix("image/"), content) if kind and content else None

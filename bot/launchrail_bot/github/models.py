@@ -1,6 +1,5 @@
 """The few fields that Launchrail reads of GitHub's objects, alike in REST replies and webhooks."""
 
-import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -9,6 +8,7 @@ from pydantic import AliasPath, BaseModel, BeforeValidator, ConfigDict, Field, m
 
 from launchrail_bot import notices
 from launchrail_bot.missions import facts
+from launchrail_protocol.text import storable
 from launchrail_protocol.wire import Commit
 
 
@@ -16,13 +16,8 @@ def _seconds(value: object) -> object:
     return datetime.fromisoformat(value).timestamp() if isinstance(value, str) else value
 
 
-def _storable(value: object) -> object:
-    """Half an emoji is valid JSON, but no database takes it; nor does PostgreSQL take a NUL."""
-    return re.sub("[\ud800-\udfff]", "\ufffd", value).replace("\0", "") if isinstance(value, str) else value
-
-
 Time = Annotated[float, BeforeValidator(_seconds)]
-Text = Annotated[str, BeforeValidator(_storable)]
+Text = Annotated[str, BeforeValidator(lambda value: storable(value) if isinstance(value, str) else value)]
 
 
 class Model(BaseModel):

@@ -3,11 +3,10 @@
 from sqlalchemy import func, insert, select
 
 from launchrail_bot.store.database import Transaction
-from launchrail_bot.store.missions import storable
 from launchrail_bot.store.tables import history
 from launchrail_protocol.admin import AuditEntry
 from launchrail_protocol.api import TimelineEntry
-from launchrail_protocol.text import one_line
+from launchrail_protocol.text import one_line, storable
 
 MAX_TIMELINE = 500
 

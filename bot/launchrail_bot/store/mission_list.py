@@ -10,6 +10,7 @@ from launchrail_bot.missions.states import Stage
 from launchrail_bot.store import missions, tables
 from launchrail_bot.store.database import Transaction
 from launchrail_protocol.api import Group
+from launchrail_protocol.text import storable
 
 _M, _OTHER = tables.missions.c, tables.missions.alias().c
 _FAMILY_HOLDS = _M.id.in_(select(func.coalesce(_OTHER.parent_id, _OTHER.id)).where(_OTHER.hold > ""))
@@ -68,7 +69,7 @@ def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
     conditions = [func.coalesce(_M.parent_id, 0) == 0]
     if wanted.named:
         conditions.append(_M.id.in_(select(_OTHER.id).where(_OTHER.name > "")))
-    return conditions + [_mentions(word) for word in missions.storable(wanted.search).split()[:MAX_WORDS]]
+    return conditions + [_mentions(word) for word in storable(wanted.search).split()[:MAX_WORDS]]
 
 
 def _mentions(word: str) -> ColumnElement[bool]:
@@ -98,5 +99,5 @@ def last_saved(tx: Transaction, wanted: Filter) -> dict[int, float]:
 
 
 def newest_named(tx: Transaction, name: str) -> Mission | None:
-    number = tx.execute(select(func.max(_M.id)).where(_M.name == missions.storable(name))).scalar()
+    number = tx.execute(select(func.max(_M.id)).where(_M.name == storable(name))).scalar()
     return missions.find(tx, number) if number else None

@@ -14,6 +14,7 @@ from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.signals import MISSIONS, mission_topic
 from launchrail_bot.store.tables import costs, history, missions
 from launchrail_bot.store.tables import projects as project_table
+from launchrail_protocol.text import storable
 
 DAY = 86_400
 MAX_SEARCHED = 2000
@@ -68,11 +69,6 @@ def save(tx: Transaction, mission: Mission) -> None:
         },
     )
     tx.signal(MISSIONS, mission_topic(mission.id))
-
-
-def storable(text: str) -> str:
-    """PostgreSQL takes no NUL in a text."""
-    return text.replace("\0", "")
 
 
 def where(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Mission]:

@@ -25,9 +25,9 @@ from sqlalchemy import (
 
 from launchrail_bot.store import projects
 from launchrail_bot.store.database import Transaction
-from launchrail_bot.store.missions import storable
 from launchrail_bot.store.signals import MISSIONS, mission_topic
 from launchrail_bot.store.tables import inbox, lanes, outbox
+from launchrail_protocol.text import storable
 
 ASIDE = ":aside"
 KEEPS_FAILING = 5  # tries in a row, which take about four seconds

@@ -19,8 +19,8 @@ from sqlalchemy import (
 
 from launchrail_bot.store import schema, tables
 from launchrail_bot.store.database import CHANNEL
-from launchrail_bot.store.missions import storable
 from launchrail_bot.store.schema import upgrade
+from launchrail_protocol.text import storable
 from launchrail_protocol.validation import InputError
 
 VERSION_TABLE = "alembic_version"

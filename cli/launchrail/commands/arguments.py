@@ -10,7 +10,7 @@ import typer
 from launchrail.client import configured
 from launchrail.errors import Misuse
 from launchrail_protocol.api import MAX_TEXT
-from launchrail_protocol.text import one_line
+from launchrail_protocol.text import one_line, storable
 
 
 def _mission_number(text: str) -> int:
@@ -41,7 +41,7 @@ def _for_a_shell(text: str) -> str:
 
 def text_of(words: list[str]) -> str:
     """Quoted or not; a lone `-` is standard input."""
-    text = " ".join(words).encode(errors="replace").decode()
+    text = storable(" ".join(words))
     if words == ["-"]:
         try:
             text = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig").read(MAX_TEXT + 1)

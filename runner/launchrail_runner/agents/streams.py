@@ -2,19 +2,17 @@
 
 import asyncio
 import codecs
-import json
-import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
+from launchrail_protocol.text import parse_json
 from launchrail_runner.containment.base import LINE_LIMIT
 from launchrail_runner.containment.output import read_chunks
 
 Message = dict[str, Any]
 
 _CHUNK_BYTES = 64 * 1024
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 async def read_text(stream: asyncio.StreamReader, exited: asyncio.Future[int]) -> AsyncIterator[str]:
@@ -35,18 +33,10 @@ async def read_messages(stream: asyncio.StreamReader, exited: asyncio.Future[int
             if position:
                 message = None
                 with suppress(ValueError, RecursionError):
-                    message = _decode("".join(pieces))
+                    message = parse_json("".join(pieces))
                 pieces, size = [], 0
                 if isinstance(message, dict):
                     yield message
             size += len(piece)
             if size <= LINE_LIMIT:
                 pieces.append(piece)
-
-
-def _decode(line: str) -> object:
-    """JavaScript cuts text in the middle of an emoji. The half is valid JSON, but no result can hold it."""
-    value = json.loads(line)
-    if _SURROGATE.search(line):
-        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-    return value

@@ -171,7 +171,7 @@ def steps_for(
     """The steps that name `platform` (for None, no platform): those to run, and reports for those skipped."""
     to_run, skipped = [], []
     for step in toolchain.steps:
-        if not (platform in step.runs_on if platform else not step.runs_on):
+        if not step.is_for(platform):
             continue
         if not step.run:
             raise JobFailed(

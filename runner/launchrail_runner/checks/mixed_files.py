@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from launchrail_runner.checks import syntax
-from launchrail_runner.checks.verify_scripts import MAKE_TESTS, scripts_for_tests, table
+from launchrail_runner.checks.tree import table
+from launchrail_runner.checks.verify_scripts import MAKE_TESTS, scripts_for_tests
 
 PACKAGE_KEYS = ("jest", "vitest", "mocha", "ava")
 MAKEFILE = r"(?:GNU)?[mM]akefile|.*\.mk"

@@ -11,8 +11,8 @@ from functools import reduce
 from launchrail_protocol.results import Concern
 from launchrail_runner.checks.doc_tests import with_examples_of
 from launchrail_runner.checks.mixed_files import MAKEFILE, VITE, rust_test_names, with_tests_of
-from launchrail_runner.checks.tree import Tree, read_text
-from launchrail_runner.checks.verify_scripts import OTHER_JOB, files_run, scripts_reached, table
+from launchrail_runner.checks.tree import Tree, read_text, table
+from launchrail_runner.checks.verify_scripts import OTHER_JOB, files_run, scripts_reached
 
 CONCERN_LIMIT = 100
 

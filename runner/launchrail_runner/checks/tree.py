@@ -54,3 +54,7 @@ def read_manifest(tree: Tree, path: str) -> Table:
     if not isinstance(manifest, dict):
         raise broken(path, "it does not hold an object")
     return manifest
+
+
+def table(value: object) -> Table:
+    return value if isinstance(value, dict) else {}

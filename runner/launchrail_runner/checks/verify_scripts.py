@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from launchrail_runner.checks.tree import Tree, read_text
+from launchrail_runner.checks.tree import Tree, read_text, table
 
 TEST_SCRIPT = re.compile(r"(?:pre|post)?(?:.*[:_-])?(?:tests?|spec|unit|e2e|jest|vitest|mocha)(?:[:_-].*)?")
 OTHER_JOB = re.compile(r"build|compile|bundle|generate|lint|type|tsc|format|prettier|install|prepare|clean")
@@ -20,10 +20,6 @@ RUNS_NEXT_WORD = re.compile(
     r"(?i)(?:.*/)?(?:(?:ba|z|da)?sh|python[\d.]*|py|node|tsx|ts-node|pwsh|powershell|ruby|perl|call|source|\.|run"
     r"|-file|-c|-f|-r|--config|--require|--import)(?:\.exe)?"
 )
-
-
-def table(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def scripts_reached(scripts: dict[str, Any], commands: Sequence[str]) -> list[str]:

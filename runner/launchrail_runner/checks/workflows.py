@@ -8,7 +8,7 @@ from typing import Any
 
 from launchrail_protocol import yaml_input
 from launchrail_protocol.validation import InputError
-from launchrail_runner.checks.tree import Tree
+from launchrail_runner.checks.tree import Tree, table
 
 WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 MAX_WORKFLOWS = 50
@@ -39,11 +39,11 @@ def read_jobs(tree: Tree) -> list[Job]:
     jobs = []
     for path in sorted(filter(WORKFLOW.fullmatch, tree.files))[:MAX_WORKFLOWS]:
         try:
-            workflow = _table(yaml_input.parse(tree.read(path) or b"", path).values)
+            workflow = table(yaml_input.parse(tree.read(path) or b"", path).values)
         except InputError:
             continue
-        for name, job in _table(workflow.get("jobs")).items() if _checks_changes(path, workflow) else ():
-            job = _table(job)
+        for name, job in table(workflow.get("jobs")).items() if _checks_changes(path, workflow) else ():
+            job = table(job)
             elsewhere = re.search(r"windows|macos", str(job.get("runs-on")))
             if not (elsewhere or FOR_RELEASES.search(name) or "environment" in job):
                 lines = list(_lines(job, _defaults(workflow) | _defaults(job)))
@@ -55,7 +55,7 @@ def read_jobs(tree: Tree) -> list[Job]:
 def _checks_changes(path: str, workflow: dict[str, Any]) -> bool:
     events = workflow.get("on")
     names = set(map(str, events)) if isinstance(events, dict | list) else {str(events)}
-    push = _table(_table(events).get("push")).keys()
+    push = table(table(events).get("push")).keys()
     only_tags = "tags" in push and "branches" not in push
     on_push = ("push" in names and not only_tags) or "workflow_call" in names
     return "pull_request" in names or (on_push and not FOR_RELEASES.search(path))
@@ -63,7 +63,7 @@ def _checks_changes(path: str, workflow: dict[str, Any]) -> bool:
 
 def _lines(job: dict[str, Any], defaults: dict[str, Any]) -> Iterator[Line]:
     steps = job.get("steps")
-    for step in (defaults | _table(each) for each in (steps if isinstance(steps, list) else ())):
+    for step in (defaults | table(each) for each in (steps if isinstance(steps, list) else ())):
         script, folder = step.get("run"), str(step.get("working-directory") or ".")
         if not isinstance(script, str):
             continue
@@ -83,9 +83,5 @@ def _is_plain(command: str) -> bool:
     return bool(PLAIN.fullmatch(command)) and not re.search(r"[\"'()]", outside_quotes)
 
 
-def _defaults(table: dict[str, Any]) -> dict[str, Any]:
-    return _table(_table(table.get("defaults")).get("run"))
-
-
-def _table(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
+def _defaults(owner: dict[str, Any]) -> dict[str, Any]:
+    return table(table(owner.get("defaults")).get("run"))

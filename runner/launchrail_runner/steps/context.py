@@ -12,6 +12,7 @@ from launchrail_protocol.fleet import MAX_LOG_BYTES, Acknowledgement, Control
 from launchrail_protocol.jobs import RunJob
 from launchrail_protocol.masking import StreamMasker, mask
 from launchrail_protocol.results import Failure, FailureKind, JobFailed, JobResult, Report
+from launchrail_protocol.text import storable
 from launchrail_runner import messages
 from launchrail_runner.agents.turn import Turn
 from launchrail_runner.channel import Channel
@@ -249,5 +250,4 @@ def _masked(value: Any, secrets: list[str]) -> Any:
         return {key: _masked(each, secrets) for key, each in value.items()}
     if isinstance(value, list):
         return [_masked(each, secrets) for each in value]
-    # Half an emoji, which JSON from an agent can hold, cannot be encoded.
-    return mask(value, secrets).encode(errors="replace").decode() if type(value) is str else value
+    return mask(storable(value), secrets) if type(value) is str else value

@@ -8,10 +8,10 @@ from fastapi import HTTPException, Response
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.store import run_files
-from launchrail_bot.store.missions import storable
 from launchrail_bot.web.access import Viewer
 from launchrail_protocol import api
 from launchrail_protocol.results import Artifact, RunReport, image_type
+from launchrail_protocol.text import storable
 
 
 def of(mission: Mission) -> list[api.ArtifactView]:

@@ -19,6 +19,7 @@ from launchrail_bot.web.access import Viewer
 from launchrail_bot.web.views.serializers import project_view
 from launchrail_protocol import api
 from launchrail_protocol.recipe import VerifyStep
+from launchrail_protocol.text import storable
 from launchrail_protocol.validation import closest
 
 UNSAVED = 0  # in place of a project's id
@@ -85,7 +86,7 @@ async def add_project(viewer: Viewer, request: api.AddProject) -> api.ProjectVie
 
 def as_overrides(commands: dict[str, str]) -> dict[str, Any]:
     """An empty command means that there is none."""
-    recipe: dict[str, Any] = {key: missions.storable(line).strip() for key, line in commands.items()}
+    recipe: dict[str, Any] = {key: storable(line).strip() for key, line in commands.items()}
     if (verify := recipe.get("verify")) is not None:
         recipe["verify"] = [VerifyStep(name="verify", run=verify).model_dump()] if verify else []
     return recipe

@@ -1,11 +1,11 @@
 """What `go test` prints. Only with `-v` does it name the tests that pass."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from launchrail_protocol.text import parse_json
 from launchrail_runner.checks.problems.blocks import blocks
 from launchrail_runner.checks.problems.cases import Case, Outcome, Run
 from launchrail_runner.checks.problems.paths import Checkout
@@ -93,7 +93,6 @@ def _without_json(lines: Sequence[str]) -> list[str]:
             plain.append(line)
             continue
         with suppress(ValueError, RecursionError):
-            event = json.loads(line)
-            text = str(event.get("Output", "")).encode(errors="replace").decode()
-            packages.setdefault(str(event.get("Package")), []).append(text)
+            event = parse_json(line)
+            packages.setdefault(str(event.get("Package")), []).append(str(event.get("Output", "")))
     return plain + [line for parts in packages.values() for line in "".join(parts).split("\n")]

@@ -1,13 +1,12 @@
 """Reads what the hooks wrote: a file for each run, with one JSON object a line."""
 
-import json
 import posixpath
 import re
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from launchrail_protocol.text import clean
+from launchrail_protocol.text import clean, parse_json
 from launchrail_runner.checks.problems.cases import Case, Outcome, Run, numbered
 from launchrail_runner.checks.problems.javascript import TYPE_ERROR
 from launchrail_runner.checks.problems.paths import Checkout
@@ -34,8 +33,8 @@ class Record(BaseModel):
 
 def read_run(path: Path, reader: Reader, checkout: Checkout) -> Run:
     try:
-        lines = reader.read(path, b"\n").removesuffix(b"\n").split(b"\n")
-        records = [Record.model_validate(_encodable(line)) for line in lines]
+        lines = reader.read(path, b"\n").decode().removesuffix("\n").split("\n")
+        records = [Record.model_validate(parse_json(line)) for line in lines]
         tool = _plain(records[0].started[:40], checkout)
     except (OSError, ValueError, RecursionError):
         return Run("", complete=False)
@@ -47,11 +46,6 @@ def read_run(path: Path, reader: Reader, checkout: Checkout) -> Run:
         records[-1].finished,
         apart=records[-1].apart,
     )
-
-
-def _encodable(line: bytes) -> object:
-    """Python and JavaScript allow half a surrogate pair in a string, and UTF-8 does not."""
-    return json.loads(json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace"))
 
 
 def _plain(text: str, checkout: Checkout) -> str:
