@@ -7,7 +7,7 @@ when it is wrong, so it also hides placeholders, passwords in URLs and authoriza
 import base64
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from urllib.parse import quote, quote_plus
@@ -106,6 +106,15 @@ def find_secrets(text: str, known: Iterable[str] = ()) -> list[Secret]:
 
 def mask(text: str, known: Iterable[str] = ()) -> str:
     return _hide(text, _suspects(text, _encodings(tuple(known)))[0])
+
+
+def mask_bytes(data: bytes, known: Sequence[str] = ()) -> bytes:
+    """For a file of any kind, whose other bytes stay as they are."""
+    data = mask(data.decode(errors="surrogateescape"), known).encode(errors="surrogateescape")
+    for value in (value.strip() for value in known if len(value.strip()) >= MIN_KNOWN_LENGTH):
+        for on_windows in ("utf-16-le", "cp1252"):
+            data = data.replace(value.encode(on_windows, "replace"), MASK.encode())
+    return data
 
 
 class StreamMasker:

@@ -7,7 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from launchrail_protocol.masking import MASK, MAX_HELD_CHARACTERS, Secret, StreamMasker, find_secrets, mask
+from launchrail_protocol.masking import (
+    MASK,
+    MAX_HELD_CHARACTERS,
+    Secret,
+    StreamMasker,
+    find_secrets,
+    mask,
+    mask_bytes,
+)
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits):
@@ -117,3 +125,10 @@ def test_output_resumes_after_a_key_and_is_never_held_without_limit():
     for _ in range(20):
         masker.feed("sk-" * 10_000)
     assert len(masker.flush()) <= MAX_HELD_CHARACTERS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("secret", ["plain-password", "pässwört-für-npm-€"])
+def test_a_file_loses_a_known_secret_and_no_other_byte(secret, encoding):
+    before, after = b"\xff\x00\x89PNG ", b"\n\xe9\xfe"
+    assert mask_bytes(before + secret.encode(encoding) + after, [secret]) == before + MASK.encode() + after

@@ -8,7 +8,7 @@ from pathspec import GitIgnoreSpec
 
 from launchrail_protocol import fleet
 from launchrail_protocol.jobs import RunSpec
-from launchrail_protocol.masking import mask
+from launchrail_protocol.masking import mask_bytes
 from launchrail_protocol.recipe import VerifyStep
 from launchrail_protocol.results import Artifact, checksum, image_type
 from launchrail_runner.checks.run import StepRun
@@ -65,7 +65,7 @@ def _regular_files(workdir: Path, but: set[str]) -> dict[str, int]:
 async def _send(context: JobContext, workdir: Path, path: str, size: int) -> Artifact | None:
     try:
         data = await in_thread(files.start_of, workdir, path, size)
-        data = (await in_thread(mask, data.decode("latin-1"), context.secrets)).encode("latin-1", "replace")
+        data = await in_thread(mask_bytes, data, context.secrets)
         copy = context.scratch / "artifact"
         await in_thread(copy.write_bytes, data)
         await context.ask(Upload(checksum(data), copy))

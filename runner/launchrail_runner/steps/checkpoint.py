@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from launchrail_protocol import fleet
 from launchrail_protocol.jobs import CodeJob, Identity
-from launchrail_protocol.masking import mask
+from launchrail_protocol.masking import mask, mask_bytes
 from launchrail_protocol.results import (
     MAX_LEFT_OUT,
     MAX_LISTED_FILES,
@@ -266,7 +266,7 @@ class Checkpointer:
         name = fleet.kept_work(job.id, commit, "bundle")
         await context.ask(Upload(name, bundle))
         if with_patch and patch.stat().st_size <= fleet.MAX_BUNDLE_BYTES:
-            patch.write_bytes(mask(patch.read_bytes().decode("latin-1"), context.secrets).encode("latin-1"))
+            patch.write_bytes(mask_bytes(patch.read_bytes(), context.secrets))
             await context.ask(Upload(fleet.kept_work(job.id, commit, "patch"), patch))
         await context.log(f"\nThe bot keeps {commit[:7]} as a bundle.\n")
         return Checkpoint(kind="bundle", commit=commit, location=name, built_on=self._built_on)
