@@ -23,7 +23,10 @@ _PREFIX = "LAUNCHRAIL_"
 
 
 def load_settings(model: type[M], home: Path, environ: Mapping[str, str] = os.environ) -> M:
-    """The file, if there is one, overridden by variables such as LAUNCHRAIL_GITHUB__APP_ID."""
+    """The file, if there is one, overridden by variables such as LAUNCHRAIL_GITHUB__APP_ID.
+
+    Unlike pydantic-settings, it keeps the line or the variable that each value came from, for errors.
+    """
     path = home / FILE_NAME
     document = parse(_read(path), str(path))
     known = list(dict.fromkeys([*model.model_fields, *SECTIONS]))
@@ -40,7 +43,10 @@ def load_settings(model: type[M], home: Path, environ: Mapping[str, str] = os.en
 
 
 def update_settings(home: Path, changes: Mapping[str, Any]) -> None:
-    """Merges nested keys into the file. Every other character of it stays as the operator wrote it."""
+    """Merges nested keys into the file. Every other character of it stays as the operator wrote it.
+
+    ruamel.yaml would indent the file anew, move comments, and turn a variable's `True` into `true`.
+    """
     from filelock import FileLock  # slow to import, and most commands only read
 
     path = home / FILE_NAME
