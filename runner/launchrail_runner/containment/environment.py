@@ -13,6 +13,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+import tomli_w
+
 from launchrail_protocol.home import write_private
 from launchrail_runner.containment.settings import ContainmentSettings
 from launchrail_runner.workspace.files import behind_link
@@ -119,12 +121,11 @@ def _global_mise_versions() -> str:
     configs = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     folder = os.environ.get("MISE_CONFIG_DIR") or f"{configs}/mise"
     file = Path(os.environ.get("MISE_GLOBAL_CONFIG_FILE") or f"{folder}/config.toml")
-    text = "[tools]\n"
+    tools = {}
     for tool, value in tomllib.loads(file.read_text("utf-8"))["tools"].items():
         listed = value if isinstance(value, list) else [value]
-        versions = [it.get("version", "latest") if isinstance(it, dict) else it for it in listed]
-        text += f"{json.dumps(tool)} = {json.dumps(versions, default=str)}\n"
-    return without_credentials(text)
+        tools[tool] = [it.get("version", "latest") if isinstance(it, dict) else it for it in listed]
+    return without_credentials(tomli_w.dumps({"tools": tools}))
 
 
 def _add_to_home(home: Path, name: str, content: bytes) -> None:

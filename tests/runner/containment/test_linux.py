@@ -32,6 +32,8 @@ from tests.support.tools import ROOT
 if sys.platform != "linux":
     pytest.skip("needs Linux", allow_module_level=True)
 
+import tomllib
+
 from launchrail_runner.containment.linux import landlock, limits, select
 
 
@@ -164,7 +166,8 @@ async def test_the_operators_choice_of_tool_versions_applies(mode, home, tmp_pat
     link(linked.home / ".tool-versions", tmp_path / "elsewhere")
     async with containment.open(spec_in(tmp_path)) as sandbox, containment.open(linked):
         assert await output(sandbox, "cat ~/.tool-versions") == "nodejs 22.1.0"
-        assert await output(sandbox, "cat ~/.config/mise/config.toml") == '[tools]\n"npm:a" = ["1"]'
+        given = tomllib.loads(await output(sandbox, "cat ~/.config/mise/config.toml"))
+        assert given == {"tools": {"npm:a": ["1"]}}
     assert not (tmp_path / "elsewhere").exists()
 
 

@@ -1,9 +1,10 @@
 """The config.toml that Codex gets for one turn."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 from launchrail_runner.agents.home import write_new
 from launchrail_runner.agents.request import Launch
@@ -54,7 +55,7 @@ def write_config(
         "model_provider": "launchrail",
         "model_providers": {"launchrail": provider},
     }
-    write_new(folder / "config.toml", "".join(f"{key} = {_toml(value)}\n" for key, value in config.items()))
+    write_new(folder / "config.toml", tomli_w.dumps(config))
 
 
 def _mcp_server(server: McpServer) -> dict[str, Any]:
@@ -63,10 +64,3 @@ def _mcp_server(server: McpServer) -> dict[str, Any]:
     else:
         entry = {"command": server.command, "args": server.args, "env": server.env}
     return {**entry, "default_tools_approval_mode": "approve"}
-
-
-def _toml(value: Any) -> str:
-    """Apart from tables, JSON's values are also TOML's."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_toml(key)} = {_toml(inner)}" for key, inner in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False)

@@ -11,6 +11,7 @@ from launchrail_runner.checks.tree import Table, Tree, broken, read_manifest, re
 
 T = TypeVar("T")
 
+PYPROJECT = "pyproject.toml"
 TEST_FOLDERS = ("test", "tests", "testing", "e2e", "__tests__", "spec")
 SAMPLE_FOLDERS = frozenset(
     {

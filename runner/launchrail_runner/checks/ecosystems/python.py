@@ -4,10 +4,9 @@ import re
 from fnmatch import fnmatchcase
 
 from launchrail_runner.checks.ecosystems import pytest_runs, tasks, tox, virtualenv
-from launchrail_runner.checks.ecosystems.base import Detected, Project, is_sample, may_hold_project
+from launchrail_runner.checks.ecosystems.base import PYPROJECT, Detected, Project, is_sample, may_hold_project
 from launchrail_runner.checks.ecosystems.virtualenv import (
     LOCKFILES,
-    PYPROJECT,
     REQUIREMENTS,
     TEST_NAMES,
     TEST_REQUIREMENTS,

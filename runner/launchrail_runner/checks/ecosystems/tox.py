@@ -4,10 +4,9 @@ import configparser
 import re
 from dataclasses import dataclass, field
 
-from launchrail_runner.checks.ecosystems.base import Project, once
+from launchrail_runner.checks.ecosystems.base import PYPROJECT, Project, once
 from launchrail_runner.checks.workflows import read_jobs
 
-PYPROJECT = "pyproject.toml"
 CONDITION = re.compile(r"((?:[\w!{}.-]|, *)+) ?:(?:\s+|$)")  # such as `py38: mock`
 REFERENCE = re.compile(r"\{\[([^]]+)\](\w+)\}")
 # Such as `crypto: crypto`. A database's driver needs a server, and versions rule each other out.

@@ -4,11 +4,10 @@ import configparser
 import re
 from collections.abc import Iterator, Sequence
 
-from launchrail_runner.checks.ecosystems.base import Project
+from launchrail_runner.checks.ecosystems.base import PYPROJECT, Project
 from launchrail_runner.checks.ecosystems.tox import needs_of
 from launchrail_runner.checks.tree import Table, broken
 
-PYPROJECT = "pyproject.toml"
 LOCKFILES = {"uv": "uv.lock", "poetry": "poetry.lock", "pdm": "pdm.lock", "pipenv": "Pipfile.lock"}
 FOREIGN_LOCKFILES = ("pixi.lock", "conda-lock.yml")
 TOOL_FOLDER = ".venv-tool"

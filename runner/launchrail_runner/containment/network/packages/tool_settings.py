@@ -5,7 +5,6 @@ A job's copy of each is written anew from the few keys that say where packages c
 
 import base64
 import configparser
-import json
 import netrc
 import os
 import re
@@ -17,6 +16,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 from launchrail_runner.containment.environment import MIRRORS, WINDOWS, without_credentials
 from launchrail_runner.containment.network.packages.mirror import (
@@ -47,7 +48,7 @@ class ToolSettings:
     def add(self, text: str, kind: Kind, authorization: str | None = None) -> None:
         self.mirrors += filter(None, (mirror_at(url, kind, authorization) for url in URL.findall(text)))
 
-    def give(self, path: str, lines: Iterable[str]) -> None:
+    def give(self, path: str, *lines: str) -> None:
         if URL.search(text := "".join(f"{line}\n" for line in lines)):
             self.files[path] = without_credentials(text)
 
@@ -91,7 +92,7 @@ def _pip(found: ToolSettings) -> None:
     }
     lines = [f"{key} = {values[key]}" for key in PIP_KEYS if key in values]
     found.add(" ".join(lines), "python")
-    found.give(f"{JOBS_SETTINGS}/pip/{PIP_FILE}", ["[global]", *lines])
+    found.give(f"{JOBS_SETTINGS}/pip/{PIP_FILE}", "[global]", *lines)
     found.trust(values.get("cert"))
 
 
@@ -100,16 +101,17 @@ def _uv(found: ToolSettings) -> None:
     values: dict[str, Any] = {}
     for text in _texts(*files, os.environ.get("UV_CONFIG_FILE")):
         values |= tomllib.loads(text)
-    lines = _toml(values, UV_KEYS) + _toml(values.get("pip", {}), UV_KEYS[:3], "[pip]")
-    found.add(" ".join(lines), "python")
+    given = _only(values, UV_KEYS)
+    given["pip"] = _only(values.get("pip", {}), UV_KEYS[:3])
+    found.add(tomli_w.dumps(given), "python")
     named = re.findall(r"([\w.-]+)=(http\S+)", " ".join(map(_variable, ("UV_INDEX", "UV_DEFAULT_INDEX"))))
     for index in values.get("index", []):
-        lines += _toml(index, UV_INDEX_KEYS, "[[index]]")
+        given.setdefault("index", []).append(_only(index, UV_INDEX_KEYS))
         named.append((index.get("name", ""), index.get("url", "")))
     for name, url in named:
         user, password = (_variable(f"UV_INDEX_{name}_{part}") for part in ("USERNAME", "PASSWORD"))
         found.add(url, "python", basic(user, password) if user or password else None)
-    found.give(f"{JOBS_SETTINGS}/uv/uv.toml", lines)
+    found.give(f"{JOBS_SETTINGS}/uv/uv.toml", tomli_w.dumps(given))
 
 
 def _npm(found: ToolSettings) -> None:
@@ -124,7 +126,7 @@ def _npm(found: ToolSettings) -> None:
     registries = {key: url for key, url in values.items() if re.fullmatch(r"(@[^:]+:)?registry", key)}
     for url in registries.values():
         found.add(url, "npm", _npm_login(values, url))
-    found.give(".npmrc", [f"{key}={url}" for key, url in registries.items()])
+    found.give(".npmrc", *(f"{key}={url}" for key, url in registries.items()))
     found.trust(values.get("cafile"))
 
 
@@ -149,7 +151,7 @@ def _go(found: ToolSettings) -> None:
         values |= _assignments(text)
     found.add(values.get("GOPROXY", ""), "go")
     found.add(values.get("GOSUMDB", ""), "other")
-    found.give(f"{JOBS_GO_SETTINGS}/go/env", [f"{key}={values[key]}" for key in GO_KEYS if key in values])
+    found.give(f"{JOBS_GO_SETTINGS}/go/env", *(f"{key}={values[key]}" for key in GO_KEYS if key in values))
 
 
 def _cargo(found: ToolSettings) -> None:
@@ -158,9 +160,10 @@ def _cargo(found: ToolSettings) -> None:
         tomllib.loads(next(_texts(folder / name, folder / f"{name}.toml"), ""))
         for name in ("config", "credentials")
     )
-    lines: list[str] = []
+    given: dict[str, Any] = {"source": {}, "registries": {}}
     for name, source in config.get("source", {}).items():
-        lines += _toml(source, ("registry", "replace-with"), f"[source.{json.dumps(name)}]")
+        if kept := _only(source, ("registry", "replace-with")):
+            given["source"][name] = kept
         found.add(source.get("registry", ""), "cargo")
     registries = config.get("registries", {})
     for variable, index in os.environ.items():
@@ -170,10 +173,10 @@ def _cargo(found: ToolSettings) -> None:
         saved = registry | logins.get("registries", {}).get(name, {})
         token = _variable(f"CARGO_REGISTRIES_{name}_TOKEN") or saved.get("token")
         found.add(registry.get("index", ""), "cargo", token)
-        lines += _toml(registry, ("index",), f"[registries.{json.dumps(name)}]")
-        if token and "index" in registry:
-            lines += [f'token = "{STAND_IN_TOKEN}"', 'credential-provider = "cargo:token"']
-    found.give(".cargo/config.toml", lines)
+        if "index" in registry:
+            login = {"token": STAND_IN_TOKEN, "credential-provider": "cargo:token"} if token else {}
+            given["registries"][name] = {"index": registry["index"], **login}
+    found.give(".cargo/config.toml", tomli_w.dumps(given))
     found.trust(config.get("http", {}).get("cainfo"))
 
 
@@ -212,9 +215,8 @@ def _assignments(text: str) -> dict[str, str]:
     return {key: value.strip().strip("\"'") for key, value in found}
 
 
-def _toml(table: Mapping[str, object], keys: Iterable[str], heading: str = "") -> list[str]:
-    lines = [f"{key} = {json.dumps(table[key])}" for key in keys if key in table]
-    return [heading, *lines] if lines else []
+def _only(table: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+    return {key: table[key] for key in keys if key in table}
 
 
 def _variable(name: str) -> str:
