@@ -7,7 +7,7 @@ from launchrail_bot.missions.facts import Person
 from launchrail_bot.missions.gate import gate
 from launchrail_bot.missions.model import Deployment, Mission
 from launchrail_bot.missions.runs import Seen
-from launchrail_bot.missions.states import UNAPPROVED, Merging, Stage
+from launchrail_bot.missions.states import UNAPPROVED, Merging, Stage, Stopping
 
 
 def may_approve(config: RepoConfig, person: Person) -> bool:
@@ -65,7 +65,8 @@ def wants_deployment(mission: Mission, deployment: Deployment) -> bool:
     policy = mission.config.policy.deploy
     allowed = policy == "auto" or (policy == "ask" and deployment.approval is not None)
     current = deployment.commit in (mission.branch.merge_commit, mission.work.head)
-    called_off = mission.stage in (Stage.STOPPING, Stage.STOPPED, Stage.CLOSED)
+    ending = mission.state.ending if isinstance(mission.state, Stopping) else mission.stage
+    called_off = ending in (Stage.STOPPED, Stage.CLOSED)
     return allowed and current and not called_off and not gate(mission, deployment.approval, ci=[]).refuses
 
 

@@ -84,6 +84,27 @@ def test_a_merge_into_another_branch_than_the_default_is_not_deployed_unasked():
     assert (world.run().pull_state, world.deployed) == ("merged", [])
 
 
+@pytest.mark.parametrize("policy", ["auto", "ask"])
+def test_a_job_that_has_yet_to_stop_at_the_merge_keeps_nothing_from_being_deployed(policy):
+    world = Simulator(policy=Policy(deploy=policy)).run()
+    if policy == "ask":
+        world.report_ci("running")
+        assert world.command("deploy") is None
+        world.run().report_ci("passed")
+    head = world.tip
+    world.command("work", "Rename it.")
+    world.start(world.job_of(1))
+    world.close_pull(merge=True)
+    while world.news or world.outbox:
+        world.deliver() if world.news else world.send()
+    world.wait(60)
+    while world.outbox:
+        world.send()
+
+    assert world.mission.stage == "stopping"
+    assert world.deployed == [world.merge_commit if policy == "auto" else head]
+
+
 def test_a_stopped_mission_deploys_nothing_unasked():
     world = queued(policy=Policy(deploy="auto"))
     world.command("stop")

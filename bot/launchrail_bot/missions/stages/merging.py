@@ -116,5 +116,5 @@ def merged(decision: Decision, merge_commit: str, merged_head: str | None) -> No
     called_off = mission.winding_up
     ending.stop(decision, Stage.MERGED)
     ending.finish_stopping(decision)
-    if mission.stage is Stage.MERGED and not called_off and policy.deploys_unasked(mission):
+    if not called_off and policy.deploys_unasked(mission):
         deploying.request(decision, mission.config.environment, merge_commit, approval=None)
