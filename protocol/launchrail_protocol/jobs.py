@@ -106,7 +106,7 @@ class RunSpec(Wire):
     step: str  # what people see it called
     commit: Commit  # is checked out
     tests_from: Commit | None = None  # its tests, fixtures and test settings replace the checkout's
-    merge_into: tuple[Commit, ...] = ()  # these are merged in order, and `commit` into the result
+    merge_into: tuple[Commit, ...] = ()  # merged in order, these stand for `base`, and the change goes on top
     extra_test: NewFile | None = None  # is laid over the checkout
     only: tuple[str, ...] = ()  # the tests that matter, by name or file; a tool that cannot choose runs all
     faults: FaultPlan | None = None  # the tests then run once for each deliberate fault
@@ -122,7 +122,7 @@ class RunSpec(Wire):
     def title_with(self, label: Callable[[str], str]) -> str:
         """`label` says what to call a commit."""
         tests = f" with the tests of {label(self.tests_from)}" if self.tests_from else ""
-        merged = f" into {label(self.merge_into[-1])}" if self.merge_into else ""
+        merged = f" into {label(self.merge_into[-1])}" if self.merge_into and self.commit != self.base else ""
         extra = f" with {self.extra_test.path}" if self.extra_test else ""
         return f"{self.step.capitalize()} on {label(self.commit)}{tests}{extra}{merged}"
 

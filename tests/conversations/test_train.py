@@ -1,5 +1,6 @@
 """Several drafts on one base. It only ever gets a tree that was verified."""
 
+import json
 import math
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from launchrail_bot.store import tables
 from launchrail_bot.store.queues import OUTBOX
 from tests.support.dashboard import Visitor
 from tests.support.puppets import Turn
-from tests.support.shop import GOOD, SHOP, TEST, shop_files
+from tests.support.shop import DISCOUNT, GOOD, SHOP, TEST, VERIFY, shop_files
 
 RESOLVE = "text = open('NEWS').read().splitlines(True); open('NEWS', 'w').writelines(n for n in text if n[0] not in '<=>')"
 
@@ -51,6 +52,62 @@ def test_of_two_drafts_that_break_together_the_second_goes_back_to_its_author_an
     assert "has no attribute 'RATE'" in rail.agents.asked_to("code")[-1].prompt
     assert repo.read("main", "tests/test_rate.py") is None
     assert rail.conclusions(pulls[1].branch)["agent/verify"] == "success"
+
+
+EXITS_EARLY = SHOP + "import os\nif os.path.exists('FLAG'):\n    os._exit(0)\n"
+SKIPS = TEST.replace("class Shop", "@unittest.skipIf(hasattr(shop, 'discount'), 'legacy')\nclass Shop")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("ours", "theirs", "said"),
+    [
+        ({"FLAG": "1\n"}, {"shop.py": EXITS_EARLY}, "“A test runner ended without the results"),
+        ({"shop.py": DISCOUNT}, {"tests/test_shop.py": SKIPS}, "“Changes what existing tests expect”: `"),
+    ],
+    ids=["exits early", "skips"],
+)
+def test_a_merge_whose_steps_exit_with_zero_is_still_compared_with_the_base(rail, ours, theirs, said):
+    repo = rail.start()
+    [pull] = drafts(rail, ours)
+    repo.commit("maintainer", "main", theirs)
+    rail.agents.script = lambda call: Turn() if call.role == "code" else None
+
+    merge_all(rail, [pull])
+
+    assert not pull.merged and any(said in reply for reply in rail.replies(pull))
+    assert rail.conclusions(pull.branch)["agent/verify"] != "success"
+
+
+@pytest.mark.long
+def test_a_draft_that_renames_a_test_is_compared_with_the_drafts_ahead_of_it(rail):
+    repo = rail.start()
+    renamed = {"tests/test_shop.py": TEST.replace("test_total", "test_adding_up")}
+    pulls = drafts(rail, {"tests/test_tax.py": TEST}, renamed, {"NOTES": "Notes\n"})
+    slow = repo.start_workflow(pulls[0].head_sha, "CI")
+    merge_all(rail, pulls)
+    ahead_of_time = merge_runs(rail)
+
+    repo.finish_workflow(slow, "success", "test")
+
+    rail.wait_for(lambda: all(pull.merged for pull in pulls))
+    assert merge_runs(rail) == ahead_of_time == 2
+
+
+@pytest.mark.long
+def test_a_merge_is_verified_with_the_commands_that_the_default_branch_has_by_then(rail):
+    repo = rail.start()
+    discount, notes = drafts(rail, GOOD.writes, {"NOTES": "Notes\n"})
+    stricter = json.dumps(f"{VERIFY} && ! grep -q discount shop.py")
+    repo.commit("maintainer", "main", {".github/agent.yml": f"verify: {stricter}\n"})
+    rail.agents.script = lambda call: Turn() if call.role == "code" else None
+    head = notes.head_sha
+
+    merge_all(rail, [discount, notes])
+
+    assert not discount.merged and rail.conclusions(discount.branch)["agent/verify"] == "failure"
+    assert "these fail: `verify`" in "".join(rail.replies(discount))
+    assert notes.merged and notes.head_sha == head
 
 
 @pytest.mark.long

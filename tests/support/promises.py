@@ -97,7 +97,7 @@ class Promises:
             self.verified[report.commit, job.config_commit, job.spec.platform] = report
             if not result.containment.boundary:
                 self.uncontained.add(report.commit)
-        elif isinstance(job, RunJob) and job.spec.merge_into and not report.failed_steps:
+        elif isinstance(job, RunJob) and job.spec.step == "merge" and not report.failed_steps:
             self.verified_together.add((*job.spec.merge_into, report.commit))
         elif isinstance(job, ReviewJob) and not report.findings:
             self.reviewed.add(job.commit)

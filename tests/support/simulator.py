@@ -343,13 +343,16 @@ class Simulator:
         ci = self.ci_on(commit)
         found = gate(mission, mission.approval("merge", commit), ci)
         tip = (self.base, self.base)  # here a commit is its own tree
+        recipe = self.snapshot.config.recipe
+        seen = {"ci": ci, "base": tip, "commands": (self.snapshot.commit, recipe)}
         if mission.state.step == "draft" and not found.refuses:
             self.ready = True
-            return events.MergeTried(commit, "ready", ci=ci, base=tip)
+            return events.MergeTried(commit, "ready", **seen)
         if self.conflicts and not found.refuses:
-            return events.MergeTried(commit, "conflict", ci=ci, base=tip)
-        if found.refuses or found.running_ci or not line.is_verified(mission, *tip):
-            return events.MergeTried(commit, "waiting", detail="CI", ci=ci, base=tip)
+            return events.MergeTried(commit, "conflict", **seen)
+        verified = line.snapshot(mission).config.recipe == recipe and line.is_verified(mission, *tip)
+        if found.refuses or found.running_ci or not verified:
+            return events.MergeTried(commit, "waiting", detail="CI", **seen)
         if self.pull_state == "closed":
             return events.Refused("merge", "It is closed.")
         self._witness("merging", commit)

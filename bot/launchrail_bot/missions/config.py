@@ -258,6 +258,13 @@ class ConfigSnapshot(Wire):
     review_profile: Profile | None = None
     pull_template: str = ""
 
+    def with_commands(self, commit: str, recipe: Recipe) -> Self:
+        """Those of another commit of the default branch. With none, it stays as it is."""
+        if not commit:
+            return self
+        config = self.config if recipe == self.config.recipe else self.config.with_recipe(recipe)
+        return self.model_copy(update={"config": config, "commit": commit})
+
 
 def _distinct(names: list[str], what: str) -> set[str]:
     seen: set[str] = set()

@@ -14,6 +14,7 @@ from launchrail_bot.missions.effects import Effect, RefreshPull, ShowCheck, Show
 from launchrail_bot.missions.handlers import handle_command
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.record import note_first_try
+from launchrail_bot.missions.runs import MERGE_STEP
 from launchrail_bot.missions.stages import (
     admission,
     answering,
@@ -160,7 +161,7 @@ def _job_finished(decision: Decision, event: events.JobFinished) -> None:
         planning.finished(decision, job, event.result)
     else:
         running.finished(decision, job, event)
-        if job.step == line.STEP and not job.stopping:
+        if job.step == MERGE_STEP and not job.stopping:
             train.run_finished(decision)
 
 

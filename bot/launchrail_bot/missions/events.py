@@ -9,6 +9,7 @@ from launchrail_bot.missions.facts import BranchState, CiCheck, Person, Pull, Re
 from launchrail_bot.missions.model import Child
 from launchrail_bot.missions.states import EndStage
 from launchrail_protocol.jobs import Job
+from launchrail_protocol.recipe import Recipe
 from launchrail_protocol.results import JobResult
 
 
@@ -193,6 +194,7 @@ class MergeTried:
     detail: str = ""
     ci: list[CiCheck] | None = None  # where it was read
     base: tuple[str, str] | None = None  # its commit and tree, unless the forge's own queue does the merging
+    commands: tuple[str, Recipe] | None = None  # the default branch's, with its commit
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
 """The line of pull requests that wait to merge into one base. The base only ever gets a tree that was verified."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 
+from launchrail_bot.missions.checks import CHECKS
+from launchrail_bot.missions.checks.base import Verdict
 from launchrail_bot.missions.checks.change import Change
+from launchrail_bot.missions.config import ConfigSnapshot
 from launchrail_bot.missions.model import Mission
-from launchrail_bot.missions.runs import Outcome, Run
+from launchrail_bot.missions.runs import UNFINISHED, Outcome, Spec
 from launchrail_bot.missions.states import Merging
-from launchrail_protocol.jobs import RunSpec
+from launchrail_protocol.results import RunReport
 from launchrail_protocol.wire import Wire
 
-STEP = "merge"
 NEAREST = 10  # a mission knows of no more ahead of it, so that a merge changes as few in a long line as in a short one
 PATIENCE_SECONDS = 1800  # then one that gets nowhere steps aside
 
@@ -46,7 +49,7 @@ def entry(mission: Mission) -> InLine | None:
     if place is None or head is None:
         return None
     updated = mission.branch.update is not None and mission.branch.update.commit == head
-    will_fail = any(conflicts(run) or run.outcome is Outcome.FAILED for run in runs(mission))
+    will_fail = conflicts(mission) or objections(mission)
     chain = place.onto if will_fail or not place.onto else (*place.onto, head)
     return InLine(
         id=mission.id,
@@ -80,36 +83,62 @@ def _nearest(ours: InLine, backwards: Iterable[InLine]) -> list[InLine]:
     return list(islice(filter(ours.waits_for, backwards), NEAREST))
 
 
-def specs(mission: Mission) -> list[RunSpec]:
-    """Verify, on every platform, of the head merged into the base as it is expected to be."""
-    onto, change = mission.place.onto if mission.place else (), Change.of(mission)
-    if not onto or onto == (change.summary.merge_base,):
+def snapshot(mission: Mission) -> ConfigSnapshot:
+    """With the commands that its merge is verified by."""
+    place = mission.place
+    return mission.snapshot.with_commands(place.config_commit, place.recipe) if place else mission.snapshot
+
+
+def _is_head_itself(mission: Mission, onto: tuple[str, ...]) -> bool:
+    """Then the head's own checks have verified the merge."""
+    same_commands = snapshot(mission).config.recipe == mission.config.recipe
+    return same_commands and onto == (Change.of(mission).summary.merge_base,)
+
+
+def verdicts(mission: Mission) -> list[Verdict]:
+    """On the head merged into the base as it is expected to be. That is judged as any other change is."""
+    onto = mission.place.onto if mission.place else ()
+    if not onto or _is_head_itself(mission, onto):
         return []
-    return [spec.model_copy(update={"step": STEP, "merge_into": onto}) for spec in change.as_it_is]
+    merged = replace(Change.of(mission), base=onto[-1], onto=onto, snapshot=snapshot(mission))
+    return [check.judge(merged) for check in CHECKS if check.runs_on_merges]
 
 
-def runs(mission: Mission) -> list[Run]:
-    return list(filter(None, map(Change.of(mission).run, specs(mission))))
+def specs(mission: Mission) -> list[Spec]:
+    return [spec for verdict in verdicts(mission) for spec in verdict.check.wants(verdict.change)]
 
 
-def conflicts(run: Run) -> list[str]:
-    return run.report.conflicts if run.report else []
+def is_verifying(mission: Mission) -> bool:
+    return any(verdict.outcome in UNFINISHED for verdict in verdicts(mission))
 
 
-def ran_on(mission: Mission, base_tree: str) -> bool:
-    """Whether all its runs have ended, and were made for these very files, whichever commit now holds them."""
-    found = runs(mission)
-    return len(found) == len(specs(mission)) > 0 and all(
-        run.report and run.report.merged_into == base_tree for run in found
-    )
+def reports(mission: Mission) -> list[RunReport]:
+    return [report for verdict in verdicts(mission)[:1] for report in verdict.change.reports]
+
+
+def conflicts(mission: Mission) -> bool:
+    return any(report.conflicts for report in reports(mission))
+
+
+def trees(mission: Mission) -> set[str | None]:
+    """What it has been merged into so far. A squash gives the same files another commit."""
+    return {report.merged_into for report in reports(mission)}
+
+
+def objections(mission: Mission) -> list[Verdict]:
+    """The finished verdicts on the merge that are worse than what the gate has let pass on the head."""
+    by_person = mission.approval("merge", mission.work.head) is not None
+
+    def is_enough(verdict: Verdict) -> bool:
+        own = verdict.check.judge(Change.of(mission))
+        excused = by_person and verdict.outcome is not Outcome.INCONCLUSIVE
+        no_new_doubt = excused or set(verdict.doubts) <= set(own.doubts)
+        return verdict.acceptable and no_new_doubt and set(verdict.advice) <= set(own.advice)
+
+    return [each for each in verdicts(mission) if each.outcome not in UNFINISHED and not is_enough(each)]
 
 
 def is_verified(mission: Mission, base: str, base_tree: str) -> bool:
-    """Whether the tree that merging into this base gives has passed verify."""
-    if Change.of(mission).summary.merge_base == base:
-        return True
-    by_person = mission.approval("merge", mission.work.head) is not None
-    enough = (Outcome.PASSED, Outcome.SKIPPED, *([Outcome.FLAKY] if by_person else []))
-    return ran_on(mission, base_tree) and all(
-        run.outcome in enough and not conflicts(run) for run in runs(mission)
-    )
+    """Whether the tree that merging into this base gives has passed."""
+    has_run = trees(mission) == {base_tree} and not is_verifying(mission)
+    return _is_head_itself(mission, (base,)) or (has_run and not (conflicts(mission) or objections(mission)))

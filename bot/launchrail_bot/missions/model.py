@@ -78,6 +78,8 @@ class Place(Stored):
     since: float
     ahead: list[int] = []  # the nearest of the missions that it waits for
     onto: tuple[str, ...] = ()  # merged in order, these give the base as it should be at its turn
+    config_commit: str = ""  # of the default branch, whose commands may be newer than the mission's
+    recipe: Recipe = Recipe()
     obstacle: Obstacle | None = None
     stalls_at: float | None = None  # while it has its turn and none of its jobs is running
     tries: int = 0  # since it stepped aside
@@ -331,17 +333,6 @@ class Child(Stored):
     @property
     def stuck(self) -> bool:
         return self.hold is not None or self.stage is Stage.STOPPED
-
-    def snapshot(self, parents: ConfigSnapshot) -> ConfigSnapshot:
-        """Its parent's, with the commands that it works under."""
-        if not self.config_commit:
-            return parents
-        config = (
-            parents.config
-            if self.recipe == parents.config.recipe
-            else parents.config.with_recipe(self.recipe)
-        )
-        return parents.model_copy(update={"config": config, "commit": self.config_commit})
 
 
 class Family(Stored):

@@ -33,6 +33,7 @@ class Outcome(StrEnum):
     SKIPPED = "skipped"
 
 
+MERGE_STEP = "merge"  # of every job for the merge train
 SHARED_SECONDS = 86_400  # what a commit depends on keeps changing
 DUE = (Outcome.ABSENT, Outcome.CANCELLED)
 UNFINISHED = (*DUE, Outcome.RUNNING)
@@ -109,7 +110,11 @@ class Run(Wire):
         """Whether the commands work there. A run for a fork, which has no key, serves nobody else."""
         if self.report is None:
             return self.result is None and self.spec.step == "baseline" and self.head == self.spec.commit
-        return self.spec.step == "baseline" and bool(self.key)
+        return self.spec.step == "baseline" and bool(self.key) and not self.for_train
+
+    @property
+    def for_train(self) -> bool:
+        return isinstance(self.spec, RunSpec) and bool(self.spec.merge_into)
 
     @property
     def review(self) -> ReviewReport | None:

@@ -28,7 +28,7 @@ async def merge(bot: Bot, mission: Mission, commit: str, failures: int) -> event
     if state.step not in ("draft", "trying"):
         return None  # a repeat, which must not cut short the time that CI has to start
     forge, approval = bot.forge(mission.project), mission.approval("merge", commit)
-    await _still_allowed(bot, mission, "merge", approval)
+    default = await _still_allowed(bot, mission, "merge", approval)
     pull = await forge.pull(mission.pull.number)
     if pull.state == "merged" and pull.head == commit:
         return events.MergeTried(commit, "merged", pull.merge_commit)
@@ -42,7 +42,8 @@ async def merge(bot: Bot, mission: Mission, commit: str, failures: int) -> event
     rules = await branch_rules.for_merging(forge.session, base.name)
     # The forge's own queue verifies what it merges, and keeps its own order.
     tip = None if rules.has_queue else (base.commit, base.tree)
-    tried = partial(events.MergeTried, commit, ci=ci, base=tip)
+    recipe = default.config.recipe
+    tried = partial(events.MergeTried, commit, ci=ci, base=tip, commands=(default.branch.commit, recipe))
     if state.step == "draft" and not found.refuses:
         try:
             await merging.mark_ready(forge.session, pull.number)
@@ -53,7 +54,8 @@ async def merge(bot: Bot, mission: Mission, commit: str, failures: int) -> event
         return tried("conflict" if pull.conflicts else "outdated", base=(base.commit, base.tree))
     if found.refuses or found.running_ci:
         return tried("waiting", detail=f"CI: {', '.join(found.running_ci)}")
-    if tip and not (mission.place and not mission.place.ahead and line.is_verified(mission, *tip)):
+    is_next = mission.place and not mission.place.ahead and line.snapshot(mission).config.recipe == recipe
+    if tip and not (is_next and line.is_verified(mission, *tip)):
         return tried("waiting")
     async with _only_merge(bot, mission):
         if tip and await forge.branch(base.name) != base:
@@ -105,20 +107,22 @@ async def deploy(bot: Bot, mission: Mission, number: int, marker: str, *, again:
 
 async def _still_allowed(
     bot: Bot, mission: Mission, action: Literal["merge", "deploy"], approval: Approval | None
-) -> None:
+) -> DefaultBranch:
     try:
-        config = (await DefaultBranch.read(bot, mission.project)).config
+        default = await DefaultBranch.read(bot, mission.project)
     except Declined:
         raise ForgeRefused(
             "The policy cannot be read. Fix .github/agent.yml on the default branch."
         ) from None
+    config = default.config
     granted = config.policy.merge if action == "merge" else config.policy.deploy
     if granted == "never" or (approval is None and granted != "auto"):
         raise ForgeRefused(f"The policy to {action} has changed, and is now: {granted}.")
     if approval is None or approval.by.operator:
-        return
+        return default
     can_write = await bot.forge(mission.project).can_write(approval.by.login)
     if not (
         can_write and policy.may_approve(config, await with_team(bot, mission.project, config, approval.by))
     ):
         raise ForgeRefused(f"{approval.by.login} approved this but no longer may. It needs a new approval.")
+    return default

@@ -35,7 +35,7 @@ def checks_on(mission: Mission, commit: str | None = None, *, buttons: bool = Tr
     verdicts, group = checks.shown(Change.of(mission, commit)), mission.group
     if group is None:
         return [_check_run(mission, verdict, buttons) for verdict in verdicts]
-    rerun = [each for each in verdicts if each.check.runs_on_merge_group]
+    rerun = [each for each in verdicts if each.check.runs_on_merges]
     return [
         *(merge_groups.verified(mission, group, each, _check_run(mission, each, True)) for each in rerun),
         *(merge_groups.carried_over(mission, group, each) for each in group.carried),

@@ -53,6 +53,6 @@ def standing(mission: Mission) -> str:
         others = ", ".join(map(str, place.ahead))
         conflict = " Its conflict is resolved when its turn comes." if place.obstacle == "conflict" else ""
         return f"It is {_number(place.ahead)}in line for {base}, after mission{'s' * (len(place.ahead) > 1)} {others}.{conflict}"
-    if any(run.result is None for run in merge_line.runs(mission)):
+    if merge_line.is_verifying(mission):
         return f"It is being verified together with {base}."
     return otherwise

@@ -70,10 +70,11 @@ def text_of(mission: Mission, message: Message) -> str:
                 f"{command(mission, 'merge')} approves the new commit once its checks are green."
             )
         case Topic.LEFT_THE_LINE:
+            found = [f"verify says “{line(text)}”" if text else "these fail", code_list(message.names)]
             return (
                 f"{mention(mission)}Mission {mission.id} has left the line. {commit} passes alone, but together with "
-                f"{code(mission.branch.base_name)} these fail: {code_list(message.names)}. "
-                "The base is merged into the branch, and the failure goes to the author."
+                f"{code(mission.branch.base_name)} {': '.join(filter(None, found))}. "
+                "The base is merged into the branch, and what fails goes to the author."
             )
         case Topic.CANNOT_GO_ON:
             gone = f"#{number} is closed. Reopen it" if number else "its branch is gone. Restore it"

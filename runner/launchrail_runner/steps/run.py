@@ -48,7 +48,8 @@ async def run(context: JobContext, job: RunJob) -> RunReport:
 async def _run_merged(context: JobContext, job: RunJob) -> RunReport:
     spec, mirror, scratch = job.spec, context.mirror, context.scratch / "merge.git"
     base = await in_thread(merge_in_mirror, mirror, scratch, spec.merge_into)
-    merged = await in_thread(merge_in_mirror, mirror, scratch, [base.commit, spec.commit])
+    head = (spec.commit == spec.base and spec.tests_from) or spec.commit
+    merged = await in_thread(merge_in_mirror, mirror, scratch, [base.commit, head])
     if conflicts := base.then(merged).conflicts:
         report = RunReport(
             commit=spec.commit,
@@ -57,7 +58,10 @@ async def _run_merged(context: JobContext, job: RunJob) -> RunReport:
             conflicts=list(map(printable, conflicts[:MAX_LISTED_FILES])),
         )
     else:
-        together = spec.model_copy(update={"commit": merged.commit, "base": base.commit})
+        real = {None: None, head: merged.commit, spec.base: base.commit}
+        together = spec.model_copy(
+            update={name: real[getattr(spec, name)] for name in ("commit", "tests_from", "base")}
+        )
         report = await _run(context, job.model_copy(update={"spec": together}))
     tree = await in_thread(mirror.tree_id, base.commit)
     return report.model_copy(update={"commit": spec.commit, "merged_into": tree})
@@ -187,7 +191,7 @@ async def _once_more(
 def _own_tests(
     mirror: Mirror, spec: RunSpec, change: ChangeSummary, toolchain: Toolchain
 ) -> own_tests.OwnTests:
-    if spec.tests_from or spec.extra_test or spec.only or spec.merge_into or not change.merge_base:
+    if spec.tests_from or spec.extra_test or spec.only or not change.merge_base:
         return own_tests.UNKNOWN
     before, after = mirror.tree(change.merge_base), mirror.tree(spec.commit)
     return own_tests.candidates(before, after, change.test_files, change.files, _commands(toolchain))

@@ -108,7 +108,7 @@ class Check(ABC):
     stage: WorkStage = Stage.REVIEWING  # it starts once the checks of earlier stages are acceptable
     command: Verb = Verb.VERIFY  # runs it again
     optional = False  # the draft opens although it could not run
-    runs_on_merge_group = False  # else its conclusion on the pull request is carried over
+    runs_on_merges = False  # in the train and in a merge group; else its conclusion on the head counts
     if_absent = ""  # for the pull request's text
     if_required = ""  # what `retry` tells the author where it fell short; without this, it runs again
 

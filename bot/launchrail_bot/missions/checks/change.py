@@ -8,7 +8,7 @@ from typing import Self
 from launchrail_bot.missions.checks.comparison import breaks_known_tests, silenced
 from launchrail_bot.missions.config import ConfigSnapshot
 from launchrail_bot.missions.model import Approval, Child, Mission
-from launchrail_bot.missions.runs import RED, Outcome, Reproduced, ReviewSpec, Run, Spec
+from launchrail_bot.missions.runs import MERGE_STEP, RED, Outcome, Reproduced, ReviewSpec, Run, Spec
 from launchrail_protocol.jobs import RunSpec
 from launchrail_protocol.results import ChangeSummary, RunReport
 from launchrail_protocol.wire import NO_COMMIT, Platform
@@ -26,6 +26,7 @@ class Change:
     required_by_branch: Sequence[str] = ()  # names of check runs
     approvals: Sequence[Approval] = ()
     unwanted: Sequence[str] = ()  # names of checks
+    onto: tuple[str, ...] = ()  # in the merge train: merged in order, these are what `base` stands for
     # Where the change is a person's own checkout:
     labels: Mapping[str, str] = field(default_factory=dict)  # for commits that were made only to check it
     commands_from: str = ""  # if not the default branch
@@ -49,7 +50,8 @@ class Change:
     @classmethod
     def of_candidate(cls, race: Mission, candidate: Child) -> Self:
         commit, base = candidate.work.head or NO_COMMIT, candidate.base or race.branch.base
-        return cls(commit, base, candidate.snapshot(race.snapshot), candidate.runs, candidate.work.reproduced)
+        snapshot = race.snapshot.with_commands(candidate.config_commit, candidate.recipe)
+        return cls(commit, base, snapshot, candidate.runs, candidate.work.reproduced)
 
     def label(self, commit: str) -> str:
         return self.labels.get(commit, commit[:7])
@@ -75,8 +77,9 @@ class Change:
             platforms.insert(0, None)
         return [
             RunSpec(
-                step="verify",
+                step=MERGE_STEP if self.onto else "verify",
                 commit=self.commit,
+                merge_into=self.onto,
                 base=self.base,
                 config_commit=self.snapshot.commit,
                 platform=platform,
@@ -129,7 +132,7 @@ class Change:
 
     def on_base(self, spec: RunSpec) -> RunSpec:
         """The same steps at the merge base, and on the platform where they ran, so that the two compare."""
-        report, commit = self.report(spec), self.summary.merge_base or self.base
+        report, commit = self.report(spec), self.base if self.onto else self.summary.merge_base or self.base
         changes = {"step": "baseline", "commit": commit, "base": commit}
         return spec.model_copy(update={**changes, "runs_on": report.platform if report else spec.runs_on})
 

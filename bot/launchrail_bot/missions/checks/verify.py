@@ -37,7 +37,7 @@ class Verify(Check):
     name = "verify"
     at_work = "Launchrail runs the steps on a clean checkout of this commit, and then the base's tests as they were."
     stage = Stage.VERIFYING
-    runs_on_merge_group = True
+    runs_on_merges = True
 
     def wants(self, change: Change) -> list[RunSpec]:
         compared = [each for spec in change.as_it_is for each in _to_compare(change, spec)]

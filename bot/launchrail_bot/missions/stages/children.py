@@ -117,6 +117,6 @@ def _keep_up(parent: Mission, earlier: Child, report: Child) -> None:
     if parent.kind == "race" or earlier.id is None:
         return  # a race follows only its winner
     if report.config_commit != earlier.config_commit:
-        parent.snapshot = report.snapshot(parent.snapshot)
+        parent.snapshot = parent.snapshot.with_commands(report.config_commit, report.recipe)
     if report.base and report.base != earlier.base:
         parent.branch.base = report.base

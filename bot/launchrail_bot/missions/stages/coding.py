@@ -1,12 +1,13 @@
 """The author's turns: the first, and every fix, answer and follow-up after it."""
 
 from launchrail_bot.markdown import plain
-from launchrail_bot.missions import line, prompts
+from launchrail_bot.missions import prompts
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import Announce, RefreshPull
 from launchrail_bot.missions.events import JobFinished, LateResult
 from launchrail_bot.missions.messages import Message, Topic
 from launchrail_bot.missions.model import LiveJob, Mission, Update
+from launchrail_bot.missions.runs import MERGE_STEP
 from launchrail_bot.missions.stages import (
     admission,
     branch,
@@ -46,7 +47,7 @@ def advance(decision: Decision) -> bool:
     needs_agent = mission.pending.turn or bool(mission.open_notes)
     # A check that is under way may have something to add to this turn, so it gets to finish.
     for job in mission.jobs:
-        if job.runner is None or job.step == line.STEP:
+        if job.runner is None or job.step == MERGE_STEP:
             decision.stop_job(job)
     if all(job.stopping for job in mission.jobs):
         start(decision, with_agent=needs_agent and not mission.pending.to_adopt)

@@ -1,9 +1,10 @@
 """The commit has its evidence, or a person's word instead. Now it goes to people."""
 
-from launchrail_bot.missions import events, line, policy
+from launchrail_bot.missions import events, policy
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import OpenPull, RefreshPull, RequestReview
 from launchrail_bot.missions.messages import Topic
+from launchrail_bot.missions.runs import MERGE_STEP
 from launchrail_bot.missions.stages import coding, deploying, ending, merging, quarantine, review_threads
 from launchrail_bot.missions.states import Reason, Stage
 
@@ -12,7 +13,7 @@ LOCAL_LOOK_SECONDS = 60  # a local repository sends no word of a merge
 
 def advance(decision: Decision) -> None:
     mission = decision.mission
-    if any(job.step != line.STEP for job in mission.jobs):
+    if any(job.step != MERGE_STEP for job in mission.jobs):
         return
     quarantine.release_in_place(decision)
     if mission.parent is not None or mission.checks.only:

@@ -11,7 +11,7 @@ from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.stages import ending
 from launchrail_bot.missions.states import Stage
 
-RERUN = [check.name for check in checks.CHECKS if check.runs_on_merge_group]
+RERUN = [check.name for check in checks.CHECKS if check.runs_on_merges]
 
 
 def check_of(name: str) -> str:

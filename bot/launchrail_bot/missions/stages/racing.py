@@ -57,7 +57,7 @@ def choose(decision: Decision, candidate: Child) -> None:
         deep=True, update={"head": mission.work.head, "uncontained": uncontained}
     )
     if not mission.family.assembled:
-        mission.snapshot = candidate.snapshot(mission.snapshot)
+        mission.snapshot = mission.snapshot.with_commands(candidate.config_commit, candidate.recipe)
     # Measured from an older base, what the candidate merged in would count as its own change and tests.
     mission.branch.base = candidate.base or mission.branch.base
     mission.pending.to_adopt = candidate.work.head

@@ -5,15 +5,16 @@ from typing import get_args
 
 from pydantic_core import to_json
 
-from launchrail_bot.missions import findings, rivals
+from launchrail_bot.missions import findings, line, rivals
 from launchrail_bot.missions.checks import reproduction
 from launchrail_bot.missions.checks.change import Change
+from launchrail_bot.missions.config import ConfigSnapshot
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import StartJob
 from launchrail_bot.missions.events import JobFinished
 from launchrail_bot.missions.model import LiveJob, Mission
 from launchrail_bot.missions.reviewers import choose_reviewer, wrote_with
-from launchrail_bot.missions.runs import Outcome, ReviewSpec, Run, Spec
+from launchrail_bot.missions.runs import MERGE_STEP, Outcome, ReviewSpec, Run, Spec
 from launchrail_bot.missions.stages import budget, jobs, review_threads
 from launchrail_bot.missions.states import Reason
 from launchrail_protocol.jobs import BOUNDARY, AgentChoice, OpenFinding, ReviewJob, RunJob, RunSpec
@@ -27,7 +28,7 @@ def start(decision: Decision, spec: Spec, head: str) -> None:
     run: Run | None
     if isinstance(spec, RunSpec):
         run = queue(decision, spec, head)
-        mission.jobs.append(LiveJob(id=run.job, step=spec.step))
+        mission.jobs.append(LiveJob(id=run.job, step=MERGE_STEP if spec.merge_into else spec.step))
     else:
         run = _start_review(decision, spec)
     if run:
@@ -37,9 +38,11 @@ def start(decision: Decision, spec: Spec, head: str) -> None:
 
 def queue(decision: Decision, spec: RunSpec, head: str, *, quiet: bool = False) -> Run:
     mission = decision.mission
-    steps = [step for step in mission.config.recipe.verify or [] if step.is_for(spec.platform)]
+    common, snapshot = jobs.common(decision), _snapshot(mission, spec)
+    common["config_commit"], common["recipe"] = snapshot.commit, snapshot.config.recipe
+    steps = [step for step in snapshot.config.recipe.verify or [] if step.is_for(spec.platform)]
     job = RunJob(
-        **jobs.common(decision),
+        **common,
         spec=spec,
         quiet=quiet,
         end_after=Change.of(mission, head).end_after(spec),
@@ -51,6 +54,10 @@ def queue(decision: Decision, spec: RunSpec, head: str, *, quiet: bool = False) 
     return Run(job=job.id, head=head, spec=spec, key=key)
 
 
+def _snapshot(mission: Mission, spec: RunSpec) -> ConfigSnapshot:
+    return line.snapshot(mission) if spec.merge_into else mission.snapshot
+
+
 def _tags(mission: Mission, spec: RunSpec) -> list[str]:
     other_tags = [tag for tag in mission.options.on if tag not in get_args(Platform)]
     tags = [spec.runs_on, *other_tags] if spec.runs_on else mission.options.on
@@ -59,7 +66,7 @@ def _tags(mission: Mission, spec: RunSpec) -> list[str]:
 
 def key_of(mission: Mission, spec: RunSpec) -> str | None:
     """By which other missions find the result. A fork's is never shared."""
-    inputs = to_json([mission.project.id, spec, mission.config.recipe, _tags(mission, spec)])
+    inputs = to_json([mission.project.id, spec, _snapshot(mission, spec).config.recipe, _tags(mission, spec)])
     return None if mission.from_fork else hashlib.sha256(inputs).hexdigest()
 
 

@@ -7,7 +7,7 @@ from launchrail_bot.missions.effects import Merge
 from launchrail_bot.missions.gate import gate
 from launchrail_bot.missions.messages import Topic
 from launchrail_bot.missions.model import Approval, Grant, Mission, Obstacle, Place, Update
-from launchrail_bot.missions.runs import DUE, Outcome, Run
+from launchrail_bot.missions.runs import DUE
 from launchrail_bot.missions.stages import running
 from launchrail_bot.missions.states import Merging, Reason, Stage
 from launchrail_protocol.results import FailureKind, ReviewReport
@@ -47,18 +47,19 @@ def advance(decision: Decision) -> None:
     place = mission.place = mission.place or Place(since=decision.world.now)
     ahead, waited = line.ahead_of(mission, decision.world.line), bool(place.ahead)
     place.ahead = [each.id for each in ahead]
-    if ahead and place.obstacle is None:
+    # The first try, while it is still a draft, brings the commands that it is verified by.
+    if ahead and place.obstacle is None and place.config_commit:
         chain = ahead[-1].chain
         place.onto = chain if len(chain) < MAX_CHAIN else ()
     elif waited and not ahead:
         try_merge(decision)
-    change = Change.of(mission)
+    change, is_open = Change.of(mission), line.is_verifying(mission)
     for spec in line.specs(mission):
         run = change.run(spec)
         lost = run is not None and run.failure_kind is FailureKind.RUNNER_LOST
         if lost and not decision.spend_round("running verify again after its runner was lost"):
             return
-        if run is None or run.outcome in DUE or lost:
+        if lost or (is_open and change.outcome(spec) in DUE):
             running.start(decision, spec, change.commit)
 
 
@@ -70,7 +71,7 @@ def line_changed(decision: Decision, event: events.LineChanged) -> None:
 
 
 def run_finished(decision: Decision) -> None:
-    if all(run.result for run in line.runs(decision.mission)):
+    if not line.is_verifying(decision.mission):
         try_merge(decision)
 
 
@@ -79,26 +80,26 @@ def saw_base(decision: Decision, event: events.MergeTried) -> bool:
     mission, place = decision.mission, decision.mission.place
     if place is None or event.state == "moved":
         return False
+    if event.commands and not (place.config_commit and place.recipe == event.commands[1]):
+        place.config_commit, place.recipe = event.commands
     _meet(decision, place, _obstacle(decision, place, event))
     if event.base is None or place.obstacle == "stalled" or line.ahead_of(mission, decision.world.line):
         return False
     base, tree = event.base
-    runs = line.runs(mission)
     if event.state in ("conflict", "outdated"):
         return _bring_in(decision, base, event.state)
+    crash = next(filter(None, (verdict.crash for verdict in line.verdicts(mission))), None)
     if line.is_verified(mission, base, tree):
         place.onto = place.onto or (base,)
-    elif line.ran_on(mission, tree):
-        return _not_mergeable(decision, base, runs)
-    elif crash := next((run for run in runs if run.outcome is Outcome.CRASHED), None):
-        if place.onto == (base,):
-            assert crash.failure
-            mission.lapse("merge")
-            cause = f"It could not be verified together with {mission.branch.base_name}."
-            decision.hold(Reason.MERGE_REFUSED, f"{cause} {crash.failure.message}")
-            return True
-        place.onto = (base,)
-    elif len(place.onto) < 2 or all(run.result for run in runs):
+    elif crash and place.onto == (base,):
+        assert crash.failure
+        mission.lapse("merge")
+        cause = f"It could not be verified together with {mission.branch.base_name}."
+        decision.hold(Reason.MERGE_REFUSED, f"{cause} {crash.failure.message}")
+        return True
+    elif not crash and line.trees(mission) == {tree}:
+        return not line.is_verifying(mission) and _not_mergeable(decision, base)
+    elif crash or len(place.onto) < 2 or line.trees(mission):
         place.onto = (base,)  # else what is under way may well be for these very files
     return False
 
@@ -138,24 +139,29 @@ def _time_the_turn(decision: Decision, place: Place) -> None:
         _meet(decision, place, "stalled")
 
 
-def _not_mergeable(decision: Decision, base: str, runs: list[Run]) -> bool:
+def _not_mergeable(decision: Decision, base: str) -> bool:
     """With the base merged in, the usual checks tell whose fault it is, and send it to its author."""
     mission = decision.mission
-    if any(map(line.conflicts, runs)):
+    if line.conflicts(mission):
         assert mission.place
         mission.place.obstacle = "conflict"
         return not line.ahead_of(mission, decision.world.line) and _bring_in(decision, base, "conflict")
-    ran = [step for run in runs if run.report for step in run.report.all_steps]
+    verdict, commands = line.objections(mission)[0], line.snapshot(mission)
+    ran = [step for report in line.reports(mission) for step in report.all_steps]
     steps = [step for step in ran if step.outcome in ("failed", "flaky")]
-    names = [name for step in steps for name in [each.name for each in step.problems] or [step.name]]
+    failing = [name for step in steps for name in [each.name for each in step.problems] or [step.name]]
+    cause = "" if failing else verdict.cause or ", ".join(verdict.doubts)
     mission.lapse("merge")
     mission.place = None
     if mission.branch.own:
-        decision.say(Topic.LEFT_THE_LINE, commit=mission.work.head, names=names)
+        decision.say(Topic.LEFT_THE_LINE, cause, mission.work.head, failing or verdict.advice)
+        mission.snapshot = commands
         _merge_base_in(decision, base)
     else:
-        failing = ", ".join(names[:5])
-        decision.hold(Reason.MERGE_REFUSED, f"Together with {mission.branch.base_name} it fails: {failing}")
+        found = cause or f"it fails: {', '.join(failing[:5])}"
+        decision.hold(
+            Reason.MERGE_REFUSED, f"Together with {mission.branch.base_name}{':' * bool(cause)} {found}"
+        )
     return True
 
 
@@ -229,8 +235,6 @@ def tidy(decision: Decision) -> None:
         _time_the_turn(decision, mission.place)
     wanted = line.specs(mission) if isinstance(mission.state, Merging) else []
     for run in mission.checks.runs:
-        if run.spec.step == line.STEP and run.spec not in wanted and (job := mission.job(run.job)):
+        if run.for_train and run.spec not in wanted and (job := mission.job(run.job)):
             decision.stop_job(job)
-    mission.checks.runs = [
-        run for run in mission.checks.runs if run.spec.step != line.STEP or run.spec in wanted
-    ]
+    mission.checks.runs = [run for run in mission.checks.runs if not run.for_train or run.spec in wanted]

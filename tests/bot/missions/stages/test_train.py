@@ -8,6 +8,7 @@ from launchrail_bot.missions.facts import BranchState
 from launchrail_bot.missions.model import Place
 from launchrail_bot.wording.pull import pull_body
 from launchrail_bot.wording.status import status_comment
+from launchrail_protocol.recipe import Recipe, VerifyStep
 from tests.support.simulator import Simulator
 
 
@@ -31,7 +32,7 @@ def resolving():
 def test_a_base_that_moves_during_the_run_is_verified_again():
     world = at_its_turn()
     world.move_base()
-    world.finish()
+    world.complete(1)
     while not world.jobs:
         world.run(1)
 
@@ -46,6 +47,30 @@ def test_a_run_that_goes_wrong_is_repeated_or_holds(ending, state):
 
     assert world.run().pull_state == state
     assert ("could not be verified together with main" in "".join(world.said)) == (state == "open")
+
+
+@pytest.mark.parametrize(("ending", "as_it_was"), [("lost", True), ("timeout", False)])
+def test_a_merge_that_could_not_be_compared_with_the_base_is_not_taken_as_verified(ending, as_it_was):
+    world = at_its_turn()
+    head = world.tip
+    world.finish()
+    assert [job.spec.step for job in world.jobs.values()] == ["baseline"]
+    world.finish(ending)
+
+    assert (world.run().pull_state == "merged", world.tip == head) == (as_it_was, as_it_was)
+
+
+def test_new_commands_verify_even_a_branch_that_holds_the_whole_base():
+    world = Simulator().run()
+    stricter = Recipe(verify=[VerifyStep(name="tests", run="make all")])
+    world.snapshot = world.snapshot.with_commands(world.commit(), stricter)
+    world.command("merge")
+    while not world.jobs:
+        world.run(1)
+
+    [job] = world.jobs.values()
+    assert (job.recipe, job.config_commit) == (stricter, world.snapshot.commit)
+    assert world.run().pull_state == "merged"
 
 
 def test_a_run_that_always_takes_its_runner_down_leaves_the_line():
