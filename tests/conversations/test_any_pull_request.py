@@ -165,3 +165,42 @@ def test_a_branch_takes_one_mission_and_no_command_pushes_to_a_protected_one(rai
     for text in ("/agent add a tax", "/agent retry"):
         pull.comment("maintainer", text)
         assert "an agent may not push to it" in rail.reply(pull)
+
+
+@pytest.mark.long
+def test_a_change_of_base_takes_back_the_checks_of_earlier_heads_too(rail):
+    repo = rail.start()
+    repo.commit("maintainer", "release", {"RELEASE": "1\n"})
+    first = repo.commit("maintainer", "feature", GOOD.writes)
+    pull = repo.open_pull("maintainer", "feature")
+    heads = [first]
+    for files in ({"a": "A\n"}, {"b": "B\n"}, None):
+        pull.comment("maintainer", "/agent verify")
+        rail.settle()
+        heads += [pull.push("maintainer", files)] if files else []
+    assert [rail.conclusions(each)["agent/verify"] for each in heads] == ["success"] * 3
+
+    pull.retarget("maintainer", "release")
+    rail.settle()
+
+    assert {it for each in heads for it in rail.conclusions(each).values()} == {"cancelled"}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_fork_that_is_given_another_base_loses_its_review_and_gets_no_new_one(rail, finished):
+    repo = rail.start()
+    repo.commit("maintainer", "release", {"RELEASE": "1\n"})
+    pull = repo.open_pull("outsider", "patch", fork={"shop.py": DISCOUNT})
+    pull.fork_pushed_at -= 60
+    rail.agents.will_review(verdict(pause=not finished))
+    pull.comment("maintainer", "/agent review")
+    rail.agents.wait_for("review")
+    if finished:
+        rail.status(pull, "finished")
+
+    pull.retarget("outsider", "release")
+
+    until(lambda: rail.conclusions(pull.head_sha) == {"agent/review": "cancelled"}, "the check's end")
+    rail.settle()
+    assert rail.mission().ended and len(rail.agents.calls) == 1

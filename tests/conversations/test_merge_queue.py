@@ -10,12 +10,11 @@ CHECKS = ["agent/verify", "agent/proof", "agent/review"]
 
 
 def queued(rail, branch, files, *, fork=False, checked=True):
-    """A person's pull request on which our checks are green."""
     repo = rail.repo
     if not fork:
         repo.commit("maintainer", branch, files)
     pull = repo.open_pull("maintainer", branch, fork=files if fork else None)
-    for name in CHECKS if checked else []:
+    for name in CHECKS if checked else []:  # as GitHub shows them, from any pull request of this commit
         repo.add_check(rail.github.app, name, pull.head_sha, {"conclusion": "success"})
     pull.enqueue("maintainer")
     return pull
@@ -44,6 +43,7 @@ def test_a_draft_goes_through_a_queue_that_requires_our_checks(rail):
     assert checks["agent/proof"].title.startswith(f"Carried over from #{pull.number}: Approved by maintainer")
     assert f"Verify on {group.sha[:7]}" in rail.log(2)
     assert rail.conclusions(broken.sha)["agent/verify"] == "failure" and "AssertionError" in rail.log(3)
+    assert rail.conclusions(broken.sha)["agent/review"] == "action_required"
     assert len(rail.agents.asked_to("review")) == asked and behind.app_comments == []
 
     assert "Carried over" in Visitor(rail).as_operator().get("/missions/2").text
@@ -95,3 +95,21 @@ def test_a_group_is_answered_once_and_never_with_a_forks_code(rail, monkeypatch)
     late = queued(rail, "late", {"d.txt": "d"}).build_group()
     rail.settle()
     assert "does not say which pull requests" in repo.checks(late.sha)["agent/verify"].summary
+
+
+@pytest.mark.long
+def test_a_review_against_another_base_is_not_carried_over(rail):
+    repo = rail.start()
+    repo.commit("maintainer", "release", {"RELEASE": "1\n"})
+    repo.protect("release", merge_queue=True, required_checks=["agent/review"])
+    repo.commit("maintainer", "feature", GOOD.writes)
+    pull = repo.open_pull("maintainer", "feature")
+    pull.comment("maintainer", "/agent review")
+    rail.settle()
+
+    pull.base = "release"  # and word of that is late
+    pull.enqueue("maintainer")
+    group = pull.build_group()
+    rail.settle()
+
+    assert rail.conclusions(group.sha)["agent/review"] == "action_required"

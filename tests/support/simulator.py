@@ -279,7 +279,9 @@ class Simulator:
             case effects.ShowCheck(name=name, commit=commit) if quarantine.may_show_checks(mission, commit):
                 check = next((each for each in checks_on(mission, commit) if each.name == name), None)
                 shown = self.checks.get((commit, name))
-                if check or (shown and (shown.conclusion is None or commit == mission.work.head)):
+                if check or (
+                    shown and (shown.conclusion is None or commit == mission.work.head or effect.stale)
+                ):
                     self.checks[commit, name] = check or withdrawn(name, commit)
                     self._witness("check_shown", self.checks[commit, name])
             case effects.Refresh():

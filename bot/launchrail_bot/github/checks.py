@@ -61,7 +61,7 @@ async def runs_on(session: Session, commit: str, **filters: str | int) -> list[m
     return sorted([run async for run in listed], key=lambda run: run.id)
 
 
-async def ours(session: Session, commit: str, **filters: str) -> list[models.CheckRun]:
+async def _ours(session: Session, commit: str, **filters: str) -> list[models.CheckRun]:
     runs = await runs_on(session, commit, app_id=session.app_id, **filters)
     return [run for run in runs if run.belongs_to(session.app_id)]
 
@@ -84,7 +84,7 @@ async def show_run(
 ) -> int:
     """Creates the check run, or updates `run`. The marker is its external id."""
     if run is None and again:
-        earlier = await ours(session, check.commit, check_name=check.name, filter="all")
+        earlier = await _ours(session, check.commit, check_name=check.name, filter="all")
         run = next((each.id for each in reversed(earlier) if each.external_id == marker), None)
     pending = [_annotation(item) for item in check.annotations[:MAX_ANNOTATIONS] if item.path]
     if pending and run is not None:

@@ -1,10 +1,9 @@
-"""GitHub's merge queue: which pull requests a group's commit holds, and what our checks said of them."""
+"""GitHub's merge queue: which pull requests a group's commit holds."""
 
 from dataclasses import dataclass
 
 from pydantic import AliasPath, BaseModel, Field
 
-from launchrail_bot.github import checks, models
 from launchrail_bot.github.session import Session
 
 # GitHub builds groups for at most a hundred entries at a time.
@@ -43,7 +42,3 @@ class MergeQueue:
         # One that has no commit, as when it conflicts, is in no group.
         held = [each for each in entries if each.position <= last and each.commit]
         return sorted(held, key=lambda each: each.position)
-
-    async def our_checks(self, commit: str) -> dict[str, models.CheckRun]:
-        """The newest of each name."""
-        return {run.name: run for run in await checks.ours(self.session, commit)}

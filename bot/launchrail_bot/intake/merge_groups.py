@@ -18,6 +18,7 @@ from launchrail_bot.notices import MergeGroupChanged
 from launchrail_bot.store import missions, projects
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.queues import INBOX, Item
+from launchrail_bot.wording.check_runs import checks_on
 from launchrail_bot.wording.merge_groups import UNKNOWN_MEMBERS, holds_a_fork
 
 LOOKS = 5  # the queue's listing may lag behind its webhook
@@ -59,7 +60,7 @@ async def _mission_for(
     if not (members or last_look):
         raise ForgeUnavailable(f"The merge queue does not list {notice.branch} yet.")
     head = members[-1].head if members else (await forge.pull(notice.pull)).head
-    on_head = await forge.merge_queue.our_checks(head)
+    on_head = await bot.db.read(_checked_on, project.id, notice, head)
     required = (await branch_rules.for_merging(forge.session, notice.base_branch)).required_of_us
     if not (on_head or required):
         return None
@@ -71,16 +72,7 @@ async def _mission_for(
     except Declined as declined:
         snapshot = ConfigSnapshot(config=RepoConfig(), commit=notice.base, default_branch=notice.base_branch)
         obstacle = obstacle or str(declined)
-    carried = {name: Carried(name=name) for name in required} | {
-        name: Carried.model_validate(
-            {
-                "name": name,
-                "conclusion": None if run.conclusion == "stale" else run.conclusion,
-                "title": run.output.title if run.output else "",
-            }
-        )
-        for name, run in on_head.items()
-    }
+    carried = {name: Carried(name=name) for name in required} | on_head
     group = MergeGroup(
         pull=notice.pull,
         head=head,
@@ -102,6 +94,16 @@ async def _mission_for(
         checks=Checks(only=RERUN, required=required),
         group=group,
     )
+
+
+def _checked_on(tx: Transaction, project_id: int, notice: MergeGroupChanged, head: str) -> dict[str, Carried]:
+    """From our verdicts. GitHub shows a commit's check runs on every pull request, whatever its base."""
+    return {
+        check.name: Carried(name=check.name, conclusion=check.conclusion, title=check.title)
+        for mission in missions.on_thread(tx, project_id, notice.pull)
+        if mission.branch.base_name == notice.base_branch
+        for check in checks_on(mission, head)
+    }
 
 
 async def _members(forge: GitHubForge, notice: MergeGroupChanged) -> list[Entry]:

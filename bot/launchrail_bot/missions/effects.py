@@ -110,6 +110,7 @@ class ShowCheck(Wire):
     kind: Literal["show_check"] = "show_check"
     name: str
     commit: str
+    stale: bool = False  # its conclusion was about another base, and goes even from an earlier head
 
 
 class ShowFindings(Wire):

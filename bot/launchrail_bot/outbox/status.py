@@ -80,7 +80,8 @@ async def _send_check(bot: Bot, mission: Mission, wanted: ShowCheck) -> None:
     runs = checks_on(mission, wanted.commit, buttons=bot.settings.github.intake == "webhook")
     check = next((each for each in runs if each.name == wanted.name), None)
     # On the head, a conclusion whose evidence is gone must go too.
-    if check is None and (post is None or (post.concluded and wanted.commit != mission.work.head)):
+    may_stay = wanted.commit != mission.work.head and not wanted.stale
+    if check is None and (post is None or (post.concluded and may_stay)):
         return
     check = check or withdrawn(wanted.name, wanted.commit)
     check = with_artifacts(mission, check, bot.settings.server.public_url and bot.mission_url(mission.id))

@@ -174,6 +174,12 @@ class Pull(Issue):
             self._synchronize(by, sha)
 
     @changes
+    def retarget(self, by: str, base: str) -> None:
+        old = {"ref": {"from": self.base}, "sha": {"from": self.base_sha}}
+        self.base, self.base_sha = base, self.repo.commit_at(base)
+        self.announce("edited", by, {"changes": {"base": old}})
+
+    @changes
     def mark_ready(self, by: str) -> None:
         if self.draft:
             self.draft = False

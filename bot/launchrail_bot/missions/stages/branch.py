@@ -5,9 +5,10 @@ A webhook only prompts a refresh. What that finds is believed, so late and repea
 
 import re
 
-from launchrail_bot.missions import events, prompts
+from launchrail_bot.missions import checks, events, prompts
+from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.decision import Decision
-from launchrail_bot.missions.effects import ShowStatus
+from launchrail_bot.missions.effects import ShowCheck, ShowStatus
 from launchrail_bot.missions.facts import BranchState, CiCheck, Pull
 from launchrail_bot.missions.messages import Topic
 from launchrail_bot.missions.model import Ci, Mission
@@ -50,7 +51,7 @@ def retarget(decision: Decision, base_branch: str, base: str) -> None:
         return
     mission.branch.base_name, mission.branch.base = base_branch, base
     mission.branch.shown_in_pull = mission.branch.conflicts_with = None
-    _change_differs(decision, by_person=True)
+    _base_differs(decision)
     decision.record(f"The change now goes into {base_branch}")
 
 
@@ -77,6 +78,16 @@ def _follow_base(decision: Decision, seen: BranchState) -> None:
         change_base(decision, seen.base_branch, seen.base, seen.old_base_head)
     elif seen.base is None and not (mission.pull or mission.jobs or mission.hold):
         decision.hold(Reason.BASE_GONE, f"There is no branch named {mission.branch.base_name} any more.")
+
+
+def _base_differs(decision: Decision) -> None:
+    """GitHub would show an earlier head's checks again the moment that someone pushes it back."""
+    mission = decision.mission
+    _change_differs(decision, by_person=True)
+    if mission.parent is None and not mission.local:
+        names = [each.name for it in checks.verdicts(Change.of(mission)) for each in (*it.parts, it)]
+        for commit in dict.fromkeys(reversed(mission.branch.past_heads)):
+            decision.effects += [ShowCheck(name=name, commit=commit, stale=True) for name in names]
 
 
 def _change_differs(decision: Decision, *, by_person: bool) -> None:
@@ -122,8 +133,9 @@ def refreshed(decision: Decision, event: events.Refreshed) -> None:
     mission, seen = decision.mission, event.branch
     awaited, mission.sync.awaited = mission.sync.awaited, False
     follows_base = seen.old_base_head and mission.branch.own and not (mission.ended or mission.checks.only)
-    retargeted = mission.pull and not mission.pull.fork and seen.state != "closed" and not follows_base
-    if retargeted and seen.base_branch and seen.base:
+    if mission.pull and seen.state != "closed" and not follows_base and seen.base_branch and seen.base:
+        if mission.from_fork and seen.base_branch != mission.branch.base_name and not mission.winding_up:
+            ending.stop(decision, Stage.STOPPED)  # an outsider's change of base must not start paid work
         retarget(decision, seen.base_branch, seen.base)
     if mission.work.head is None:
         if awaited and mission.can_start_afresh:
@@ -158,7 +170,7 @@ def _note_force_push(decision: Decision, removed: str | None, base: str | None) 
         return
     if removed != mission.branch.removed or not (mission.pending.rebase or base == mission.branch.base):
         mission.branch.removed, mission.branch.base = removed, base
-        _change_differs(decision, by_person=True)
+        _base_differs(decision)
 
 
 def start_rebase(decision: Decision) -> None:
