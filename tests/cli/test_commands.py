@@ -17,7 +17,7 @@ from launchrail_bot.web.views import queries
 from launchrail_protocol.fleet import Push
 from tests.support.dashboard import Visitor
 from tests.support.desk import HOSTILE
-from tests.support.puppets import Turn, plan
+from tests.support.puppets import Turn, plan, verdict
 from tests.support.shop import BROKEN, DISCOUNT, GOOD
 
 
@@ -47,6 +47,20 @@ def test_exit_codes_tell_a_question_from_a_failed_verify_from_a_delivery(desk, r
     states = [json.loads(line)["state"] for line in watched.out.splitlines()]
     assert watched.code == 0 and states[-1] == "delivered"
     assert "runner-1\tonline\t" in desk.run("runners").out
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("verb", ["verify", "review"])
+def test_a_check_that_fails_without_a_failed_step_is_no_success(desk, rail, verb):
+    desk.start(github=True)
+    rail.repo.commit("maintainer", "feature", {"shop.py": "import os\nos._exit(0)\n"})
+    rail.agents.script = lambda _: verdict(("blocking", "shop.py", 1, "It ends the process."))
+    rail.repo.open_pull("maintainer", "feature").comment("maintainer", f"/agent {verb}")
+    rail.settle()
+
+    assert desk.run(verb, "1", "--follow").code == 4
+    rail.settle()
+    assert rail.conclusions("feature")[f"agent/{verb}"] == "failure"
 
 
 @pytest.mark.long

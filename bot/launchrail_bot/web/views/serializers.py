@@ -6,11 +6,13 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from launchrail_bot.intake.automation_runs import MAY_DO_NOTHING
+from launchrail_bot.missions import checks
 from launchrail_bot.missions.checks import reproduction
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.facts import Project
 from launchrail_bot.missions.model import Child, Mission
+from launchrail_bot.missions.runs import UNFINISHED, Outcome
 from launchrail_bot.missions.states import ASKING, Reason, Stage
 from launchrail_bot.store import history, logs, looks, missions
 from launchrail_bot.store.database import Transaction
@@ -151,7 +153,7 @@ def _state(mission: Mission) -> api.State:
 
 
 def _outcome(mission: Mission, state: api.State) -> api.Outcome:
-    """A failed verify overrules an agent that said COMPLETE."""
+    """A verdict that the gate would not take overrules an agent that said COMPLETE."""
     reason = mission.hold_reason
     if state in ("queued", "running"):
         return "RUNNING"
@@ -161,12 +163,13 @@ def _outcome(mission: Mission, state: api.State) -> api.Outcome:
         return "STOPPED"
     if reason in ASKING:
         return "QUESTION" if reason is Reason.QUESTION else "NEED_HELP"
-    failed = any(report.failed_steps for report in Change.of(mission).reports)
+    unmet = {each.outcome for each in checks.shown(Change.of(mission)) if not each.acceptable} - {*UNFINISHED}
+    failed = Outcome.FAILED in unmet
     if reason in (Reason.VERIFY_FAILED, Reason.BASE_BROKEN, Reason.AGENT_GAVE_UP) or (failed and not reason):
         kinds = {problem.kind for problem in _problems(mission)}
         of_types = kinds == {"type"} or ("test" not in kinds and mission.work.signal is Signal.TYPE_ERROR)
         return "TYPE_ERROR" if of_types else "TEST_FAILED"
-    if reason:
+    if reason or (unmet and mission.stage is not Stage.MERGED):
         return "HELD"
     return "DONE" if mission.work.signal is Signal.DONE else "COMPLETE"
 
