@@ -124,7 +124,23 @@ def prove(world):
     return check(world).run()
 
 
-def test_a_stopped_mission_meets_a_required_proof_by_verify():
+def test_a_draft_is_deployed_only_once_ci_has_had_time_to_start():
+    world = Simulator()
+    world.ci_start = 30
+    world.finish()
+    world.wait(600)  # the checks take a while, and only then does the draft open
+    world.run().command("deploy")
+    world.run().report_ci("running")
+    world.wait(30)
+    assert world.run().deployed == []
+
+    world.report_ci("passed")
+    world.wait(30)
+    assert world.run().deployed == [world.tip]
+
+
+@pytest.mark.parametrize("verb", ["merge", "deploy"])
+def test_a_stopped_mission_meets_a_required_proof_by_verify(verb):
     world = Simulator(require=["proof"])
     world.finish()
     prove(world).command("stop")
@@ -132,16 +148,18 @@ def test_a_stopped_mission_meets_a_required_proof_by_verify():
     while not world.jobs:
         world.run(1)
 
-    assert prove(world).command("merge") is None
-    assert world.run().pull_state == "merged"
+    assert prove(world).command(verb) is None
+    assert world.run().pull_state == "merged" if verb == "merge" else world.run().deployed == [world.tip]
 
 
-def test_a_persons_pull_request_can_meet_a_required_proof():
+@pytest.mark.parametrize("verb", ["merge", "deploy"])
+def test_a_persons_pull_request_can_meet_a_required_proof(verb):
     world = prove(Simulator(pull="own", only=["verify"], require=["proof"]))
+    assert "needs green evidence" in world.command(verb)
     world.command("review")
 
-    assert world.run().command("merge") is None
-    assert world.run().pull_state == "merged"
+    assert world.run().command(verb) is None
+    assert world.run().pull_state == "merged" if verb == "merge" else world.run().deployed == [world.tip]
 
 
 async def test_a_merge_that_an_earlier_release_queued_and_this_gate_refuses_is_given_up():

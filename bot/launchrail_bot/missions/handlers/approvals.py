@@ -115,7 +115,10 @@ def merge(decision: Decision, event: Commanded) -> bool:
 @handles(Verb.DEPLOY)
 def deploy(decision: Decision, event: Commanded) -> bool:
     mission = decision.mission
-    at_rest = mission.stage in (Stage.DELIVERED, Stage.MERGING, Stage.MERGED) and mission.hold is None
+    checked = mission.stage is Stage.FINISHED and mission.pull is not None
+    at_rest = checked or (
+        mission.stage in (Stage.DELIVERED, Stage.MERGING, Stage.MERGED) and not mission.hold
+    )
     commit = mission.branch.merge_commit or mission.work.head
     if mission.local or commit is None or not at_rest:
         return False

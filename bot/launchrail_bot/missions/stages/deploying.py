@@ -18,7 +18,8 @@ def request(decision: Decision, environment: str, commit: str, approval: Approva
         commit=commit,
         approval=approval,
         requested_at=world.now,
-        retry_at=max(branch.since, branch.merged_at) + world.ci_start,
+        # Before the merge, CI may be starting for a push, a new draft or one that was just marked ready.
+        retry_at=(branch.merged_at or world.now) + world.ci_start,
     )
     decision.mission.deployments.append(deployment)
     decision.record(f"Deploying {commit[:7]} to {environment}", approval.by.login if approval else None)
