@@ -77,7 +77,7 @@ def test_a_base_that_fails_is_said_first_and_can_still_be_repaired(rail, start):
     rail.draft()
     assert "already fail before your change" in rail.agents.calls[0].prompt
     assert rail.conclusions(rail.mission().branch.name)["agent/verify"] == "success"
-    assert steps(rail) == ["baseline", "code", "baseline"]  # the first failure may have had a passing cause
+    assert steps(rail) == ["baseline", "baseline", "code", "baseline"]  # a failure may have a passing cause
 
 
 @pytest.mark.parametrize(

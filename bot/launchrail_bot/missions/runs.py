@@ -93,11 +93,6 @@ class Run(Wire):
         return report if isinstance(report, RunReport) else None
 
     @property
-    def failed_by_name(self) -> bool:
-        """Any other failure may well be the runner's own, such as a tool that it lacks."""
-        return bool(self.report and self.report.tests.failed and not self.report.tests.unloaded)
-
-    @property
     def offline(self) -> bool:
         """Its set-up failed, and a host could not be reached."""
         hosts = self.result.blocked_hosts if self.result else []

@@ -41,23 +41,15 @@ def test_a_race_starts_no_candidate_on_a_failing_base_until_it_is_told_to():
     assert [job.kind for job in world.jobs.values()] == ["code", "code"]
 
 
-def test_a_failure_without_a_tests_name_is_not_taken_from_another_mission():
-    first = Simulator(base_runs=[])
-    first.finish("badly")
-    assert steps(Simulator(base_runs=first.mission.checks.runs)) == ["baseline"]
-
-
-def test_a_failure_holds_other_missions_only_while_it_is_new():
+def test_a_failure_may_be_chance_and_holds_no_other_mission():
     first = Simulator(base_runs=[])
     job, _ = first.jobs.popitem()
     step = StepReport(name="t", command="t", outcome="failed", tests=SuiteResults(failed=["test_a"]))
     report = RunReport(commit=first.base, platform="linux", source="detected", steps=[step])
     first.apply(1, events.JobFinished(job, JobResult(report=report)))
-    [run] = first.mission.checks.runs
-    old = run.model_copy(update={"ran_at": run.ran_at - 600})
 
-    assert Simulator(base_runs=[run]).mission.hold.reason is Reason.BASE_FAILS
-    assert steps(Simulator(base_runs=[old])) == ["baseline"]
+    assert first.mission.hold.reason is Reason.BASE_FAILS
+    assert steps(Simulator(base_runs=first.mission.checks.runs)) == ["baseline"]
 
 
 def test_a_run_that_crashes_keeps_no_agent_back():

@@ -14,7 +14,6 @@ from launchrail_protocol.jobs import RunSpec
 from launchrail_protocol.results import FailureKind, RunReport
 
 WAIT_SECONDS = 2  # between looks at another mission's run
-FAILURE_SECONDS = 300  # for which a failure holds other missions too. Its cause may pass.
 NAMED_PROBLEMS = 3
 
 
@@ -56,10 +55,6 @@ def advance(decision: Decision) -> bool:
         return False
     if last and last.result is None and _is_of(decision, last, spec):
         decision.wake_in(WAIT_SECONDS)
-    elif last and last.failed_by_name and is_fresh_run_of(decision, last, spec, FAILURE_SECONDS):
-        taken = last.model_copy(update={"head": spec.commit, "opening": True, "told_author": False})
-        mission.checks.runs = [*mission.checks.runs, taken]
-        return _holds(decision, taken)
     else:
         running.start(decision, spec, spec.commit)
         mission.checks.update(mission.checks.runs[-1], opening=True)
@@ -72,8 +67,8 @@ def _is_of(decision: Decision, run: Run, spec: RunSpec) -> bool:
     return run.key == running.key_of(decision.mission, spec.model_copy(update={"runs_on": platform}))
 
 
-def is_fresh_run_of(decision: Decision, run: Run, spec: RunSpec, seconds: int = SHARED_SECONDS) -> bool:
-    return _is_of(decision, run, spec) and decision.world.now - run.ran_at < seconds
+def is_fresh_run_of(decision: Decision, run: Run, spec: RunSpec) -> bool:
+    return _is_of(decision, run, spec) and decision.world.now - run.ran_at < SHARED_SECONDS
 
 
 def _holds(decision: Decision, run: Run) -> bool:
