@@ -57,7 +57,9 @@ def load_app(settings: BotSettings, home: Path) -> GitHubApp | None:
     key_file = home / (github.private_key_file or Path("app.pem")).expanduser()
     try:
         return GitHubApp(github, key_file.read_text(encoding="utf-8-sig"))
-    except (OSError, UnicodeError) as error:
+    except UnicodeError as error:
+        raise InputError(f"The App's private key in {key_file} is not UTF-8. Save it as UTF-8.") from error
+    except OSError as error:
         raise InputError(
             f"The App's private key cannot be read from {key_file}. Set github.private_key_file to its PEM file."
         ) from error
