@@ -33,6 +33,10 @@ from launchrail_protocol.fleet import Control
 from launchrail_protocol.results import FailureKind
 from launchrail_protocol.wire import Wire
 
+KEPT_FEEDBACK = (
+    5  # of what Launchrail has told the agent. Each can hold pages of output, which the log has too.
+)
+
 
 class Price(Wire):
     """US dollars per million tokens."""
@@ -142,7 +146,9 @@ class Decision:
             source="launchrail",
             advice_of=advice_of,
         )
-        self.mission.conversation.notes.append(note)
+        notes = self.mission.conversation.notes
+        outdated = [each for each in notes if each.source == "launchrail" and each.handled][:-KEPT_FEEDBACK]
+        self.mission.conversation.notes = [*(each for each in notes if each not in outdated), note]
 
     def note_reply(self, text: str) -> None:
         note = Note(number=self.next_number(), author="agent", text=text, source="agent", handled=True)

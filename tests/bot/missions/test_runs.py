@@ -4,6 +4,7 @@ from functools import partial
 
 from launchrail_bot.missions import events
 from launchrail_bot.missions.config import Budget
+from launchrail_bot.missions.decision import KEPT_FEEDBACK
 from launchrail_bot.missions.facts import BranchState
 from launchrail_bot.wording.check_runs import checks_on
 from launchrail_protocol.results import StepReport
@@ -73,3 +74,14 @@ def test_failing_rounds_leave_no_growing_pile_of_evidence(monkeypatch):
     assert [run.spec.step for run in world.mission.checks.runs] == ["verify", "baseline"] * 2
     assert '"steps"' not in world.mission.model_dump_json()
     assert 12_000 < len(world.mission.model_dump_json()) < 40_000
+
+
+def test_what_the_author_was_told_long_ago_is_dropped_and_what_people_said_is_not():
+    world = Simulator(fix_rounds=10, auto_rounds=20, budget=Budget(mission_usd=100))
+    world.command("work", "Keep the old name.")
+    while world.jobs:
+        job = next(iter(world.jobs.values()))
+        world.finish("badly" if job.kind == "run" and job.spec.step == "verify" else "well")
+
+    sources = [note.source for note in world.mission.conversation.notes]
+    assert (sources.count("launchrail"), sources.count("person")) == (KEPT_FEEDBACK + 1, 1)
