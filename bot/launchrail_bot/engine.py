@@ -2,17 +2,17 @@
 
 from collections import deque
 
-from launchrail_bot.missions import effects, events, line
+from launchrail_bot.missions import effects, events, merge_line
 from launchrail_bot.missions.decide import decide
 from launchrail_bot.missions.decision import Price, World
 from launchrail_bot.missions.facts import Project
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.runs import Outcome
 from launchrail_bot.missions.stages import base_check
-from launchrail_bot.missions.stages.choosing import may_choose
+from launchrail_bot.missions.stages.agent_choice import may_choose
 from launchrail_bot.missions.states import Stage
 from launchrail_bot.settings import BotSettings
-from launchrail_bot.store import jobs, missions, projects, record, runners, runs
+from launchrail_bot.store import agent_stats, jobs, missions, projects, runners, runs
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.queues import OUTBOX
 from launchrail_bot.store.signals import ended_topic
@@ -47,7 +47,7 @@ class Engine:
             mission = decision.mission
             if mission != before:
                 missions.save(tx, mission)
-                record.save(tx, before, mission)
+                agent_stats.save(tx, before, mission)
                 runs.save(tx, mission.id, before.checks.runs, mission.checks.runs)
             for effect in worded(decision):
                 if not isinstance(effect, effects.Reply):
@@ -79,7 +79,7 @@ class Engine:
         return World(
             now=tx.now,
             agents=runners.agents_for(tx, mission.project.name, tx.now - self._lease),
-            standings=record.standings(tx, mission, self._lease) if may_choose(mission, event) else (),
+            scores=agent_stats.scores(tx, mission, self._lease) if may_choose(mission, event) else (),
             base_runs=runs.last_of_base(tx, mission.project.id)
             if base_check.is_about_to_begin(mission)
             else None,
@@ -109,9 +109,9 @@ class Engine:
                     jobs.send_control(tx, job_id, control)
             case effects.Spawn(child):
                 pending.append((self._create(tx, child).id, events.Opened()))
-            case effects.Tell(other, event):
+            case effects.SendEvent(other, event):
                 pending.append((other, event))
-            case effects.TellQueued(event):
+            case effects.SendEventToQueued(event):
                 pending += [(each, event) for each in jobs.queued_missions(tx, mission.project.id)]
             case effects.Record(text, actor):
                 missions.record(tx, mission.id, text, actor)
@@ -138,13 +138,13 @@ def _share_with_the_queue(tx: Transaction, mission: Mission, job_id: str) -> lis
 
 
 def _tell_the_line(tx: Transaction, before: Mission, mission: Mission) -> list[tuple[int, events.Event]]:
-    was, now = line.entry(before), line.entry(mission)
+    was, now = merge_line.entry(before), merge_line.entry(mission)
     if was == now:
         return []
     steps_aside = was and not (now and now.blocks) and mission.branch.merge_commit is None
     event = events.LineChanged(dropped=before.work.head if steps_aside else None)
     others = missions.line_for(tx, before)
-    told = {each.order for ours in (was, now) if ours for each in line.waiting_for(ours, others)}
+    told = {each.order for ours in (was, now) if ours for each in merge_line.waiting_for(ours, others)}
     return [(number, event) for _, number in sorted(told)]
 
 

@@ -8,7 +8,7 @@ from functools import partial
 import structlog
 
 from launchrail_bot.bot import Bot
-from launchrail_bot.store import expiry, pools, record
+from launchrail_bot.store import agent_stats, expiry, pools
 from launchrail_bot.store.database import Transaction
 
 log = structlog.get_logger()
@@ -25,7 +25,7 @@ async def keep_tidy(bot: Bot) -> None:
 
 async def fill_record(bot: Bot) -> None:
     """Missions are never deleted, so those from before an upgrade can join the agents' record."""
-    while await bot.db.write(record.fill):
+    while await bot.db.write(agent_stats.fill):
         pass
 
 

@@ -39,7 +39,7 @@ async def wake_missions(bot: Bot) -> None:
     while True:
         for mission_id in await bot.db.read(lambda tx: missions.ids(tx, mission_table.c.wake_at <= tx.now)):
             with _contained(mission_id):
-                await bot.db.write(bot.engine.apply, mission_id, events.Woke())
+                await bot.db.write(bot.engine.apply, mission_id, events.TimerFired())
         await asyncio.sleep(TICK_SECONDS)
 
 

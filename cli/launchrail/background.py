@@ -16,7 +16,7 @@ from launchrail_protocol.config_file import load_settings
 from launchrail_protocol.home import write_private
 
 START_SECONDS = 180
-LOOK_SECONDS = 0.1
+POLL_SECONDS = 0.1
 MAX_LOG_BYTES = 10 * 2**20
 ADDRESS_FILE = "address"
 
@@ -122,7 +122,7 @@ def _wait_until_up(service: subprocess.Popen[bytes], home: Path, url: str, log: 
             raise Unreachable(f"The service did not start: {last} Its log is {log}.")
         if time.monotonic() > deadline:
             raise Unreachable(f"The service is still not up. See its log, {log}.")
-        time.sleep(LOOK_SECONDS)
+        time.sleep(POLL_SECONDS)
 
 
 def wait_until_down(url: str, pid: int) -> None:
@@ -134,6 +134,6 @@ def wait_until_down(url: str, pid: int) -> None:
         # A bot in a container reports a number that means some other process here.
         ours = _is_launchrail(pid)
         while ours and process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(LOOK_SECONDS)
+            time.sleep(POLL_SECONDS)
     while is_listening(url):
-        time.sleep(LOOK_SECONDS)
+        time.sleep(POLL_SECONDS)

@@ -21,7 +21,9 @@ def test_a_merge_reaches_only_the_front_of_a_long_line(tmp_path, monkeypatch):
         own = [run.model_copy(update={"job": f"{mission.id}-{run.job}"}) for run in draft.checks.runs]
         missions.save(tx, mission)
         runs.save(tx, mission.id, [], own)
-        rules.apply(tx, mission.id, events.Commanded(Command(verb=Verb.MERGE), Person(login="lead"), tx.now))
+        rules.apply(
+            tx, mission.id, events.CommandGiven(Command(verb=Verb.MERGE), Person(login="lead"), tx.now)
+        )
 
     with open_store(tmp_path) as store:
         for _ in range(40):

@@ -39,7 +39,7 @@ async def test_old_rows_go_and_everything_that_is_still_needed_stays(store, swee
     for at in (OLD, NOW):
         store(runners.invite, (), DAY, at=at)
     for at in (NOW, OLD):
-        store(sign_ins.issue, "session", sign_ins.Holder(), DAY, at=at)
+        store(sign_ins.issue, "session", sign_ins.SessionOwner(), DAY, at=at)
     store.add(tables.requests, project_id=PROJECT, key="comment:1", at=OLD)
     store(projects.put_artifact, PROJECT, "old.bundle", b"the only copy")
     store(missions.record, old, "Approved", "maintainer", at=OLD)

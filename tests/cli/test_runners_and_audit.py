@@ -111,7 +111,7 @@ def test_only_the_operator_administers_and_mistakes_get_their_fix(rail):
         with pytest.raises(Failure, match=fix):
             launchrail(rail, "runners", *shlex.split(command))
 
-    session = rail.write(sign_ins.issue, "session", sign_ins.Holder("maintainer", 1), 600)
+    session = rail.write(sign_ins.issue, "session", sign_ins.SessionOwner("maintainer", 1), 600)
     with httpx.Client(base_url=f"{rail.url}/api/v1", trust_env=False, verify=False) as person:
         assert person.post("/runners/1/revoke").status_code == 401
         cookie = f"launchrail-session-{rail.bot.settings.server.port}={session}"

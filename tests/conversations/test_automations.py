@@ -115,7 +115,7 @@ def test_a_schedule_fires_once_across_replicas_and_restarts_and_not_beside_a_liv
     rail.call(automation_sweep.sweep(rail.bot, {}))
 
     async def replicas():
-        await asyncio.gather(*(automations.look(rail.bot, 1) for _ in range(4)))
+        await asyncio.gather(*(automations.evaluate(rail.bot, 1) for _ in range(4)))
 
     rail.call(replicas())
     turn_back(rail, 30 * 24 * HOUR)

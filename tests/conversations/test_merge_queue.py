@@ -55,7 +55,7 @@ def test_a_draft_goes_through_a_queue_that_requires_our_checks(rail):
 
 @pytest.mark.long
 def test_a_group_is_answered_once_and_never_with_a_forks_code(rail, monkeypatch):
-    monkeypatch.setattr(merge_groups, "LOOKS", 1)
+    monkeypatch.setattr(merge_groups, "MAX_TRIES", 1)
     repo, webhooks = rail.start(runner=False), rail.github.webhooks
     rules = repo.protect("main", merge_queue=True)
     none_of_ours = queued(rail, "theirs", {"a.txt": "a"}, checked=False)

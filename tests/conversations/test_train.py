@@ -8,7 +8,7 @@ import pytest
 
 from launchrail_bot import queue_worker
 from launchrail_bot.intake import updates
-from launchrail_bot.missions import line
+from launchrail_bot.missions import merge_line
 from launchrail_bot.store import tables
 from launchrail_bot.store.queues import OUTBOX
 from tests.support.dashboard import Visitor
@@ -184,7 +184,7 @@ def test_edits_left_in_the_worktree_do_not_ride_on_the_approval_of_an_update(rai
 
 @pytest.mark.long
 def test_the_line_passes_ci_that_never_ends_and_a_missing_review_and_takes_each_up_again(rail, monkeypatch):
-    monkeypatch.setattr(line, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(merge_line, "PATIENCE_SECONDS", 1)
     repo = rail.start()
     repo.protect("main", approvals=1)
     slow, unreviewed, ready = drafts(rail, {"a": "A\n"}, {"b": "B\n"}, {"c": "C\n"})
@@ -209,7 +209,7 @@ def test_the_line_passes_ci_that_never_ends_and_a_missing_review_and_takes_each_
 def test_a_push_to_the_base_looks_at_a_few_drafts_on_its_files_and_the_rest_are_resolved_when_asked(
     rail, monkeypatch
 ):
-    monkeypatch.setattr(updates, "MAX_LOOKS", 1)
+    monkeypatch.setattr(updates, "MAX_REFRESHES", 1)
     repo = rail.start(files={**shop_files(), "NEWS": "News\n"})
     repo.mergeability_delay = 0
     _, first, second = drafts(rail, {"a": "A\n"}, {"NEWS": "News\n- 1\n"}, {"NEWS": "News\n- 2\n"})

@@ -176,7 +176,7 @@ def test_an_interrupt_keeps_the_work_and_the_task_and_a_wrong_key_holds_at_once(
     issue = rail.ask()
     assert thinking.reached.wait(PATIENCE), rail.status(issue)
 
-    interrupt = events.Commanded(Command(verb=Verb.INTERRUPT), rail.mission().requester, rail.github.now())
+    interrupt = events.CommandGiven(Command(verb=Verb.INTERRUPT), rail.mission().requester, rail.github.now())
     rail.write(rail.bot.engine.apply, 1, interrupt)
     hold = until(lambda: rail.mission().hold, "the hold")
 

@@ -9,7 +9,7 @@ from tests.support.bare_runner import STATUS
 from tests.support.browser import barriers, open_browser
 from tests.support.rail import Rail
 
-LOOKS = [("light", 1280), ("dark", 1280), ("dark", 390), ("light", 390)]
+MAX_TRIES = [("light", 1280), ("dark", 1280), ("dark", 390), ("light", 390)]
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def signed_in(rail, browser, login=None):
     """A page of the operator's, or of this team member's."""
     page = browser.new_page()
     if login:
-        holder = sign_ins.Holder(login, rail.github.user(login).id)
+        holder = sign_ins.SessionOwner(login, rail.github.user(login).id)
         secret = rail.write(sign_ins.issue, "session", holder, 600)
         name = f"launchrail-session-{rail.bot.settings.server.port}"
         page.context.add_cookies([{"name": name, "value": secret, "url": rail.url}])
@@ -43,7 +43,7 @@ def signed_in(rail, browser, login=None):
 
 
 def assert_clear(page):
-    for scheme, width in LOOKS:
+    for scheme, width in MAX_TRIES:
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size({"width": width, "height": 860})
         assert barriers(page) == [], (page.url, scheme)

@@ -8,7 +8,7 @@ import copy
 from collections import deque
 from dataclasses import dataclass
 
-from launchrail_bot.missions import checks, effects, events, line, policy
+from launchrail_bot.missions import checks, effects, events, merge_line, policy
 from launchrail_bot.missions.commands import Command, Options, Verb
 from launchrail_bot.missions.config import ConfigSnapshot, RepoConfig
 from launchrail_bot.missions.decide import decide
@@ -184,9 +184,9 @@ class Simulator:
                 number = len(self.missions) + 1
                 self.missions[number] = child.model_copy(update={"id": number})
                 pending.append((number, events.Opened()))
-            case effects.Tell(other, event):
+            case effects.SendEvent(other, event):
                 pending.append((other, event))
-            case effects.TellQueued(event):
+            case effects.SendEventToQueued(event):
                 pending += [(job.mission, event) for job in self.jobs.values() if job.id not in self.running]
             case effects.Spend(cost):
                 self.costs.append((self.now, cost.usd or 0))
@@ -199,7 +199,7 @@ class Simulator:
         self.now += seconds
         for mission in list(self.missions.values()):
             if mission.next_wake is not None and mission.next_wake <= self.now:
-                self.apply(mission.id, events.Woke())
+                self.apply(mission.id, events.TimerFired())
 
     def run(self, steps=500):
         """Everything goes well, until nothing is left to do."""
@@ -335,7 +335,7 @@ class Simulator:
             self.news.append(events.CiReported(commit or self.tip, name, failed=state == "failed"))
 
     def _merge(self, mission, commit, answer):
-        """As `outbox/shipping.py` does."""
+        """As `outbox/merge_and_deploy.py` does."""
         if mission.state.step not in ("draft", "trying"):
             return None
         if self.tip != commit or self._removed(mission):
@@ -352,7 +352,9 @@ class Simulator:
             return events.MergeTried(commit, "ready", **seen)
         if self.conflicts and not found.refuses:
             return events.MergeTried(commit, "conflict", **seen)
-        verified = line.snapshot(mission).config.recipe == recipe and line.is_verified(mission, *tip)
+        verified = merge_line.snapshot(mission).config.recipe == recipe and merge_line.is_verified(
+            mission, *tip
+        )
         if found.refuses or found.running_ci or not verified:
             return events.MergeTried(commit, "waiting", detail="CI", **seen)
         if self.pull_state == "closed":
@@ -399,7 +401,7 @@ class Simulator:
         self.now += 10
         order = Command(verb=Verb(verb), text=text, argument=argument, options=Options(**options))
         on_pull = not self.mission.branch.own and self.pull_state == "open"
-        event = events.Commanded(
+        event = events.CommandGiven(
             order,
             Person(login=by),
             self.now - age,

@@ -10,7 +10,7 @@ def story(world):
         result = getattr(event, "result", None)
         details = [
             getattr(event, "job", None) or getattr(event, "effect", None) or getattr(event, "state", None),
-            event.command.verb if isinstance(event, events.Commanded) else None,
+            event.command.verb if isinstance(event, events.CommandGiven) else None,
             result and (result.failure.kind if result.failure else getattr(result.report, "signal", None)),
         ]
         state = [mission.stage, mission.hold and mission.hold.reason, *(job.step for job in mission.jobs)]

@@ -32,7 +32,7 @@ async def heartbeat(bot: Bot, attempt: Attempt, beat: Heartbeat) -> HeartbeatRep
     loop, job_id = asyncio.get_running_loop(), attempt.job.id
     deadline = loop.time() + min(beat.wait, bot.settings.limits.lease / 3)
 
-    def look(tx: Transaction) -> HeartbeatReply:
+    def read_reply(tx: Transaction) -> HeartbeatReply:
         now = jobs.attempt(tx, job_id, attempt.number)
         return HeartbeatReply(
             controls=jobs.controls_after(tx, job_id, beat.seen), superseded=not (now and now.current)
@@ -42,7 +42,7 @@ async def heartbeat(bot: Bot, attempt: Attempt, beat: Heartbeat) -> HeartbeatRep
         if not await bot.db.write(jobs.renew, job_id, attempt.number, bot.settings.limits.lease):
             await bot.db.write(_take_back, bot, attempt)
         while True:
-            reply = await bot.db.read(look)
+            reply = await bot.db.read(read_reply)
             if reply.controls or reply.superseded or bot.closing or loop.time() >= deadline:
                 return reply
             await changed.wait(deadline - loop.time())

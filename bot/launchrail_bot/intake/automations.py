@@ -1,6 +1,6 @@
-"""Starts the runs of automations. A time, a push or a failed check only prompts a look at the project.
+"""Starts the runs of automations. A time, a push or a failed check only has the project evaluated.
 
-What the look finds is believed, and a run starts in the transaction that marks its occasion as dealt with. So
+What that finds is believed, and a run starts in the transaction that marks its occasion as dealt with. So
 replicas, restarts and repeated prompts start nothing twice.
 """
 
@@ -30,17 +30,17 @@ from launchrail_bot.store.database import Transaction
 log = structlog.get_logger()
 
 TICK_SECONDS = 1
-LOOKS_AT_ONCE = 8
+PROJECTS_AT_ONCE = 8
 RETRY_SECONDS = 60
 LATE_SECONDS = 600  # after which a scheduled run counts as missed
-WATCH_SECONDS = 600  # between looks for failures, where nothing prompts one
+WATCH_SECONDS = 600  # between searches for failures, where nothing prompts one
 
 
 async def keep_running(bot: Bot) -> None:
     while True:
         await asyncio.sleep(TICK_SECONDS)
-        while due := await bot.db.read(store.due, LOOKS_AT_ONCE):
-            await asyncio.gather(*(look(bot, project_id) for project_id in due))
+        while due := await bot.db.read(store.due, PROJECTS_AT_ONCE):
+            await asyncio.gather(*(evaluate(bot, project_id) for project_id in due))
 
 
 async def ci_failed(bot: Bot, project: Project, commit: str) -> None:
@@ -54,7 +54,7 @@ async def ci_failed(bot: Bot, project: Project, commit: str) -> None:
         await bot.db.write(prompt)
 
 
-async def look(bot: Bot, project_id: int) -> None:
+async def evaluate(bot: Bot, project_id: int) -> None:
     claimed = await bot.db.write(_claim, project_id)
     if claimed is None:
         return
@@ -82,12 +82,12 @@ def _noting(project: Project, faults: list[str]) -> Iterator[None]:
     except ForgeError as error:
         faults.append(str(error))
     except Exception:
-        log.exception("a look at automations failed", project=project.name)
+        log.exception("evaluating automations failed", project=project.name)
         faults.append("Launchrail met an internal error. Its log has the details.")
 
 
 def _claim(tx: Transaction, project_id: int) -> tuple[Project, float] | None:
-    """The look is put off, so that other replicas leave it, and so that it comes again if this one fails."""
+    """The next one is put off, so that other replicas leave it, and so that it comes if this one fails."""
     project, due = projects.lock(tx, project_id), store.look_at(tx, project_id)
     if store.is_removed(tx, project_id):
         store.forget(tx, project_id)
@@ -105,7 +105,7 @@ def _finish(tx: Transaction, project: Project, claim: float, heads: list[str], f
             log.warning("cannot look at automations; trying again", project=project.name, cause=faults[0])
         state.fault = faults[0]
     else:
-        # A check that failed during this look may have come too late for it.
+        # A check that failed during this evaluation may have come too late for it.
         state.heads = {commit: prompted and state.heads.get(commit, True) for commit in heads}
     store.put(tx, project.id, state)
     if not (faults or prompted):
@@ -148,7 +148,7 @@ def _take_in(tx: Transaction, project_id: int, config: RepoConfig | None, fault:
     state.fault, known = fault, state.entries
     if config is not None:
         state.entries, state.clone = {}, clone
-        since = state.checks_pulls_since or tx.now - LATE_SECONDS  # this look comes some time after the push
+        since = state.checks_pulls_since or tx.now - LATE_SECONDS  # this comes some time after the push
         state.checks_pulls_since = since if config.check_pull_requests.checks else None
         for automation in config.automations:
             entry = known.get(automation.name)

@@ -17,7 +17,7 @@ WATCH_SECONDS = 2
 
 
 async def watch_branches(bot: Bot) -> None:
-    """Nudges a mission whenever its branch or its base has moved, or is gone."""
+    """Has a mission refreshed whenever its branch or its base has moved, or is gone."""
     seen: dict[int, list[str | None]] = {}
     while True:
         earlier, seen = seen, {}

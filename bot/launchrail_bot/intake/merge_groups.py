@@ -10,7 +10,7 @@ from launchrail_bot.github.merge_queue import Entry
 from launchrail_bot.missions import events
 from launchrail_bot.missions.config import ConfigSnapshot, RepoConfig
 from launchrail_bot.missions.facts import Project
-from launchrail_bot.missions.merge_group import Accepted, Carried, MergeGroup
+from launchrail_bot.missions.merge_group import ApprovedVerdict, CarriedCheck, MergeGroup
 from launchrail_bot.missions.model import Branch, Checks, Mission, Request, Work
 from launchrail_bot.missions.stages.group_checks import RERUN, accepted_on, check_of
 from launchrail_bot.missions.states import Stage
@@ -21,13 +21,13 @@ from launchrail_bot.store.queues import INBOX, Item
 from launchrail_bot.wording.check_runs import checks_on
 from launchrail_bot.wording.merge_groups import UNKNOWN_MEMBERS, holds_a_fork
 
-LOOKS = 5  # the queue's listing may lag behind its webhook
+MAX_TRIES = 5  # the queue's listing may lag behind its webhook
 
 
 async def handle(bot: Bot, item: Item, project: Project, notice: MergeGroupChanged) -> None:
     mission = None
     if not notice.destroyed and not await bot.db.read(_answered, project.id, notice.commit):
-        mission = await _mission_for(bot, project, notice, last_look=item.attempts >= LOOKS)
+        mission = await _mission_for(bot, project, notice, last_try=item.attempts >= MAX_TRIES)
     await bot.db.write(_file, bot, item, notice, mission)
 
 
@@ -49,7 +49,7 @@ def _file(tx: Transaction, bot: Bot, item: Item, notice: MergeGroupChanged, miss
 
 
 async def _mission_for(
-    bot: Bot, project: Project, notice: MergeGroupChanged, *, last_look: bool
+    bot: Bot, project: Project, notice: MergeGroupChanged, *, last_try: bool
 ) -> Mission | None:
     """None where the group is gone, or Launchrail has no part in it."""
     forge = bot.forge(project)
@@ -57,7 +57,7 @@ async def _mission_for(
     if branch is None or branch.commit != notice.commit:
         return None
     members = await _members(forge, notice)
-    if not (members or last_look):
+    if not (members or last_try):
         raise ForgeUnavailable(f"The merge queue does not list {notice.branch} yet.")
     head = members[-1].head if members else (await forge.pull(notice.pull)).head
     on_head = await bot.db.read(_checked_on, project.id, notice, head)
@@ -72,7 +72,7 @@ async def _mission_for(
     except Declined as declined:
         snapshot = ConfigSnapshot(config=RepoConfig(), commit=notice.base, default_branch=notice.base_branch)
         obstacle = obstacle or str(declined)
-    carried = {name: Carried(name=name) for name in required} | on_head
+    carried = {name: CarriedCheck(name=name) for name in required} | on_head
     group = MergeGroup(
         pull=notice.pull,
         head=head,
@@ -96,10 +96,12 @@ async def _mission_for(
     )
 
 
-def _checked_on(tx: Transaction, project_id: int, notice: MergeGroupChanged, head: str) -> dict[str, Carried]:
+def _checked_on(
+    tx: Transaction, project_id: int, notice: MergeGroupChanged, head: str
+) -> dict[str, CarriedCheck]:
     """From our verdicts. GitHub shows a commit's check runs on every pull request, whatever its base."""
     return {
-        check.name: Carried(name=check.name, conclusion=check.conclusion, title=check.title)
+        check.name: CarriedCheck(name=check.name, conclusion=check.conclusion, title=check.title)
         for mission in missions.on_thread(tx, project_id, notice.pull)
         if mission.branch.base_name == notice.base_branch
         for check in checks_on(mission, head)
@@ -120,7 +122,7 @@ async def _members(forge: GitHubForge, notice: MergeGroupChanged) -> list[Entry]
     return members
 
 
-def _accepted(tx: Transaction, project_id: int, members: list[Entry]) -> list[Accepted]:
+def _accepted(tx: Transaction, project_id: int, members: list[Entry]) -> list[ApprovedVerdict]:
     return [
         accepted
         for member in members

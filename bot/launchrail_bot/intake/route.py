@@ -77,7 +77,7 @@ def route(tx: Transaction, engine: Engine, invocation: Invocation, context: Cont
         return Routed(replies=[Reply(str(declined), refused=True)])
     images = [name for name in context.images if name not in target.request.images]
     discussion, first_task = context.discussion, _has_no_task(target) and bool(context.discussion.text)
-    event = events.Commanded(
+    event = events.CommandGiven(
         command=invocation.command,
         by=context.approver or invocation.by,
         at=invocation.at,

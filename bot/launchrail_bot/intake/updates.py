@@ -20,7 +20,7 @@ from launchrail_bot.store.tables import missions as table
 
 MissionEvents = list[tuple[int, events.Event]]
 AT_REST = (Stage.DELIVERING.value, Stage.DELIVERED.value)
-MAX_LOOKS = 10  # for one push to a base, however many drafts are open. Each takes up to eight requests.
+MAX_REFRESHES = 10  # for one push to a base, however many drafts are open. Each takes up to eight requests.
 
 
 async def events_for(bot: Bot, project: Project, update: notices.Notice) -> MissionEvents:
@@ -77,7 +77,7 @@ async def _concerned(bot: Bot, project: Project, change: notices.BranchChanged) 
 
 
 def _may_conflict(tx: Transaction, on_base: ColumnElement[bool], push: Push) -> list[int]:
-    """The look only lets a draft say so early. One that gets none finds out at its turn, or when a person asks."""
+    """A refresh only lets a draft say so early. One that gets none finds out at its turn, or when a person asks."""
     query = select(table.c.id, table.c.paths).where(on_base, table.c.stage.in_(AT_REST))
     rows = tx.execute(query.order_by(table.c.updated_at))  # so that they take turns
     touched = [
@@ -85,4 +85,4 @@ def _may_conflict(tx: Transaction, on_base: ColumnElement[bool], push: Push) -> 
         for row in rows
         if not (row.paths and push.files is not None and push.files.isdisjoint(row.paths[1]))
     ]
-    return touched[:MAX_LOOKS]
+    return touched[:MAX_REFRESHES]

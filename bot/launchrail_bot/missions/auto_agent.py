@@ -11,7 +11,7 @@ CLOSE_ENOUGH = 0.1
 
 
 @dataclass(frozen=True)
-class Standing:
+class AgentScore:
     """An agent that could take the mission, with its record in the repository."""
 
     agent: str
@@ -34,18 +34,18 @@ class Standing:
         return f"{self.went_well} of {self.decided} went well{price}"
 
 
-def pick(standings: Sequence[Standing], mission: int) -> tuple[str, str]:
+def pick(scores: Sequence[AgentScore], mission: int) -> tuple[str, str]:
     """The agent, and why. The mission's number stands in for chance, which keeps the rules pure."""
-    if len(standings) == 1:
-        return standings[0].agent, "it is the only agent that can take this mission"
-    if new := [each for each in standings if each.missions < FIRST_MISSIONS]:
+    if len(scores) == 1:
+        return scores[0].agent, "it is the only agent that can take this mission"
+    if new := [each for each in scores if each.missions < FIRST_MISSIONS]:
         chosen = new[mission % len(new)]
         why = (
             f"each agent gets {FIRST_MISSIONS} missions here to begin with, and it has had {chosen.missions}"
         )
         return chosen.agent, why
-    best = _best(standings)
-    others = [each for each in standings if each is not best]
+    best = _best(scores)
+    others = [each for each in scores if each is not best]
     if mission % EXPLORE_EVERY == 0:
         chosen = others[mission // EXPLORE_EVERY % len(others)]
         why = f"one mission in {EXPLORE_EVERY} tries another agent than the best, which is {best.agent} ({best})"
@@ -55,10 +55,10 @@ def pick(standings: Sequence[Standing], mission: int) -> tuple[str, str]:
     return best.agent, f"it {merit} here ({best}; {rival.agent}: {rival})"
 
 
-def _best(standings: Sequence[Standing]) -> Standing:
+def _best(scores: Sequence[AgentScore]) -> AgentScore:
     """The cheapest of those that do about as well as the best. An unknown cost neither wins nor loses."""
-    top = max(standings, key=lambda each: each.rate)
+    top = max(scores, key=lambda each: each.rate)
     if top.price is None:
         return top
-    close = [each for each in standings if top.rate - each.rate < CLOSE_ENOUGH and each.price is not None]
+    close = [each for each in scores if top.rate - each.rate < CLOSE_ENOUGH and each.price is not None]
     return min(close, key=lambda each: (each.price, -each.rate))

@@ -6,17 +6,18 @@ whatever is due, so the order in which events arrive matters as little as possib
 
 from typing import assert_never
 
-from launchrail_bot.missions import checks, events, line
+from launchrail_bot.missions import checks, events, merge_line
+from launchrail_bot.missions.agent_stats import note_first_try
 from launchrail_bot.missions.checks.base import PREFIX
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.decision import Decision, World
-from launchrail_bot.missions.effects import Effect, RefreshPull, ShowCheck, ShowStatus, Tell
+from launchrail_bot.missions.effects import Effect, RefreshPull, SendEvent, ShowCheck, ShowStatus
 from launchrail_bot.missions.handlers import handle_command
 from launchrail_bot.missions.model import Mission
-from launchrail_bot.missions.record import note_first_try
 from launchrail_bot.missions.runs import MERGE_STEP
 from launchrail_bot.missions.stages import (
     admission,
+    agent_choice,
     answering,
     automation,
     base_check,
@@ -24,7 +25,6 @@ from launchrail_bot.missions.stages import (
     budget,
     checking,
     children,
-    choosing,
     coding,
     delivery,
     deploying,
@@ -39,7 +39,7 @@ from launchrail_bot.missions.stages import (
     racing,
     restoring,
     review_threads,
-    running,
+    run_lifecycle,
     train,
     waking,
 )
@@ -56,7 +56,7 @@ def decide(mission: Mission, event: events.Event, world: World) -> Decision:
         early_base.advance(decision)
     train.tidy(decision)
     automation.keep_issue(decision, before=mission)
-    running.prune(decision.mission)
+    run_lifecycle.prune(decision.mission)
     _choose_where_to_speak(decision.mission)
     review_threads.show_changes(decision, before=mission)
     _show_changes(decision, before=mission)
@@ -71,9 +71,9 @@ def _record(decision: Decision, event: events.Event) -> None:
             branch.bring_in_base_if_asked(decision, decision.mission.request.text, decision.mission.pull)
         case events.BlockerEnded():
             admission.blocker_ended(decision, event)
-        case events.Commanded():
+        case events.CommandGiven():
             handle_command(decision, event)
-            review_threads.look(decision)
+            review_threads.refresh(decision)
         case events.JobStarted():
             jobs.started(decision, event)
         case events.JobWaits():
@@ -89,7 +89,7 @@ def _record(decision: Decision, event: events.Event) -> None:
         case events.PullUpdated():
             pull_checks.updated(decision, event)
         case events.ThreadsChanged():
-            review_threads.look(decision)
+            review_threads.refresh(decision)
         case events.ThreadsRead():
             review_threads.read(decision, event)
         case events.GroupDestroyed():
@@ -140,7 +140,7 @@ def _record(decision: Decision, event: events.Event) -> None:
             decision.mission.checks.required = event.required
         case events.ChildChanged():
             children.reported(decision, event.child)
-        case events.Woke():
+        case events.TimerFired():
             waking.woke(decision)
         case _:
             assert_never(event)
@@ -160,7 +160,7 @@ def _job_finished(decision: Decision, event: events.JobFinished) -> None:
     elif job.step == "plan":
         planning.finished(decision, job, event.result)
     else:
-        running.finished(decision, job, event)
+        run_lifecycle.finished(decision, job, event)
         if job.step == MERGE_STEP and not job.stopping:
             train.run_finished(decision)
 
@@ -182,7 +182,7 @@ def _advance(decision: Decision) -> None:
         return
     if delivery.holds_for_refusal(decision) or base_check.advance(decision):
         return
-    choosing.advance(decision)
+    agent_choice.advance(decision)
     if mission.question:
         answering.advance(decision, mission.question)
         return
@@ -209,7 +209,7 @@ def _show_changes(decision: Decision, before: Mission) -> None:
     mission, shown = decision.mission, list[Effect]()
     if mission.parent is not None:
         if (report := children.report_of(mission)) != children.report_of(before):
-            shown.append(Tell(mission.parent, events.ChildChanged(report)))
+            shown.append(SendEvent(mission.parent, events.ChildChanged(report)))
     elif not mission.local:
         under_way = [run.head for run in before.checks.runs if run.result is None]
         for commit in dict.fromkeys(filter(None, [*under_way, before.work.head, mission.work.head])):
@@ -231,7 +231,7 @@ def _standing(mission: Mission) -> object:
     """What the pull request's text says of the line. One that merges at once has nothing to say."""
     place, state = mission.place, mission.state
     waits_for = state.waits_for if isinstance(state, Merging) and state.step != "ready" else None
-    if place is None or not (place.ahead or place.obstacle or line.specs(mission)):
+    if place is None or not (place.ahead or place.obstacle or merge_line.specs(mission)):
         return waits_for or (bool(mission.branch.conflicts_with) and not mission.ended)
     return place.ahead, place.obstacle, mission.stage, waits_for
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from launchrail_bot.missions.auto_agent import Standing
+from launchrail_bot.missions.auto_agent import AgentScore
 from launchrail_bot.missions.effects import (
     Announce,
     CallOffMerge,
@@ -13,7 +13,7 @@ from launchrail_bot.missions.effects import (
     Respond,
     SendControl,
 )
-from launchrail_bot.missions.line import InLine
+from launchrail_bot.missions.merge_line import LineEntry
 from launchrail_bot.missions.messages import Message, Topic
 from launchrail_bot.missions.model import LiveJob, Mission, Note
 from launchrail_bot.missions.runs import Run
@@ -65,12 +65,12 @@ class Neighbour:
 class World:
     now: float
     agents: Sequence[AgentOffer] = ()  # on the runners that may serve this project
-    standings: Sequence[Standing] = ()  # only where `agent: auto` has yet to choose
+    scores: Sequence[AgentScore] = ()  # only where `agent: auto` has yet to choose
     prices: Mapping[str, Price] = field(default_factory=dict)
     spent_by_family: Spent = Spent()  # the mission with its parent and children
     spent_today: Spent = Spent()  # by the project
     neighbours: Sequence[Neighbour] = ()
-    line: Sequence[InLine] = ()  # for its base
+    line: Sequence[LineEntry] = ()  # for its base
     base_runs: Sequence[Run] | None = None  # the project's last, where a mission is about to begin
     parent: Mission | None = None
     ci_start: float = 0  # the seconds that the repository's CI may take to show that it has started

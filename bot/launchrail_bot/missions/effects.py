@@ -36,7 +36,7 @@ class Spawn:
 
 
 @dataclass(frozen=True)
-class Tell:
+class SendEvent:
     mission: int
     event: Event
 
@@ -55,7 +55,7 @@ class Spend:
 
 
 @dataclass(frozen=True)
-class TellQueued:
+class SendEventToQueued:
     """To each mission of the project that has a job in the queue."""
 
     event: Event
@@ -217,8 +217,8 @@ Effect = (
     StartJob
     | SendControl
     | Spawn
-    | Tell
-    | TellQueued
+    | SendEvent
+    | SendEventToQueued
     | Record
     | Spend
     | Announce

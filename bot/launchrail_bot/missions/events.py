@@ -19,7 +19,7 @@ class Opened:
 
 
 @dataclass(frozen=True)
-class Commanded:
+class CommandGiven:
     """From someone whose write access has been checked."""
 
     command: Command
@@ -258,13 +258,13 @@ class BlockerEnded:
 
 
 @dataclass(frozen=True)
-class Woke:
+class TimerFired:
     pass
 
 
 Event = (
     Opened
-    | Commanded
+    | CommandGiven
     | JobStarted
     | JobWaits
     | ControlTaken
@@ -298,7 +298,7 @@ Event = (
     | RulesRead
     | ChildChanged
     | BlockerEnded
-    | Woke
+    | TimerFired
 )
 # These only note progress. Nothing can become due because of them.
 PROGRESS = (JobStarted, JobWaits, ControlTaken)

@@ -2,7 +2,7 @@
 
 from difflib import SequenceMatcher
 
-from launchrail_bot.missions.checks.reproduction import Standing
+from launchrail_bot.missions.checks.reproduction import FindingStatus
 from launchrail_bot.missions.model import TrackedFinding, Work
 from launchrail_bot.missions.runs import Reproduced
 from launchrail_protocol.results import Finding
@@ -37,15 +37,15 @@ def track(
     return named, [Finding(**each.model_dump(exclude={"suggestion"})) for each in fixed]
 
 
-def settle(work: Work, standings: list[Standing]) -> None:
+def settle(work: Work, statuses: list[FindingStatus]) -> None:
     """Takes in what running the reviewer's tests has shown."""
-    for each in standings:
+    for each in statuses:
         if each.state == "Reproduced" and each.finding.test not in [
             it.finding.test for it in work.reproduced
         ]:
             work.reproduced.append(Reproduced(finding=each.finding, failed=[it.name for it in each.failures]))
     for known in work.findings:
-        same = [each for each in standings if each.finding.id == known.id and not known.dismissed_by]
+        same = [each for each in statuses if each.finding.id == known.id and not known.dismissed_by]
         if any(each.state != "fixed" for each in same):
             known.open, known.severity = True, "blocking" if any(each.blocks for each in same) else "advisory"
         elif same:

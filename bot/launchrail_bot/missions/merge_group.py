@@ -1,11 +1,11 @@
 """A commit that GitHub's merge queue wants checked. A mission verifies it, and does nothing else."""
 
 from launchrail_bot.missions.facts import Conclusion
-from launchrail_bot.missions.runs import Seen
+from launchrail_bot.missions.runs import SeenVerdict
 from launchrail_protocol.wire import Wire
 
 
-class Carried(Wire):
+class CarriedCheck(Wire):
     """What a check concluded on the pull request's head."""
 
     name: str
@@ -13,7 +13,7 @@ class Carried(Wire):
     title: str = ""
 
 
-class Accepted(Seen):
+class ApprovedVerdict(SeenVerdict):
     """A neutral verdict on a pull request's head, which a person has approved."""
 
     pull: int
@@ -24,6 +24,6 @@ class Accepted(Seen):
 class MergeGroup(Wire):
     pull: int  # the last of those that it holds
     head: str  # of that pull request
-    carried: list[Carried] = []
-    accepted: list[Accepted] = []
+    carried: list[CarriedCheck] = []
+    accepted: list[ApprovedVerdict] = []
     obstacle: str = ""  # why it cannot be verified, in Markdown

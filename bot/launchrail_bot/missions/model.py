@@ -9,7 +9,7 @@ from launchrail_bot.missions.commands import Options
 from launchrail_bot.missions.config import ConfigSnapshot, RepoConfig
 from launchrail_bot.missions.facts import CiCheck, Person, Project, Pull, ReviewComment, Trigger
 from launchrail_bot.missions.merge_group import MergeGroup
-from launchrail_bot.missions.runs import Reproduced, Run, Seen
+from launchrail_bot.missions.runs import Reproduced, Run, SeenVerdict
 from launchrail_bot.missions.states import (
     ASKING,
     AUTHORS_STEPS,
@@ -64,7 +64,7 @@ class LiveJob(Stored):
     notes: list[int] = []  # those its agent has been given
 
 
-class Update(Stored):
+class BaseMerge(Stored):
     """A commit that only merges the base in."""
 
     commit: str
@@ -72,7 +72,7 @@ class Update(Stored):
     theirs: str
 
 
-class Place(Stored):
+class LinePlace(Stored):
     """In the line for its base."""
 
     since: float
@@ -99,7 +99,7 @@ class Branch(Stored):
     overlaps: list[Overlap] = []  # with other missions; these only warn
     shown_in_pull: str | None = None  # the commit that the pull request's text describes
     conflicts_with: str | None = None  # this commit of the base
-    update: Update | None = None  # the last one
+    update: BaseMerge | None = None  # the last one
     merge_commit: str | None = None
     merged_at: float = 0
     deleted: list[str] = []  # after the merge: this branch, salvage and those of children
@@ -276,7 +276,7 @@ class Approval(Stored):
     by: Person
     at: float
     ignored_ci: list[str] = []
-    checks: list[Seen] = []  # required ones that were neutral, and now succeed
+    checks: list[SeenVerdict] = []  # required ones that were neutral, and now succeed
     lapsed: bool = False
 
     def ignores(self, name: str) -> bool:
@@ -385,7 +385,7 @@ class Mission(Stored):
     checks: Checks = Checks()
     ci: Ci = Ci()
     approvals: list[Approval] = []
-    place: Place | None = None
+    place: LinePlace | None = None
     deployments: list[Deployment] = []
 
     conversation: Conversation = Conversation()

@@ -6,7 +6,7 @@ from launchrail_bot.missions.config import RepoConfig
 from launchrail_bot.missions.facts import Person
 from launchrail_bot.missions.gate import gate
 from launchrail_bot.missions.model import Deployment, Mission
-from launchrail_bot.missions.runs import Seen
+from launchrail_bot.missions.runs import SeenVerdict
 from launchrail_bot.missions.states import UNAPPROVED, Merging, Stage, Stopping
 
 
@@ -70,7 +70,7 @@ def wants_deployment(mission: Mission, deployment: Deployment) -> bool:
     return allowed and current and not called_off and not gate(mission, deployment.approval, ci=[]).refuses
 
 
-def awaiting_approval(mission: Mission) -> list[Seen]:
+def awaiting_approval(mission: Mission) -> list[SeenVerdict]:
     """The required check runs on the head that are neither red nor green."""
     if mission.parent is not None or mission.group or mission.stage is Stage.MERGED:
         return []

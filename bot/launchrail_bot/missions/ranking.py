@@ -1,6 +1,6 @@
 """The order of a race's candidates: by each check's verdict, their rivals' tests, the checks' details, size and cost."""
 
-from launchrail_bot.missions import checks, rivals
+from launchrail_bot.missions import checks, rival_tests
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.model import Child, Mission
 from launchrail_bot.missions.states import Stage
@@ -20,7 +20,7 @@ def key(
     return (
         not passed(race, candidate),
         [rank[:1] for rank in ranks],
-        len(rivals.score(race, candidate).failed),
+        len(rival_tests.score(race, candidate).failed),
         ranks,
         candidate.work.head is None,
         change.summary.added_lines + change.summary.removed_lines,

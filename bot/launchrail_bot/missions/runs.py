@@ -145,7 +145,7 @@ class Run(Wire):
         return Outcome.PASSED if "passed" in outcomes else Outcome.SKIPPED
 
 
-class Seen(Wire):
+class SeenVerdict(Wire):
     """A check's verdict as a person saw it when they approved it."""
 
     name: str
@@ -153,5 +153,5 @@ class Seen(Wire):
     cause: str
     advice: list[str]
 
-    def is_like(self, other: "Seen") -> bool:
+    def is_like(self, other: "SeenVerdict") -> bool:
         return (self.name, self.outcome, self.cause) == (other.name, other.outcome, other.cause)

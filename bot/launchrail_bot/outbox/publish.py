@@ -9,7 +9,7 @@ from launchrail_bot.default_branch import DefaultBranch
 from launchrail_bot.errors import Declined
 from launchrail_bot.forge import ForgeRefused, contains
 from launchrail_bot.local.source import BundledChange, LocalSource
-from launchrail_bot.missions import events, record
+from launchrail_bot.missions import agent_stats, events
 from launchrail_bot.missions.commands import Options
 from launchrail_bot.missions.model import Branch, Conversation, Mission, Pending, Spending, Work
 from launchrail_bot.missions.states import Stage
@@ -56,7 +56,7 @@ async def publish(bot: Bot, local: Mission, commit: str) -> events.Event | None:
                 include={"title", "summary", "description", "signal", "authors", "uncontained", "first_try"}
             )
         ),
-        spending=Spending(before_publishing=record.turns(local)),
+        spending=Spending(before_publishing=agent_stats.turns(local)),
         # The reviewer must know of every follow-up that shaped the change.
         conversation=Conversation(notes=local.conversation.notes),
         counter=local.counter,

@@ -13,7 +13,7 @@ from launchrail_bot.github.errors import CreationsLimited
 from launchrail_bot.github.forge import GitHubForge
 from launchrail_bot.missions import effects, events, policy
 from launchrail_bot.missions.model import Mission
-from launchrail_bot.outbox import delays, findings, issues, shipping, status
+from launchrail_bot.outbox import delays, findings, issues, merge_and_deploy, status
 from launchrail_bot.outbox.force_push import removed_from_base
 from launchrail_bot.outbox.merged_branches import delete_merged
 from launchrail_bot.outbox.publish import publish
@@ -118,13 +118,15 @@ async def _act(bot: Bot, mission: Mission, item: Item, effect: effects.ForgeEffe
         case effects.Publish():
             return await publish(bot, mission, effect.commit)
         case effects.Merge():
-            return await shipping.merge(bot, mission, effect.commit, item.failures)
+            return await merge_and_deploy.merge(bot, mission, effect.commit, item.failures)
         case effects.CallOffMerge() if pull and not policy.wants_merge(mission, mission.work.head):
             await merging.call_off(bot.forge(mission.project).session, pull.number)
         case effects.DeleteBranches():
             return await delete_merged(bot, mission)
         case effects.Deploy():
-            return await shipping.deploy(bot, mission, effect.number, _marker(item), again=item.attempts > 0)
+            return await merge_and_deploy.deploy(
+                bot, mission, effect.number, _marker(item), again=item.attempts > 0
+            )
     return None
 
 

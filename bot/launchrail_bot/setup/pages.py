@@ -16,7 +16,7 @@ from launchrail_bot.setup import registration
 from launchrail_bot.setup.manifest import CREATE, CREATED, PAGE, Choices
 from launchrail_bot.setup.progress import progress
 from launchrail_bot.store import cursors
-from launchrail_bot.store.sign_ins import Holder
+from launchrail_bot.store.sign_ins import SessionOwner
 from launchrail_bot.web import sessions
 from launchrail_bot.web.page_routes import page_router
 from launchrail_bot.web.rendering import render
@@ -87,7 +87,9 @@ def router(bot: Bot) -> APIRouter:
             return render(request, "error.html", status=503, heading="Set-up", problem=problem)
         except (ForgeRefused, InputError) as error:
             return await _form(bot, request, {}, str(error))
-        await sessions.begin(bot, request, response, Holder())  # a public address changes the cookie's name
+        await sessions.begin(
+            bot, request, response, SessionOwner()
+        )  # a public address changes the cookie's name
         return response
 
     return routes

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, bindparam, func, insert, or_, select, true, update
 
-from launchrail_bot.missions import line
+from launchrail_bot.missions import merge_line
 from launchrail_bot.missions.decision import Neighbour, Spent
 from launchrail_bot.missions.model import Cost, Mission
 from launchrail_bot.missions.states import Stage
@@ -60,7 +60,7 @@ def save(tx: Transaction, mission: Mission) -> None:
             "deploying": any(each.state in ("requested", "running") for each in mission.deployments),
             "wake_at": mission.next_wake,
             "paths": [named, changed] if contends else None,
-            "place": place.model_dump() if (place := line.entry(mission)) else None,
+            "place": place.model_dump() if (place := merge_line.entry(mission)) else None,
             "title": storable(mission.title),
             "asked": storable(f"{asked.title} {asked.thread_title} {asked.text[:MAX_SEARCHED]}"),
             "deploy_failed_at": failed.requested_at if failed else None,
@@ -151,13 +151,13 @@ def neighbours(tx: Transaction, mission: Mission) -> list[Neighbour]:
     return [Neighbour(row.id, *row.paths) for row in rows]
 
 
-def line_for(tx: Transaction, mission: Mission) -> list[line.InLine]:
+def line_for(tx: Transaction, mission: Mission) -> list[merge_line.LineEntry]:
     """The others that wait to merge into its base."""
     same_base = (live_in(mission.project.id), missions.c.base_branch == mission.branch.base_name)
     query = select(missions.c.place).where(
         *same_base, missions.c.place.is_not(None), missions.c.id != mission.id
     )
-    return [line.InLine.model_validate(place) for place in tx.execute(query).scalars()]
+    return [merge_line.LineEntry.model_validate(place) for place in tx.execute(query).scalars()]
 
 
 def record(tx: Transaction, mission_id: int | None, text: str, actor: str | None = None) -> None:

@@ -13,24 +13,24 @@ Kind = Literal["link", "session"]
 
 
 @dataclass(frozen=True)
-class Holder:
+class SessionOwner:
     """Whom a session belongs to. The operator has no login."""
 
     login: str | None = None
     user_id: int | None = None
 
 
-def issue(tx: Transaction, kind: Kind, holder: Holder, valid_for: float) -> str:
+def issue(tx: Transaction, kind: Kind, owner: SessionOwner, valid_for: float) -> str:
     secret = new_secret()
     row = {"secret_hash": hashed(secret), "kind": kind, "expires_at": tx.now + valid_for}
-    tx.execute(insert(sign_ins), {**row, "login": holder.login, "user_id": holder.user_id})
+    tx.execute(insert(sign_ins), {**row, "login": owner.login, "user_id": owner.user_id})
     return secret
 
 
-def holder_of(tx: Transaction, secret: str) -> Holder | None:
+def owner_of(tx: Transaction, secret: str) -> SessionOwner | None:
     query = select(sign_ins.c.login, sign_ins.c.user_id).where(*_valid(tx, "session", secret))
     row = tx.execute(query).first()
-    return Holder(row.login, row.user_id) if row else None
+    return SessionOwner(row.login, row.user_id) if row else None
 
 
 def spend(tx: Transaction, kind: Kind, secret: str) -> bool:

@@ -110,7 +110,7 @@ costs = _serial(
     Index("costs_by_family", "family_id"),
 )
 
-# One row for each agent that wrote for a mission. `missions/record.py` explains the columns.
+# One row for each agent that wrote for a mission. `missions/agent_stats.py` explains the columns.
 record = Table(
     "record",
     metadata,

@@ -113,8 +113,8 @@ def router(bot: Bot) -> APIRouter:
         wait: Wait = 0,
     ) -> api.MissionPage:
         """Held missions, then other live ones, then ended ones; the newest first in each group."""
-        look = partial(queries.list_missions, viewer, asked, limit)
-        return await streams.changed(viewer, MISSIONS, look, since, wait)
+        read = partial(queries.list_missions, viewer, asked, limit)
+        return await streams.changed(viewer, MISSIONS, read, since, wait)
 
     @routes.post("/missions", status_code=201)
     async def start_mission(
@@ -133,8 +133,8 @@ def router(bot: Bot) -> APIRouter:
     async def get_mission(
         viewer: SignedIn, mission: int, since: Since = None, wait: Wait = 0
     ) -> api.MissionDetail:
-        look = partial(queries.detail, viewer, mission)
-        return await streams.changed(viewer, mission_topic(mission), look, since, wait)
+        read = partial(queries.detail, viewer, mission)
+        return await streams.changed(viewer, mission_topic(mission), read, since, wait)
 
     @routes.post("/missions/{mission}/commands")
     async def command_mission(

@@ -10,7 +10,7 @@ from fastapi import Depends, HTTPException, Request, Response
 
 from launchrail_bot.bot import Bot
 from launchrail_bot.store import sign_ins
-from launchrail_bot.store.sign_ins import Holder
+from launchrail_bot.store.sign_ins import SessionOwner
 from launchrail_bot.web.access import Viewer
 
 LINK_SECONDS = 3600
@@ -28,7 +28,7 @@ def local_path(address: str) -> str:
 
 async def operator_link(bot: Bot, next: str = "/") -> str:
     """Signs one browser in as the operator, once."""
-    token = await bot.db.write(sign_ins.issue, "link", Holder(), LINK_SECONDS)
+    token = await bot.db.write(sign_ins.issue, "link", SessionOwner(), LINK_SECONDS)
     query = {"token": token} | ({} if next == "/" else {"next": next})
     return f"{bot.settings.server.url}/auth/link?{urlencode(query, safe='/')}"
 
@@ -55,20 +55,20 @@ SignedIn = Annotated[Viewer, Depends(_accepted_viewer)]
 async def viewer_from_cookie(bot: Bot, request: Request) -> Viewer | None:
     """None without a session. A request that changes something must also bring the session's CSRF token."""
     secret = read_cookie(bot, request, "session")
-    holder = await bot.db.read(sign_ins.holder_of, secret) if secret else None
-    if holder is None:
+    owner = await bot.db.read(sign_ins.owner_of, secret) if secret else None
+    if owner is None:
         return None
     request.state.csrf = hmac.new(secret.encode(), b"csrf", hashlib.sha256).hexdigest()
-    request.state.viewer = viewer = _viewer(bot, holder)
+    request.state.viewer = viewer = _viewer(bot, owner)
     if request.method not in ("GET", "HEAD"):
         await _refuse_forgery(request)
     return viewer
 
 
-def _viewer(bot: Bot, holder: Holder) -> Viewer:
-    if holder.login is None:
+def _viewer(bot: Bot, owner: SessionOwner) -> Viewer:
+    if owner.login is None:
         return Viewer.the_operator(bot)
-    return Viewer(bot, holder.login, user_id=holder.user_id)
+    return Viewer(bot, owner.login, user_id=owner.user_id)
 
 
 async def _refuse_forgery(request: Request) -> None:
@@ -88,9 +88,9 @@ async def read_form(request: Request) -> dict[str, str]:
     return {name: str(value).replace("\r\n", "\n") for name, value in (await request.form()).items()}
 
 
-async def begin(bot: Bot, request: Request, response: Response, holder: Holder) -> None:
+async def begin(bot: Bot, request: Request, response: Response, owner: SessionOwner) -> None:
     await bot.db.write(sign_ins.spend, "session", read_cookie(bot, request, "session"))
-    secret = await bot.db.write(sign_ins.issue, "session", holder, SESSION_SECONDS)
+    secret = await bot.db.write(sign_ins.issue, "session", owner, SESSION_SECONDS)
     set_cookie(bot, request, response, "session", secret, SESSION_SECONDS)
 
 

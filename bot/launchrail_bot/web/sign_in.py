@@ -14,7 +14,7 @@ from launchrail_bot.forge import ForgeError, ForgeRefused
 from launchrail_bot.github import models
 from launchrail_bot.github.client import Client, parse_reply
 from launchrail_bot.store import missions, sign_ins
-from launchrail_bot.store.sign_ins import Holder
+from launchrail_bot.store.sign_ins import SessionOwner
 from launchrail_bot.web import sessions
 from launchrail_bot.web.rendering import render
 
@@ -49,16 +49,16 @@ def _offers_github(bot: Bot) -> bool:
 def router(bot: Bot) -> APIRouter:
     routes = APIRouter(prefix="/auth", include_in_schema=False)
 
-    async def welcome(request: Request, holder: Holder, next: str) -> Response:
+    async def welcome(request: Request, owner: SessionOwner, next: str) -> Response:
         response = RedirectResponse(sessions.local_path(next), 303)
-        await sessions.begin(bot, request, response, holder)
-        await bot.db.write(missions.record, None, "Signed in to the dashboard", holder.login or "operator")
+        await sessions.begin(bot, request, response, owner)
+        await bot.db.write(missions.record, None, "Signed in to the dashboard", owner.login or "operator")
         return response
 
     @routes.get("/link")
     async def follow_link(request: Request, token: str = "", next: str = "/") -> Response:
         if await bot.db.write(sign_ins.spend, "link", token.strip()):
-            return await welcome(request, Holder(), next)
+            return await welcome(request, SessionOwner(), next)
         viewer = await sessions.viewer_from_cookie(bot, request)
         if viewer and viewer.operator:
             return RedirectResponse(sessions.local_path(next), 303)
@@ -108,7 +108,7 @@ def router(bot: Bot) -> APIRouter:
     return routes
 
 
-async def _identify(bot: Bot, code: str) -> Holder:
+async def _identify(bot: Bot, code: str) -> SessionOwner:
     """The person's token tells who they are and is then dropped. The App asks what they may do."""
     if not code or not _offers_github(bot):
         raise ForgeRefused(DECLINED)
@@ -127,4 +127,4 @@ async def _identify(bot: Bot, code: str) -> Holder:
         if not grant.access_token:
             raise ForgeRefused(DECLINED)
         user = parse_reply(models.User, await client.send("GET", "/user", grant.access_token, "your account"))
-    return Holder(user.login, user.id)
+    return SessionOwner(user.login, user.id)

@@ -12,7 +12,7 @@ from launchrail_protocol import fleet
 def with_artifacts(mission: Mission, check: CheckRun, page: str | None) -> CheckRun:
     """`page` is the mission's address, where people elsewhere can open that."""
     verdicts = [each for each in checks.shown(Change.of(mission, check.commit)) if each.name == check.name]
-    runs = [run for each in verdicts for run in each.runs if run.spec in each.change.as_it_is]
+    runs = [run for each in verdicts for run in each.runs if run.spec in each.change.head_specs]
     steps = [step for run in runs if run.report for step in run.report.steps]
     kept = [artifact for step in steps for artifact in step.artifacts]
     left_out = sum(step.artifacts_left_out for step in steps)

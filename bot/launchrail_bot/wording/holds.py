@@ -8,8 +8,8 @@ from launchrail_bot.missions.model import Child, Mission
 from launchrail_bot.missions.policy import accepts_red_checks, asks_about_ci
 from launchrail_bot.missions.states import ASKING, Hold, Reason, Stage
 from launchrail_bot.wording import phrases
-from launchrail_bot.wording.families import family
 from launchrail_bot.wording.phrases import command
+from launchrail_bot.wording.races_and_plans import family
 from launchrail_protocol.results import MAY_PASS, FailureKind
 
 HEADLINES: dict[Reason | FailureKind, str] = {

@@ -4,7 +4,7 @@ from launchrail_bot.layout import paragraphs
 from launchrail_bot.markdown import code
 from launchrail_bot.missions.checks.base import Verdict
 from launchrail_bot.missions.facts import CheckRun
-from launchrail_bot.missions.merge_group import Carried, MergeGroup
+from launchrail_bot.missions.merge_group import CarriedCheck, MergeGroup
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.stages.group_checks import RERUN, approvals_of, check_of
 from launchrail_bot.missions.states import Stage
@@ -38,7 +38,7 @@ def verified(mission: Mission, group: MergeGroup, verdict: Verdict, check: Check
     return check.model_copy(update=changes)
 
 
-def carried_over(mission: Mission, group: MergeGroup, carried: Carried) -> CheckRun:
+def carried_over(mission: Mission, group: MergeGroup, carried: CarriedCheck) -> CheckRun:
     place, conclusion = f"#{group.pull}, at {group.head[:7]}", carried.conclusion or "skipped"
     if check_of(carried.name) in RERUN:
         conclusion, title, summary = "skipped", "Not run", group.obstacle

@@ -12,8 +12,8 @@ from launchrail_bot.missions.runs import UNFINISHED
 from launchrail_bot.wording import phrases
 from launchrail_bot.wording.automations import started_by
 from launchrail_bot.wording.check_runs import checks_on
-from launchrail_bot.wording.families import family
-from launchrail_bot.wording.line import standing
+from launchrail_bot.wording.line_status import describe_place
+from launchrail_bot.wording.races_and_plans import family
 from launchrail_bot.wording.status import evidence_table
 
 TITLE_LENGTH = 100
@@ -116,7 +116,7 @@ def _verdicts(mission: Mission) -> str:
     ]
     behaviour = [item for each in said for item in each.behaviour]
     places = {(it.path, it.line): it for check in checks_on(mission) for it in check.annotations}
-    looks = [
+    places_to_see = [
         f"{phrases.place(mission, each.path, each.line)}: {line(each.title)}. {line(each.message)}"
         for each in sorted(places.values(), key=lambda each: LEVELS.index(each.level))
     ]
@@ -126,9 +126,9 @@ def _verdicts(mission: Mission) -> str:
         if waiver
         else "",
         evidence_table(mission),
-        standing(mission),
+        describe_place(mission),
         *(("**What behaves differently**", bullets(behaviour, SHOWN)) if behaviour else ()),
-        *(("**Worth a look**", bullets(looks, SHOWN)) if looks else ()),
+        *(("**Worth a look**", bullets(places_to_see, SHOWN)) if places_to_see else ()),
     )
 
 

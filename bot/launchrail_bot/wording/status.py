@@ -13,9 +13,9 @@ from launchrail_bot.missions.runs import RED
 from launchrail_bot.missions.states import Stage
 from launchrail_bot.wording import holds, phrases
 from launchrail_bot.wording.check_runs import checks_on
-from launchrail_bot.wording.families import family, standstill
-from launchrail_bot.wording.line import position, standing
+from launchrail_bot.wording.line_status import describe_place, position
 from launchrail_bot.wording.phrases import command
+from launchrail_bot.wording.races_and_plans import family, standstill
 
 STAGES = {
     Stage.STARTING: "starting",
@@ -88,7 +88,7 @@ def _whereabouts(mission: Mission) -> str:
         places.append(f"Branch: {phrases.changes(mission, mission.branch.name)}.")
     if mission.off_branch:
         places.append(phrases.in_quarantine(mission, mission.location))
-    places += filter(None, [standing(mission)])
+    places += filter(None, [describe_place(mission)])
     if mission.stage is Stage.DELIVERED:
         places += _why_not_merged(mission)
     unfinished = mission.pending.checkpoint

@@ -25,7 +25,7 @@ from launchrail_runner.steps.context import JobContext, in_thread
 from launchrail_runner.steps.fetch_submodules import fetch_submodules
 from launchrail_runner.workspace import files
 from launchrail_runner.workspace.checkout import Overlay, check_out
-from launchrail_runner.workspace.dependencies import BUILT, HOME, DependencyCache, Loan, key_of
+from launchrail_runner.workspace.dependencies import BUILT, HOME, BorrowedCache, DependencyCache, key_of
 from launchrail_runner.workspace.set_up_result import SetUpResult, Watch
 
 # What set-up made with one of these may not work with its next version.
@@ -52,7 +52,7 @@ class BuildEnvironment:
         self._trusted_tree = context.mirror.tree(job.config_commit)
         folders = context.machine.folders
         self._cache = DependencyCache(folders.cache(job.project.id), folders.spare(job.project.id))
-        self._loan: Loan | None = None
+        self._loan: BorrowedCache | None = None
         context.at_end.callback(self._give_back)
         self._hosts_used: set[str] = set()
         names = set(map(posixpath.basename, self._trusted_tree.files))

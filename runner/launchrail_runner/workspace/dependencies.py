@@ -60,7 +60,7 @@ class Index:
 
 
 @dataclass
-class Loan:
+class BorrowedCache:
     """The parts of `copy` that were moved into a job's `folder`."""
 
     index: Index
@@ -105,11 +105,11 @@ class DependencyCache:
 
     def lend(
         self, folder: Path, copy: Path, areas: Collection[str], fits: Callable[[SetUpResult], bool]
-    ) -> Loan:
+    ) -> BorrowedCache:
         """Fills the `work` and `home` in `folder`. The result of set-up comes whole or not at all."""
         self._take(copy)
         while True:
-            loan = Loan(index := self.index(), copy, folder)
+            loan = BorrowedCache(index := self.index(), copy, folder)
             result = index.set_up if index.set_up and fits(index.set_up) else None
             if not all(_is_free(folder, part) for part in index.parts.get(MADE, [])):
                 result = None
@@ -130,7 +130,7 @@ class DependencyCache:
                 remove_tree(folder / loan.parts.pop()[1])
         return loan
 
-    def take_back(self, loan: Loan) -> None:
+    def take_back(self, loan: BorrowedCache) -> None:
         """Once the job's processes are dead."""
         with suppress(OSError):
             if copies.CAN_BE_REUSED and loan.copy.exists() and len(self._ready()) <= COPIES:
@@ -189,7 +189,7 @@ class DependencyCache:
             self._replace(index, MADE, folder, [f"work/{name}" for name in result.made] if result else [])
             index.keys = [*index.keys, key][-MAX_KEYS:]
 
-    def keep_builds(self, loan: Loan, commit: str, tracked: Collection[str]) -> None:
+    def keep_builds(self, loan: BorrowedCache, commit: str, tracked: Collection[str]) -> None:
         """Takes what the tests fetched and compiled out of the loan's folder."""
         work, home = loan.folder / "work", loan.folder / "home"
         if loan.index.tested_at == commit:

@@ -3,13 +3,13 @@ from collections import Counter
 import pytest
 
 from launchrail_bot.inputs.agent_yml import read_config
-from launchrail_bot.missions.auto_agent import Standing, pick
+from launchrail_bot.missions.auto_agent import AgentScore, pick
 from launchrail_protocol.validation import InputError
 from tests.support.simulator import Simulator
 
 
 def standing(name, went_well, usd, decided=20):
-    return Standing(name, decided, decided, went_well, usd)
+    return AgentScore(name, decided, decided, went_well, usd)
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def standing(name, went_well, usd, decided=20):
         (standing("b", 15, None), "a", "b: 15 of 20 went well)"),
         (standing("b", 17, None), "b", "it has the best record"),
         (standing("b", 0, 0), "a", "b: 0 of 20 went well)"),
-        (Standing("b", missions=5), "a", "b: 0 of 0"),
+        (AgentScore("b", missions=5), "a", "b: 0 of 0"),
         (
             standing("b", 0, 1, decided=2),
             "b",
@@ -47,7 +47,12 @@ def test_every_other_agent_keeps_getting_a_share_of_the_missions():
 
 
 def test_missions_that_start_together_with_no_record_are_spread_over_the_agents():
-    assert [pick([Standing("a"), Standing("b")], number)[0] for number in range(4)] == ["a", "b", "a", "b"]
+    assert [pick([AgentScore("a"), AgentScore("b")], number)[0] for number in range(4)] == [
+        "a",
+        "b",
+        "a",
+        "b",
+    ]
 
 
 @pytest.mark.parametrize("kind", ["change", "plan"])

@@ -5,7 +5,7 @@ import pytest
 from launchrail_bot.missions.config import Policy
 from launchrail_bot.missions.stages.deploying import PATIENCE_SECONDS
 from launchrail_bot.missions.states import Merging
-from launchrail_bot.outbox import shipping
+from launchrail_bot.outbox import merge_and_deploy
 from launchrail_bot.wording.status import status_comment
 from tests.support.evidence import check, checked
 from tests.support.simulator import Simulator
@@ -166,6 +166,6 @@ async def test_a_merge_that_an_earlier_release_queued_and_this_gate_refuses_is_g
     world = checked(proof="crash")
     world.run().mission.state = Merging()
 
-    world.apply(1, await shipping.merge(None, world.mission, world.tip, 0))
+    world.apply(1, await merge_and_deploy.merge(None, world.mission, world.tip, 0))
 
     assert (world.run().pull_state, world.mission.stage) == ("open", "delivered")

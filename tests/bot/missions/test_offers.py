@@ -5,7 +5,7 @@ import pytest
 from launchrail_bot.missions.commands import Command, Verb
 from launchrail_bot.missions.config import Policy
 from launchrail_bot.missions.decision import World
-from launchrail_bot.missions.events import Commanded
+from launchrail_bot.missions.events import CommandGiven
 from launchrail_bot.missions.facts import Person
 from launchrail_bot.missions.handlers import try_out
 from tests.support.simulator import Simulator
@@ -14,7 +14,7 @@ STALE = "would no longer do what you were shown"
 
 
 def offered(world, verb, to=1, argument=None):
-    event = Commanded(Command(verb=Verb(verb), argument=argument), Person(login="maintainer"), world.now)
+    event = CommandGiven(Command(verb=Verb(verb), argument=argument), Person(login="maintainer"), world.now)
     return try_out(world.missions[to], event, World(world.now))
 
 

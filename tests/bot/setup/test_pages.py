@@ -135,7 +135,9 @@ def test_only_the_operator_can_use_set_up(rail, client):
     client.cookies.delete(name)
     assert [client.get(path).status_code for path in ("/setup", back)] == [401, 401]
 
-    client.cookies.set(name, rail.write(sign_ins.issue, "session", sign_ins.Holder("maintainer", 7), 60))
+    client.cookies.set(
+        name, rail.write(sign_ins.issue, "session", sign_ins.SessionOwner("maintainer", 7), 60)
+    )
 
     assert [client.get(path).status_code for path in ("/setup", back)] == [403, 403]
     assert rail.bot.app is None

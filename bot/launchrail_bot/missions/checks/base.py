@@ -10,7 +10,7 @@ from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.config import RepoConfig
 from launchrail_bot.missions.facts import Annotation
-from launchrail_bot.missions.runs import NEUTRAL, RED, UNFINISHED, Outcome, Run, Seen, Spec
+from launchrail_bot.missions.runs import NEUTRAL, RED, UNFINISHED, Outcome, Run, SeenVerdict, Spec
 from launchrail_bot.missions.states import Reason, Stage, WorkStage
 from launchrail_protocol.wire import Platform
 
@@ -65,8 +65,8 @@ class Verdict:
         return self.holds_draft or self.name in self.change.required_by_branch
 
     @property
-    def seen(self) -> Seen:
-        return Seen(name=self.name, outcome=self.outcome, cause=self.cause, advice=list(self.advice))
+    def seen(self) -> SeenVerdict:
+        return SeenVerdict(name=self.name, outcome=self.outcome, cause=self.cause, advice=list(self.advice))
 
     @property
     def approved_by(self) -> str | None:

@@ -69,7 +69,7 @@ class Change:
         return run.report if run else None
 
     @cached_property
-    def as_it_is(self) -> list[RunSpec]:
+    def head_specs(self) -> list[RunSpec]:
         """The repository's steps on the commit: one run for each platform, and one for steps that name none."""
         steps = self.snapshot.config.verify or []
         platforms: list[Platform | None] = [*sorted({each for step in steps for each in step.runs_on})]
@@ -141,7 +141,7 @@ class Change:
 
     @cached_property
     def reports(self) -> list[RunReport]:
-        return [report for spec in self.as_it_is if (report := self.report(spec))]
+        return [report for spec in self.head_specs if (report := self.report(spec))]
 
     @property
     def notes(self) -> list[str]:

@@ -175,18 +175,18 @@ class Proof(Check):
 
 
 def _verified(change: Change) -> bool:
-    bases = [change.on_base(spec) for spec in change.as_it_is if change.can_compare(spec)]
-    passed = all(change.outcome(spec) not in (*UNFINISHED, *RED) for spec in change.as_it_is)
+    bases = [change.on_base(spec) for spec in change.head_specs if change.can_compare(spec)]
+    passed = all(change.outcome(spec) not in (*UNFINISHED, *RED) for spec in change.head_specs)
     return passed and all(change.outcome(spec) not in UNFINISHED for spec in bases)
 
 
 def _provable(change: Change) -> list[RunSpec]:
-    named = [spec for spec in change.as_it_is if (report := change.report(spec)) and report.tests.passed]
+    named = [spec for spec in change.head_specs if (report := change.report(spec)) and report.tests.passed]
     return list(filter(change.can_compare, named)) if _verified(change) else []
 
 
 def _proved_earlier(change: Change) -> list[RunSpec]:
-    specs = map(change.with_new_tests, change.as_it_is)
+    specs = map(change.with_new_tests, change.head_specs)
     return [spec for spec in specs if (run := change.run(spec)) and run.proved]
 
 

@@ -13,7 +13,7 @@ State = Literal["open", "Reproduced", "Not reproduced", "fixed", "set aside"]
 
 
 @dataclass(frozen=True)
-class Standing:
+class FindingStatus:
     finding: Finding
     state: State
     failures: list[Problem] = field(default_factory=list)  # of its test
@@ -29,20 +29,20 @@ def specs(change: Change) -> list[RunSpec]:
     return [_spec(change, test) for test in dict.fromkeys(tests)]
 
 
-def standings(change: Change) -> list[Standing]:
+def statuses(change: Change) -> list[FindingStatus]:
     left_out = dismissed(change)
-    return [each for each in _all_standings(change) if each not in left_out]
+    return [each for each in _all_statuses(change) if each not in left_out]
 
 
-def dismissed(change: Change) -> list[Standing]:
+def dismissed(change: Change) -> list[FindingStatus]:
     """Those that would count, had a maintainer not resolved their conversations since the review."""
     review = change.run(change.for_review)
-    found = _all_standings(change) if review and review.dismissed else []
+    found = _all_statuses(change) if review and review.dismissed else []
     counting = [each for each in found if each.state not in ("fixed", "set aside")]
     return [each for each in counting if review and each.finding.id in review.dismissed]
 
 
-def _all_standings(change: Change) -> list[Standing]:
+def _all_statuses(change: Change) -> list[FindingStatus]:
     review = change.run(change.for_review)
     found = [_standing(change, finding, review) for finding in _findings(change, review)] if review else []
     still_open = {each.finding.id for each in found if each.state != "fixed"}
@@ -58,23 +58,25 @@ def _findings(change: Change, review: Run | None) -> list[Finding]:
 
 
 def _spec(change: Change, test: NewFile) -> RunSpec:
-    return change.as_it_is[0].model_copy(update={"step": "finding", "extra_test": test, "only": (test.path,)})
+    return change.head_specs[0].model_copy(
+        update={"step": "finding", "extra_test": test, "only": (test.path,)}
+    )
 
 
-def _standing(change: Change, finding: Finding, review: Run) -> Standing:
+def _standing(change: Change, finding: Finding, review: Run) -> FindingStatus:
     report = change.report(_spec(change, finding.test)) if finding.test else None
     if finding.test is None or report is None:
-        return Standing(finding, "open")
-    failures = _failures(report, finding.test, change.report(change.as_it_is[0]))
+        return FindingStatus(finding, "open")
+    failures = _failures(report, finding.test, change.report(change.head_specs[0]))
     earlier = next((each for each in change.reproduced if each.finding.test == finding.test), None)
     if earlier is None:
-        return Standing(finding, "Reproduced" if failures else "Not reproduced", failures)
+        return FindingStatus(finding, "Reproduced" if failures else "Not reproduced", failures)
     if _passes(report, earlier):
-        return Standing(finding, "fixed")
+        return FindingStatus(finding, "fixed")
     # The commit that the person approved keeps its red check.
     if earlier.set_aside_by and earlier.set_aside_at < review.ran_at:
-        return Standing(finding, "set aside", set_aside_by=earlier.set_aside_by)
-    return Standing(finding, "Reproduced", failures)
+        return FindingStatus(finding, "set aside", set_aside_by=earlier.set_aside_by)
+    return FindingStatus(finding, "Reproduced", failures)
 
 
 def _failures(report: RunReport, test: NewFile, without_it: RunReport | None) -> list[Problem]:

@@ -5,7 +5,7 @@ from launchrail_bot.markdown import block, code, line
 from launchrail_bot.missions.checks import reproduction
 from launchrail_bot.missions.checks.base import Check, Explanation, Verdict, why_it_crashed
 from launchrail_bot.missions.checks.change import Change
-from launchrail_bot.missions.checks.reproduction import Standing
+from launchrail_bot.missions.checks.reproduction import FindingStatus
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.config import RepoConfig
 from launchrail_bot.missions.facts import Annotation
@@ -23,7 +23,7 @@ class Review(Check):
         return [change.for_review, *reproduction.specs(change)]
 
     def judge(self, change: Change) -> Verdict:
-        review, found = change.run(change.for_review), reproduction.standings(change)
+        review, found = change.run(change.for_review), reproduction.statuses(change)
         blocking = sum(each.blocks for each in found)
         outcome = first_of(map(change.outcome, self.wants(change)))
         if outcome not in (*UNFINISHED, Outcome.CRASHED):
@@ -45,13 +45,13 @@ class Review(Check):
         return "\n".join(
             f"{each.finding.id} in {each.finding.path}{' (reproduced)' if each.finding.test else ''}: "
             + " ".join(each.finding.message.split())
-            for each in reproduction.standings(verdict.change)
+            for each in reproduction.statuses(verdict.change)
             if each.blocks
         )
 
     def feedback(self, verdict: Verdict, failure: Run) -> str:
         listed = []
-        for each in _unfixed(reproduction.standings(verdict.change)):
+        for each in _unfixed(reproduction.statuses(verdict.change)):
             finding = each.finding
             listed.append(
                 f"- {finding.id} ({_severity(each)}) {finding.path}, line {finding.line or 'unknown'}: {finding.message}"
@@ -72,9 +72,9 @@ class Review(Check):
         if verdict.outcome is Outcome.CRASHED:
             summary = paragraphs("There is no valid verdict.", why_it_crashed(verdict.crash))
             return Explanation("Could not run", summary, brief=verdict.outcome, for_pull=self.if_absent)
-        run, found = verdict.runs[0], reproduction.standings(verdict.change)
+        run, found = verdict.runs[0], reproduction.statuses(verdict.change)
         listed = {each.finding.id for each in found}
-        found += [Standing(each, "fixed") for each in run.fixed if each.id not in listed]
+        found += [FindingStatus(each, "fixed") for each in run.fixed if each.id not in listed]
         blocking, unfixed = sum(each.blocks for each in found), _unfixed(found)
         counts = f"{blocking} blocking, {len(unfixed) - blocking} advisory"
         reproduced = sum(each.state == "Reproduced" for each in found)
@@ -112,21 +112,21 @@ def _overruled(change: Change) -> int:
     return sum(each.blocks for each in reproduction.dismissed(change))
 
 
-def _unfixed(found: list[Standing]) -> list[Standing]:
+def _unfixed(found: list[FindingStatus]) -> list[FindingStatus]:
     return [each for each in found if each.state != "fixed"]
 
 
-def _severity(standing: Standing) -> str:
+def _severity(standing: FindingStatus) -> str:
     if standing.state == "fixed":
         return standing.finding.severity
     return "blocking" if standing.blocks else "advisory"
 
 
-def _state(standing: Standing) -> str:
+def _state(standing: FindingStatus) -> str:
     return standing.state + (f" by {code(standing.set_aside_by)}" if standing.set_aside_by else "")
 
 
-def _its_test(standing: Standing) -> str:
+def _its_test(standing: FindingStatus) -> str:
     test = standing.finding.test
     if test is None:
         return ""
@@ -151,7 +151,7 @@ def _scope(run: Run) -> str:
     return "on the whole diff"
 
 
-def _annotation(standing: Standing) -> Annotation:
+def _annotation(standing: FindingStatus) -> Annotation:
     finding = standing.finding
     return Annotation(
         path=finding.path,

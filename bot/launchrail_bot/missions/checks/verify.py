@@ -40,13 +40,13 @@ class Verify(Check):
     runs_on_merges = True
 
     def wants(self, change: Change) -> list[RunSpec]:
-        compared = [each for spec in change.as_it_is for each in _to_compare(change, spec)]
-        pictured = [change.on_base(spec) for spec in change.as_it_is if _has_pictures(change.report(spec))]
-        return [*change.as_it_is, *compared, *(each for each in pictured if each not in compared)]
+        compared = [each for spec in change.head_specs for each in _to_compare(change, spec)]
+        pictured = [change.on_base(spec) for spec in change.head_specs if _has_pictures(change.report(spec))]
+        return [*change.head_specs, *compared, *(each for each in pictured if each not in compared)]
 
     def judge(self, change: Change) -> Verdict:
         """Over every configured platform, so that one with no run keeps the whole from passing."""
-        specs = change.as_it_is
+        specs = change.head_specs
         several = [spec for spec in specs if spec.platform and len(specs) > 1]
         parts = [replace(self._judge(change, [spec]), platform=spec.platform) for spec in several]
         return replace(self._judge(change, specs), parts=parts)
@@ -94,7 +94,7 @@ class Verify(Check):
                 part = "Set-up failed: " if step is report.setup else ""
                 rows.append(f"{part}{command} {ended} on {report.platform}{named}")
         rows = rows or [f"{verdict.cause}." if verdict.cause else f"Verify was {verdict.outcome}."]
-        altered = _altered(verdict.change, verdict.change.as_it_is)[:5]
+        altered = _altered(verdict.change, verdict.change.head_specs)[:5]
         return "\n".join([*rows, *(f"{each.name} {each.how}." for each in altered)])
 
     def feedback(self, verdict: Verdict, failure: Run) -> str:
@@ -117,7 +117,7 @@ class Verify(Check):
     def advise(self, verdict: Verdict) -> str:
         listed = [
             f"- {each.name} {each.how}. {each.problem.message if each.problem else ''}".strip()
-            for each in _altered(verdict.change, verdict.change.as_it_is)[:MAX_LISTED]
+            for each in _altered(verdict.change, verdict.change.head_specs)[:MAX_LISTED]
         ]
         return paragraphs(
             "These tests pass on the base. With your change:",
@@ -128,7 +128,7 @@ class Verify(Check):
 
     def explain(self, verdict: Verdict) -> Explanation:
         change = verdict.change
-        specs = [spec for spec in change.as_it_is if verdict.platform in (None, spec.platform)]
+        specs = [spec for spec in change.head_specs if verdict.platform in (None, spec.platform)]
         reports = {spec: report for spec in specs if (report := change.report(spec))}
         steps = [step for report in reports.values() for step in report.all_steps]
         own_steps = [step for report in reports.values() for step in report.steps]

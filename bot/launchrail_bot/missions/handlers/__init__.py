@@ -6,7 +6,7 @@ from launchrail_bot.missions import offers
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.decision import Decision, World
 from launchrail_bot.missions.effects import Respond
-from launchrail_bot.missions.events import Commanded
+from launchrail_bot.missions.events import CommandGiven
 
 # Importing them registers their handlers.
 from launchrail_bot.missions.handlers import approvals, control, recheck, resuming, work  # noqa: F401
@@ -17,7 +17,7 @@ from launchrail_bot.missions.states import Stage
 from launchrail_protocol.jobs import RunSpec
 
 
-def handle_command(decision: Decision, event: Commanded) -> None:
+def handle_command(decision: Decision, event: CommandGiven) -> None:
     mission, verb = decision.mission, event.command.verb
     mission.conversation.thread = event.thread or mission.conversation.thread
     mission.conversation.quiet &= verb is Verb.STATUS
@@ -40,7 +40,7 @@ def handle_command(decision: Decision, event: Commanded) -> None:
         _run_handler(decision, event)
 
 
-def try_out(mission: Mission, event: Commanded, world: World) -> offers.Offer | None:
+def try_out(mission: Mission, event: CommandGiven, world: World) -> offers.Offer | None:
     """What the command would do. None where it would be refused."""
     trial = Decision(mission.working_copy(), world)
     handle_command(trial, replace(event, offer=offers.ANY_OFFER))
@@ -52,7 +52,7 @@ def _has_lost(decision: Decision) -> bool:
     return decision.mission.kind == "candidate" and race is not None and race.family.assembled
 
 
-def _run_handler(decision: Decision, event: Commanded) -> None:
+def _run_handler(decision: Decision, event: CommandGiven) -> None:
     mission, verb = decision.mission, event.command.verb
     snapshot, handler = mission.snapshot, HANDLERS.get(verb)
     resuming.follow_config(mission, event)

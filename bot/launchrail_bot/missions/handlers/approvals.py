@@ -4,7 +4,7 @@ from launchrail_bot.missions import findings, policy
 from launchrail_bot.missions.commands import ONLY_THE_CHECKS, Verb
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import Publish
-from launchrail_bot.missions.events import Commanded
+from launchrail_bot.missions.events import CommandGiven
 from launchrail_bot.missions.gate import gate
 from launchrail_bot.missions.handlers import resuming
 from launchrail_bot.missions.handlers.registry import handles
@@ -19,7 +19,7 @@ CLOCK_TOLERANCE = 2
 
 
 @handles(Verb.APPROVE)
-def approve(decision: Decision, event: Commanded) -> bool:
+def approve(decision: Decision, event: CommandGiven) -> bool:
     mission, hold, head = decision.mission, decision.mission.hold, decision.mission.work.head
     from_a_check = event.command.argument == ONLY_THE_CHECKS
     awaiting = policy.checks_to_approve(mission)
@@ -63,7 +63,7 @@ def approve(decision: Decision, event: Commanded) -> bool:
     return True
 
 
-def _approve_children(decision: Decision, event: Commanded) -> bool:
+def _approve_children(decision: Decision, event: CommandGiven) -> bool:
     mission = decision.mission
     if not policy.may_approve(mission.config, event.by):
         decision.refuse(Topic.NOT_AN_APPROVER)  # a child's refusal would reach no one
@@ -79,7 +79,7 @@ def _approve_children(decision: Decision, event: Commanded) -> bool:
     return children.forward(decision, event, list(filter(is_meant, mission.family.children)))
 
 
-def _publish(decision: Decision, event: Commanded) -> bool:
+def _publish(decision: Decision, event: CommandGiven) -> bool:
     mission, head, upstream = decision.mission, decision.mission.work.head, decision.mission.upstream
     if not (mission.stage is Stage.DELIVERED and head and upstream and upstream.mission is None):
         return False
@@ -90,7 +90,7 @@ def _publish(decision: Decision, event: Commanded) -> bool:
 
 
 @handles(Verb.MERGE)
-def merge(decision: Decision, event: Commanded) -> bool:
+def merge(decision: Decision, event: CommandGiven) -> bool:
     mission, head, pull = decision.mission, decision.mission.work.head, event.pull
     at_rest = mission.stage in (Stage.DELIVERED, Stage.MERGING, Stage.FINISHED)
     refused_before = mission.hold_reason in (*UNMERGED, Reason.FORGE_REFUSED)
@@ -113,7 +113,7 @@ def merge(decision: Decision, event: Commanded) -> bool:
 
 
 @handles(Verb.DEPLOY)
-def deploy(decision: Decision, event: Commanded) -> bool:
+def deploy(decision: Decision, event: CommandGiven) -> bool:
     mission = decision.mission
     checked = mission.stage is Stage.FINISHED and mission.pull is not None
     at_rest = checked or (
@@ -132,7 +132,7 @@ def deploy(decision: Decision, event: Commanded) -> bool:
     return True
 
 
-def _passes_gate(decision: Decision, event: Commanded, grant: Grant) -> bool:
+def _passes_gate(decision: Decision, event: CommandGiven, grant: Grant) -> bool:
     mission, command = decision.mission, event.command
     if event.ci is not None and event.pull and event.pull.head == mission.work.head:
         mission.ci.checks = event.ci
@@ -145,7 +145,7 @@ def _passes_gate(decision: Decision, event: Commanded, grant: Grant) -> bool:
     return not found.refuses
 
 
-def _approval(decision: Decision, event: Commanded, grant: Grant, commit: str | None) -> Approval:
+def _approval(decision: Decision, event: CommandGiven, grant: Grant, commit: str | None) -> Approval:
     ignored = event.command.options.ignore_ci
     checks = policy.awaiting_approval(decision.mission) if grant in ("checks", "red_checks") else []
     return Approval(
@@ -155,7 +155,7 @@ def _approval(decision: Decision, event: Commanded, grant: Grant, commit: str | 
 
 def _grant(
     decision: Decision,
-    event: Commanded,
+    event: CommandGiven,
     grants: list[Grant],
     commit: str | None,
     since: float,

@@ -3,18 +3,18 @@
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import SendControl
-from launchrail_bot.missions.events import Commanded
+from launchrail_bot.missions.events import CommandGiven
 from launchrail_bot.missions.handlers.registry import handles
 from launchrail_bot.missions.messages import Topic
 from launchrail_bot.missions.model import Rounds
-from launchrail_bot.missions.stages import ending, racing, running
+from launchrail_bot.missions.stages import ending, racing, run_lifecycle
 from launchrail_bot.missions.states import Reason, Stage
 from launchrail_protocol.fleet import Control
 from launchrail_protocol.results import FailureKind
 
 
 @handles(Verb.STOP)
-def stop(decision: Decision, event: Commanded) -> bool:
+def stop(decision: Decision, event: CommandGiven) -> bool:
     if decision.mission.ended:
         return False
     ending.stop(decision, Stage.STOPPED)
@@ -22,7 +22,7 @@ def stop(decision: Decision, event: Commanded) -> bool:
 
 
 @handles(Verb.INTERRUPT)
-def interrupt(decision: Decision, event: Commanded) -> bool:
+def interrupt(decision: Decision, event: CommandGiven) -> bool:
     job = decision.mission.code_job
     if job is None or job.runner is None or job.stopping or job.step != "code":
         return False
@@ -33,7 +33,7 @@ def interrupt(decision: Decision, event: Commanded) -> bool:
 
 
 @handles(Verb.TAKE)
-def take(decision: Decision, event: Commanded) -> bool:
+def take(decision: Decision, event: CommandGiven) -> bool:
     mission = decision.mission
     if mission.ended or mission.delegates or mission.checks.only or mission.stage is Stage.WAITING:
         return False
@@ -46,7 +46,7 @@ def take(decision: Decision, event: Commanded) -> bool:
 
 
 @handles(Verb.PICK)
-def pick(decision: Decision, event: Commanded) -> bool:
+def pick(decision: Decision, event: CommandGiven) -> bool:
     mission, wanted = decision.mission, event.command.argument or ""
     if mission.kind != "race" or mission.ended or mission.code_job:
         return False
@@ -62,7 +62,7 @@ def pick(decision: Decision, event: Commanded) -> bool:
     else:
         decision.stop_jobs()
         racing.choose(decision, candidate)
-        running.forget_crashes(mission, candidate.work.head)  # or one would hold the race at once
+        run_lifecycle.forget_crashes(mission, candidate.work.head)  # or one would hold the race at once
         mission.rounds, mission.branch.shown_in_pull = Rounds(), None
         decision.release()
     return True

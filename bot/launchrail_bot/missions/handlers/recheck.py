@@ -4,7 +4,7 @@ from launchrail_bot.missions import checks
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.decision import Decision
-from launchrail_bot.missions.events import Commanded
+from launchrail_bot.missions.events import CommandGiven
 from launchrail_bot.missions.handlers import resuming
 from launchrail_bot.missions.handlers.registry import handles
 from launchrail_bot.missions.model import Mission
@@ -13,7 +13,7 @@ from launchrail_bot.missions.stages import checking
 
 
 @handles(Verb.VERIFY, Verb.REVIEW)
-def recheck(decision: Decision, event: Commanded) -> bool:
+def recheck(decision: Decision, event: CommandGiven) -> bool:
     mission, hold, only = decision.mission, decision.mission.hold, decision.mission.checks.only
     names = checks.asked_by(event.command)
     if not resuming.can_resume(mission) or mission.work.head is None or mission.code_job:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.decision import Decision
-from launchrail_bot.missions.events import Commanded
+from launchrail_bot.missions.events import CommandGiven
 
 # A handler returns False where its command does not fit the mission's state.
-Handler = Callable[[Decision, Commanded], bool]
+Handler = Callable[[Decision, CommandGiven], bool]
 HANDLERS: dict[Verb, Handler] = {}
 
 

@@ -5,10 +5,10 @@ from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import RefreshPull, ShowCheck, ShowStatus
-from launchrail_bot.missions.events import Commanded
+from launchrail_bot.missions.events import CommandGiven
 from launchrail_bot.missions.messages import Topic
 from launchrail_bot.missions.model import Mission, Rounds
-from launchrail_bot.missions.stages import branch, running
+from launchrail_bot.missions.stages import branch, run_lifecycle
 from launchrail_bot.missions.states import Reason, Stage
 from launchrail_protocol.results import FailureKind
 
@@ -21,7 +21,7 @@ BEFORE_THE_START = (
 )
 
 
-def follow_config(mission: Mission, event: Commanded) -> None:
+def follow_config(mission: Mission, event: CommandGiven) -> None:
     """Takes on the configuration as it is now, without making standing evidence stale for no cause."""
     fresh, old = event.snapshot, mission.snapshot
     if fresh is None:
@@ -42,11 +42,11 @@ def can_resume(mission: Mission) -> bool:
     return mission.stage is not Stage.MERGED and not (mission.parent and mission.stage is Stage.FINISHED)
 
 
-def changes_base(mission: Mission, event: Commanded) -> bool:
+def changes_base(mission: Mission, event: CommandGiven) -> bool:
     return event.command.options.base not in (None, mission.branch.base_name)
 
 
-def objection(mission: Mission, event: Commanded) -> Topic | None:
+def objection(mission: Mission, event: CommandGiven) -> Topic | None:
     """Where an option cannot take effect on this mission now."""
     options = event.command.options
     if options.new:
@@ -64,7 +64,7 @@ def objection(mission: Mission, event: Commanded) -> Topic | None:
     return None
 
 
-def take_options(decision: Decision, event: Commanded) -> None:
+def take_options(decision: Decision, event: CommandGiven) -> None:
     mission, options = decision.mission, event.command.options
     if options.base and event.base and changes_base(mission, event):
         mission.pull = None  # a closed one, whose base GitHub lets nobody change
@@ -78,13 +78,13 @@ def take_options(decision: Decision, event: Commanded) -> None:
     mission.options = mission.options.model_copy(update=given)
 
 
-def resume(decision: Decision, event: Commanded) -> None:
+def resume(decision: Decision, event: CommandGiven) -> None:
     """A person has spoken: the hold lifts, and the automatic rounds start afresh."""
     mission = decision.mission
     was = mission.hold_reason
     take_options(decision, event)
     mission.rounds, mission.pending.takeover = Rounds(), False
-    running.forget_crashes(mission)
+    run_lifecycle.forget_crashes(mission)
     had_ended = mission.ended
     if mission.hold or mission.ended:
         lift_hold(decision)

@@ -5,7 +5,7 @@ from launchrail_bot.missions.checks import CHECKS
 from launchrail_bot.missions.commands import Options, Verb
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import SendControl
-from launchrail_bot.missions.events import Commanded
+from launchrail_bot.missions.events import CommandGiven
 from launchrail_bot.missions.handlers import resuming
 from launchrail_bot.missions.handlers.registry import handles
 from launchrail_bot.missions.model import Mission, Note
@@ -18,7 +18,7 @@ NOT_THE_AUTHORS = (Reason.FORGE_REFUSED, Reason.TAKEN, Reason.BUDGET)
 
 
 @handles(Verb.WORK)
-def work(decision: Decision, event: Commanded) -> bool:
+def work(decision: Decision, event: CommandGiven) -> bool:
     mission, conversation = decision.mission, decision.mission.conversation
     text = prompts.from_person(event.command.text, event.review_comments)
     if not text:
@@ -54,7 +54,7 @@ def work(decision: Decision, event: Commanded) -> bool:
     return True
 
 
-def _go_beyond_checks(mission: Mission, event: Commanded) -> None:
+def _go_beyond_checks(mission: Mission, event: CommandGiven) -> None:
     """On a person's pull request, the work is for whoever asks for it, not for whoever led to the checks."""
     if mission.checks.only and not mission.branch.own:
         mission.requester = event.by
@@ -64,7 +64,7 @@ def _go_beyond_checks(mission: Mission, event: Commanded) -> None:
     mission.checks.only = []
 
 
-def _while_waiting(decision: Decision, event: Commanded) -> bool:
+def _while_waiting(decision: Decision, event: CommandGiven) -> bool:
     resuming.take_options(decision, event)
     if event.command.options.ignore_overlap:
         admission.stop_waiting(decision)
@@ -72,7 +72,7 @@ def _while_waiting(decision: Decision, event: Commanded) -> bool:
 
 
 @handles(Verb.RETRY)
-def retry(decision: Decision, event: Commanded) -> bool:
+def retry(decision: Decision, event: CommandGiven) -> bool:
     mission = decision.mission
     reason = mission.hold_reason
     if mission.stage is Stage.WAITING and event.command.options != Options():
@@ -96,7 +96,7 @@ def retry(decision: Decision, event: Commanded) -> bool:
     return True
 
 
-def _take_newer_base(mission: Mission, event: Commanded) -> bool:
+def _take_newer_base(mission: Mission, event: CommandGiven) -> bool:
     is_its_base = (event.command.options.base or mission.snapshot.default_branch) == mission.branch.base_name
     may_merge = mission.branch.own and mission.parent is None and not mission.checks.only
     newer = event.base if event.base not in (mission.branch.base, *mission.pending.to_merge) else None
@@ -123,7 +123,7 @@ def _prepare_retry(decision: Decision) -> None:
 
 
 @handles(Verb.FIX)
-def fix(decision: Decision, event: Commanded) -> bool:
+def fix(decision: Decision, event: CommandGiven) -> bool:
     mission = decision.mission
     if not resuming.can_resume(mission) or mission.code_job or event.commit not in (None, mission.work.head):
         return False

@@ -8,7 +8,7 @@ from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.runs import SHARED_SECONDS, Outcome, Run
-from launchrail_bot.missions.stages import jobs, running
+from launchrail_bot.missions.stages import jobs, run_lifecycle
 from launchrail_bot.missions.states import Reason
 from launchrail_protocol.jobs import RunSpec
 from launchrail_protocol.results import FailureKind, RunReport
@@ -36,7 +36,7 @@ def advance(decision: Decision) -> bool:
     if mission.config.verify is not None or mission.origin == "automation":
         return False
     change = Change.of(mission, mission.branch.base)
-    spec = change.on_base(change.as_it_is[0])
+    spec = change.on_base(change.head_specs[0])
     own = next((run for run in mission.checks.runs if run.opening and _is_of(decision, run, spec)), None)
     if mission.checks.base_failed or mission.open_notes:  # a person has had their say
         if (
@@ -56,7 +56,7 @@ def advance(decision: Decision) -> bool:
     if last and last.result is None and _is_of(decision, last, spec):
         decision.wake_in(WAIT_SECONDS)
     else:
-        running.start(decision, spec, spec.commit)
+        run_lifecycle.start(decision, spec, spec.commit)
         mission.checks.update(mission.checks.runs[-1], opening=True)
     return True
 
@@ -64,7 +64,7 @@ def advance(decision: Decision) -> bool:
 def _is_of(decision: Decision, run: Run, spec: RunSpec) -> bool:
     """On whichever platform it ran."""
     platform = run.spec.runs_on if isinstance(run.spec, RunSpec) else None
-    return run.key == running.key_of(decision.mission, spec.model_copy(update={"runs_on": platform}))
+    return run.key == run_lifecycle.key_of(decision.mission, spec.model_copy(update={"runs_on": platform}))
 
 
 def is_fresh_run_of(decision: Decision, run: Run, spec: RunSpec) -> bool:
@@ -88,7 +88,7 @@ def _holds(decision: Decision, run: Run) -> bool:
     # Under the key by which the checks will ask for it.
     spec = run.spec.model_copy(update={"runs_on": report.platform})
     assert isinstance(spec, RunSpec)
-    mission.checks.update(run, spec=spec, key=running.key_of(mission, spec))
+    mission.checks.update(run, spec=spec, key=run_lifecycle.key_of(mission, spec))
     if report.failed_steps:
         mission.checks.base_failed = True
         decision.hold(Reason.BASE_FAILS, _detail(mission, report), output=report.failed_steps[0].output)

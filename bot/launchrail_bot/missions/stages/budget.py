@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from launchrail_bot.missions.config import DEFAULT_MISSION_USD
 from launchrail_bot.missions.decision import Decision, Price, Spent
-from launchrail_bot.missions.effects import Spend, TellQueued
+from launchrail_bot.missions.effects import SendEventToQueued, Spend
 from launchrail_bot.missions.events import BudgetSpent
 from launchrail_bot.missions.model import Cost
 from launchrail_bot.missions.states import Reason
@@ -25,7 +25,7 @@ def charge(decision: Decision, step: str, result: JobResult, started_at: float |
     mission.spending.costs.append(cost)
     decision.emit(Spend(cost))
     if _over_mission_budget(decision) or _over_daily_budget(decision):
-        decision.emit(TellQueued(BudgetSpent()))
+        decision.emit(SendEventToQueued(BudgetSpent()))
 
 
 def allows_turn(decision: Decision) -> bool:

@@ -9,7 +9,7 @@ from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.runs import DUE, UNFINISHED, Outcome, Run
-from launchrail_bot.missions.stages import jobs, running
+from launchrail_bot.missions.stages import jobs, run_lifecycle
 from launchrail_bot.missions.states import Reason
 from launchrail_protocol.agents import Signal
 from launchrail_protocol.results import FailureKind
@@ -51,7 +51,7 @@ def _start_due(decision: Decision, group: list[Check]) -> None:
     change = Change.of(decision.mission)
     for spec in dict.fromkeys(spec for check in group for spec in check.wants(change)):
         if decision.mission.hold is None and change.outcome(spec) in DUE:
-            running.start(decision, spec, change.commit)
+            run_lifecycle.start(decision, spec, change.commit)
 
 
 def _run(decision: Decision, group: list[Check]) -> bool:
@@ -62,7 +62,7 @@ def _run(decision: Decision, group: list[Check]) -> bool:
     unfinished = {spec: check for spec, check in wanted.items() if change.outcome(spec) in UNFINISHED}
     for spec, check in unfinished.items():
         if mission.hold is None and change.outcome(spec) in DUE:
-            running.start(decision, spec, change.commit)
+            run_lifecycle.start(decision, spec, change.commit)
         if mission.hold is None:
             decision.go_to(check.stage)
     return bool(unfinished)
@@ -141,7 +141,7 @@ def _run_again_or_hold(decision: Decision, verdict: Verdict) -> None:
     if crash.failure_kind is not FailureKind.RUNNER_LOST:
         jobs.hold_for(decision, crash.failure, name)
     elif decision.spend_round(f"running {name} again after its runner was lost"):
-        running.forget_crashes(decision.mission)
+        run_lifecycle.forget_crashes(decision.mission)
         advance(decision)
 
 

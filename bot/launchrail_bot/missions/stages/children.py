@@ -6,8 +6,8 @@ from typing import Literal
 
 from launchrail_bot.missions.commands import Options, Verb
 from launchrail_bot.missions.decision import Decision
-from launchrail_bot.missions.effects import Spawn, Tell
-from launchrail_bot.missions.events import Commanded
+from launchrail_bot.missions.effects import SendEvent, Spawn
+from launchrail_bot.missions.events import CommandGiven
 from launchrail_bot.missions.model import (
     Branch,
     Child,
@@ -52,14 +52,14 @@ def spawn(
     decision.emit(Spawn(mission))
 
 
-def forward(decision: Decision, event: Commanded, children: Iterable[Child]) -> bool:
+def forward(decision: Decision, event: CommandGiven, children: Iterable[Child]) -> bool:
     """False if there was no one to pass the command to."""
     order = replace(event, commit=None, offer=None, pull=None)
     told = False
     for child in children:
         if child.id is None:
             continue
-        decision.emit(Tell(child.id, order))
+        decision.emit(SendEvent(child.id, order))
         told = True
         if event.command.verb in (Verb.WORK, Verb.RETRY) and not child.busy:
             # Its own word comes after this decision, which must not take it for still stuck.

@@ -6,7 +6,7 @@ from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import Announce, RefreshPull
 from launchrail_bot.missions.events import JobFinished, LateResult
 from launchrail_bot.missions.messages import Message, Topic
-from launchrail_bot.missions.model import LiveJob, Mission, Update
+from launchrail_bot.missions.model import BaseMerge, LiveJob, Mission
 from launchrail_bot.missions.runs import MERGE_STEP
 from launchrail_bot.missions.stages import (
     admission,
@@ -160,7 +160,7 @@ def _asked_by_person(mission: Mission, job: LiveJob) -> bool:
     return any(note.number in job.notes for note in mission.peoples_notes)
 
 
-def _as_update(mission: Mission, checkpoint: Checkpoint) -> Update | None:
+def _as_update(mission: Mission, checkpoint: Checkpoint) -> BaseMerge | None:
     """Where the job did nothing but merge the base in, for the mission's turn in the line."""
     due, head = mission.pending, mission.work.head
     if not (
@@ -169,7 +169,7 @@ def _as_update(mission: Mission, checkpoint: Checkpoint) -> Update | None:
         return None
     if due.checkpoint or due.to_adopt or due.to_merge != [due.new_base]:
         return None
-    return Update(commit=checkpoint.commit, ours=head, theirs=due.new_base)
+    return BaseMerge(commit=checkpoint.commit, ours=head, theirs=due.new_base)
 
 
 def _disputes_a_check(mission: Mission, report: CodeReport) -> bool:

@@ -8,7 +8,7 @@ from launchrail_bot.missions.runs import MERGE_STEP
 from launchrail_bot.missions.stages import coding, deploying, ending, merging, quarantine, review_threads
 from launchrail_bot.missions.states import Reason, Stage
 
-LOCAL_LOOK_SECONDS = 60  # a local repository sends no word of a merge
+LOCAL_POLL_SECONDS = 60  # a local repository sends no word of a merge
 
 
 def advance(decision: Decision) -> None:
@@ -50,7 +50,7 @@ def _deliver(decision: Decision) -> None:
         if mission.pull is None and not mission.local:
             decision.say(Topic.BRANCH_READY)
     if mission.local and mission.wake_at is None:
-        decision.wake_in(LOCAL_LOOK_SECONDS)
+        decision.wake_in(LOCAL_POLL_SECONDS)
 
 
 def pull_opened(decision: Decision, event: events.PullOpened) -> None:

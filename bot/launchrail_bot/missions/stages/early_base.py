@@ -8,7 +8,7 @@ from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.events import JobFinished
 from launchrail_bot.missions.model import LiveJob, Mission
 from launchrail_bot.missions.runs import Outcome
-from launchrail_bot.missions.stages import base_check, running
+from launchrail_bot.missions.stages import base_check, run_lifecycle
 
 STEP = "baseline"
 
@@ -26,7 +26,7 @@ def advance(decision: Decision) -> None:
 def finished(decision: Decision, event: JobFinished) -> None:
     for job in _jobs(decision.mission):
         if job.id == event.job:
-            running.finished(decision, job, event)
+            run_lifecycle.finished(decision, job, event)
 
 
 def _start(decision: Decision) -> None:
@@ -38,11 +38,14 @@ def _start(decision: Decision) -> None:
     if not (last and last.report and last.outcome is Outcome.PASSED and last.report.tests.passed):
         return
     change = Change.of(mission, mission.branch.base)
-    spec = change.on_base(change.as_it_is[0])
+    spec = change.on_base(change.head_specs[0])
     spec = spec.model_copy(update={"runs_on": spec.runs_on or last.report.platform})
     if not (change.run(spec) or base_check.is_fresh_run_of(decision, last, spec)):
         # Its output would mingle with the agent's.
-        mission.checks.runs = [*mission.checks.runs, running.queue(decision, spec, spec.commit, quiet=True)]
+        mission.checks.runs = [
+            *mission.checks.runs,
+            run_lifecycle.queue(decision, spec, spec.commit, quiet=True),
+        ]
         decision.record(f"{spec.title}: queued beside the agent's turn")
 
 

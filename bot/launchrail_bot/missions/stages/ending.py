@@ -2,8 +2,8 @@
 
 from launchrail_bot.missions.commands import Command, Verb
 from launchrail_bot.missions.decision import Decision
-from launchrail_bot.missions.effects import CallOffMerge, DeleteBranches, Tell
-from launchrail_bot.missions.events import BranchesDeleted, Commanded
+from launchrail_bot.missions.effects import CallOffMerge, DeleteBranches, SendEvent
+from launchrail_bot.missions.events import BranchesDeleted, CommandGiven
 from launchrail_bot.missions.model import Sync
 from launchrail_bot.missions.states import ENDED, Ended, EndStage, Stage, Stopping
 
@@ -21,10 +21,10 @@ def stop(decision: Decision, ending: EndStage) -> None:
 
 
 def stop_children(decision: Decision) -> None:
-    order = Commanded(Command(verb=Verb.STOP), by=decision.mission.requester, at=decision.world.now)
+    order = CommandGiven(Command(verb=Verb.STOP), by=decision.mission.requester, at=decision.world.now)
     for child in decision.mission.family.children:
         if child.id is not None and child.stage not in ENDED:
-            decision.emit(Tell(child.id, order))
+            decision.emit(SendEvent(child.id, order))
 
 
 def finish_stopping(decision: Decision) -> None:

@@ -6,7 +6,7 @@ from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import ShowCheck
 from launchrail_bot.missions.events import Refreshed
-from launchrail_bot.missions.merge_group import Accepted, MergeGroup
+from launchrail_bot.missions.merge_group import ApprovedVerdict, MergeGroup
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.stages import ending
 from launchrail_bot.missions.states import Stage
@@ -43,16 +43,16 @@ def destroyed(decision: Decision) -> None:
         ending.stop(decision, Stage.CLOSED)
 
 
-def accepted_on(mission: Mission, pull: int) -> list[Accepted]:
+def accepted_on(mission: Mission, pull: int) -> list[ApprovedVerdict]:
     """What people have approved on the head of the mission's pull request."""
     return [
-        Accepted(pull=pull, head=verdict.change.commit, by=verdict.approved_by, **dict(verdict.seen))
+        ApprovedVerdict(pull=pull, head=verdict.change.commit, by=verdict.approved_by, **dict(verdict.seen))
         for verdict in checks.shown(Change.of(mission))
         if verdict.approved_by
     ]
 
 
-def approvals_of(group: MergeGroup, verdict: Verdict) -> list[Accepted]:
+def approvals_of(group: MergeGroup, verdict: Verdict) -> list[ApprovedVerdict]:
     """An approval covers what the person saw: the same cause, and no further test that behaves differently."""
     alike = [
         each

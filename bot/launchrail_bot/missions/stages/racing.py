@@ -2,12 +2,12 @@
 
 from itertools import permutations
 
-from launchrail_bot.missions import rivals
+from launchrail_bot.missions import rival_tests
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.model import Child
 from launchrail_bot.missions.ranking import passed, ranked
 from launchrail_bot.missions.runs import DUE
-from launchrail_bot.missions.stages import children, ending, running
+from launchrail_bot.missions.stages import children, ending, run_lifecycle
 from launchrail_bot.missions.states import Reason, Stage
 
 
@@ -34,10 +34,10 @@ def _cross_examine(decision: Decision) -> bool:
     race = decision.mission
     finalists = [child for child in race.family.children if passed(race, child)]
     for subject, author in permutations(finalists, 2):
-        if spec := rivals.spec_for(race, subject, author):
-            run = rivals.run_of(race, spec)
+        if spec := rival_tests.spec_for(race, subject, author):
+            run = rival_tests.run_of(race, spec)
             if run is None or run.outcome in DUE:
-                running.start(decision, spec, spec.commit)
+                run_lifecycle.start(decision, spec, spec.commit)
     return bool(race.jobs)
 
 

@@ -31,7 +31,7 @@ def show_changes(decision: Decision, before: Mission) -> None:
         decision.emit(ShowFindings())
 
 
-def look(decision: Decision) -> bool:
+def refresh(decision: Decision) -> bool:
     """Has the conversations read, where that could tell something new.
 
     Polling hears nothing of a resolved one, so this is also done after each command and before each review.
@@ -65,6 +65,6 @@ def read(decision: Decision, event: ThreadsRead) -> None:
         return
     mission.checks.update(review, dismissed=dismissed)
     mission.branch.shown_in_pull = None
-    blocked = any(each.blocks for each in reproduction.standings(Change.of(mission)))
+    blocked = any(each.blocks for each in reproduction.statuses(Change.of(mission)))
     if mission.hold_reason is Reason.REVIEW_BLOCKED and not blocked:
         decision.release()

@@ -1,14 +1,14 @@
 """The merge train: a mission waits for its turn, and meanwhile verifies what its merge is expected to give."""
 
-from launchrail_bot.missions import events, line
+from launchrail_bot.missions import events, merge_line
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import Merge
 from launchrail_bot.missions.gate import gate
 from launchrail_bot.missions.messages import Topic
-from launchrail_bot.missions.model import Approval, Grant, Mission, Obstacle, Place, Update
+from launchrail_bot.missions.model import Approval, BaseMerge, Grant, LinePlace, Mission, Obstacle
 from launchrail_bot.missions.runs import DUE
-from launchrail_bot.missions.stages import running
+from launchrail_bot.missions.stages import run_lifecycle
 from launchrail_bot.missions.states import Merging, Reason, Stage
 from launchrail_protocol.results import FailureKind, ReviewReport
 
@@ -20,7 +20,7 @@ def join(decision: Decision) -> None:
     """One that comes back with the base merged in keeps its place."""
     place = decision.mission.place
     decision.mission.place = (
-        Place(since=place.since, strict=place.strict) if place else Place(since=decision.world.now)
+        LinePlace(since=place.since, strict=place.strict) if place else LinePlace(since=decision.world.now)
     )
 
 
@@ -44,8 +44,8 @@ def advance(decision: Decision) -> None:
     if isinstance(mission.state, Merging) and mission.state.queued:
         mission.place = None  # the forge's own queue has it
         return
-    place = mission.place = mission.place or Place(since=decision.world.now)
-    ahead, waited = line.ahead_of(mission, decision.world.line), bool(place.ahead)
+    place = mission.place = mission.place or LinePlace(since=decision.world.now)
+    ahead, waited = merge_line.ahead_of(mission, decision.world.line), bool(place.ahead)
     place.ahead = [each.id for each in ahead]
     # The first try, while it is still a draft, brings the commands that it is verified by.
     if ahead and place.obstacle is None and place.config_commit:
@@ -53,14 +53,14 @@ def advance(decision: Decision) -> None:
         place.onto = chain if len(chain) < MAX_CHAIN else ()
     elif waited and not ahead:
         try_merge(decision)
-    change, is_open = Change.of(mission), line.is_verifying(mission)
-    for spec in line.specs(mission):
+    change, is_open = Change.of(mission), merge_line.is_verifying(mission)
+    for spec in merge_line.specs(mission):
         run = change.run(spec)
         lost = run is not None and run.failure_kind is FailureKind.RUNNER_LOST
         if lost and not decision.spend_round("running verify again after its runner was lost"):
             return
         if lost or (is_open and change.outcome(spec) in DUE):
-            running.start(decision, spec, change.commit)
+            run_lifecycle.start(decision, spec, change.commit)
 
 
 def line_changed(decision: Decision, event: events.LineChanged) -> None:
@@ -71,7 +71,7 @@ def line_changed(decision: Decision, event: events.LineChanged) -> None:
 
 
 def run_finished(decision: Decision) -> None:
-    if not line.is_verifying(decision.mission):
+    if not merge_line.is_verifying(decision.mission):
         try_merge(decision)
 
 
@@ -83,13 +83,13 @@ def saw_base(decision: Decision, event: events.MergeTried) -> bool:
     if event.commands and not (place.config_commit and place.recipe == event.commands[1]):
         place.config_commit, place.recipe = event.commands
     _meet(decision, place, _obstacle(decision, place, event))
-    if event.base is None or place.obstacle == "stalled" or line.ahead_of(mission, decision.world.line):
+    if event.base is None or place.obstacle == "stalled" or merge_line.ahead_of(mission, decision.world.line):
         return False
     base, tree = event.base
     if event.state in ("conflict", "outdated"):
         return _bring_in(decision, base, event.state)
-    crash = next(filter(None, (verdict.crash for verdict in line.verdicts(mission))), None)
-    if line.is_verified(mission, base, tree):
+    crash = next(filter(None, (verdict.crash for verdict in merge_line.verdicts(mission))), None)
+    if merge_line.is_verified(mission, base, tree):
         place.onto = place.onto or (base,)
     elif crash and place.onto == (base,):
         assert crash.failure
@@ -97,21 +97,21 @@ def saw_base(decision: Decision, event: events.MergeTried) -> bool:
         cause = f"It could not be verified together with {mission.branch.base_name}."
         decision.hold(Reason.MERGE_REFUSED, f"{cause} {crash.failure.message}")
         return True
-    elif not crash and line.trees(mission) == {tree}:
-        return not line.is_verifying(mission) and _not_mergeable(decision, base)
-    elif crash or len(place.onto) < 2 or line.trees(mission):
+    elif not crash and merge_line.trees(mission) == {tree}:
+        return not merge_line.is_verifying(mission) and _not_mergeable(decision, base)
+    elif crash or len(place.onto) < 2 or merge_line.trees(mission):
         place.onto = (base,)  # else what is under way may well be for these very files
     return False
 
 
-def _obstacle(decision: Decision, place: Place, event: events.MergeTried) -> Obstacle | None:
+def _obstacle(decision: Decision, place: LinePlace, event: events.MergeTried) -> Obstacle | None:
     mission = decision.mission
     if event.state == "refused" or (event.state, place.obstacle) == ("waiting", "refused"):
         return "refused"
     if event.state == "conflict":
         return "conflict"
     stalled = place.obstacle == "stalled"
-    overdue = decision.world.now >= max(place.since, mission.branch.since) + line.PATIENCE_SECONDS
+    overdue = decision.world.now >= max(place.since, mission.branch.since) + merge_line.PATIENCE_SECONDS
     if (stalled or overdue) and running_ci(mission):
         return "stalled"
     return "stalled" if stalled and any(job.runner is None for job in mission.jobs) else None
@@ -121,19 +121,19 @@ def running_ci(mission: Mission) -> list[str]:
     return gate(mission, mission.approval("merge", mission.work.head)).running_ci
 
 
-def _meet(decision: Decision, place: Place, obstacle: Obstacle | None) -> None:
+def _meet(decision: Decision, place: LinePlace, obstacle: Obstacle | None) -> None:
     if obstacle == "stalled" != place.obstacle:
         decision.record("Stepped aside, so that the rest of the line can go on")
     place.obstacle = obstacle
 
 
-def _time_the_turn(decision: Decision, place: Place) -> None:
+def _time_the_turn(decision: Decision, place: LinePlace) -> None:
     """Whatever it waits for, be it CI, a runner or a request that keeps failing, the rest do not wait for ever."""
     mission, now = decision.mission, decision.world.now
-    if place.ahead or not line.blocks(mission) or any(job.runner for job in mission.jobs):
+    if place.ahead or not merge_line.blocks(mission) or any(job.runner for job in mission.jobs):
         place.stalls_at = None
     elif place.stalls_at is None:
-        place.stalls_at = now + line.PATIENCE_SECONDS
+        place.stalls_at = now + merge_line.PATIENCE_SECONDS
     elif place.stalls_at <= now:
         place.stalls_at = None
         _meet(decision, place, "stalled")
@@ -142,12 +142,12 @@ def _time_the_turn(decision: Decision, place: Place) -> None:
 def _not_mergeable(decision: Decision, base: str) -> bool:
     """With the base merged in, the usual checks tell whose fault it is, and send it to its author."""
     mission = decision.mission
-    if line.conflicts(mission):
+    if merge_line.conflicts(mission):
         assert mission.place
         mission.place.obstacle = "conflict"
-        return not line.ahead_of(mission, decision.world.line) and _bring_in(decision, base, "conflict")
-    verdict, commands = line.objections(mission)[0], line.snapshot(mission)
-    ran = [step for report in line.reports(mission) for step in report.all_steps]
+        return not merge_line.ahead_of(mission, decision.world.line) and _bring_in(decision, base, "conflict")
+    verdict, commands = merge_line.objections(mission)[0], merge_line.snapshot(mission)
+    ran = [step for report in merge_line.reports(mission) for step in report.all_steps]
     steps = [step for step in ran if step.outcome in ("failed", "flaky")]
     failing = [name for step in steps for name in [each.name for each in step.problems] or [step.name]]
     cause = "" if failing else verdict.cause or ", ".join(verdict.doubts)
@@ -197,7 +197,7 @@ def before_update(mission: Mission, *, clean: bool) -> list[Approval]:
     return kept
 
 
-def after_update(decision: Decision, update: Update, approvals: list[Approval], *, clean: bool) -> None:
+def after_update(decision: Decision, update: BaseMerge, approvals: list[Approval], *, clean: bool) -> None:
     """A clean merge leaves the change as it was approved and reviewed. A resolved conflict is new code."""
     mission = decision.mission
     mission.branch.update = update
@@ -233,7 +233,7 @@ def tidy(decision: Decision) -> None:
             mission.place = None
     if mission.place:
         _time_the_turn(decision, mission.place)
-    wanted = line.specs(mission) if isinstance(mission.state, Merging) else []
+    wanted = merge_line.specs(mission) if isinstance(mission.state, Merging) else []
     for run in mission.checks.runs:
         if run.for_train and run.spec not in wanted and (job := mission.job(run.job)):
             decision.stop_job(job)

@@ -17,7 +17,7 @@ from launchrail_protocol.text import storable
 def of(mission: Mission) -> list[api.ArtifactView]:
     """Those of the head commit, each with the file that the base made under the same path."""
     change, found = Change.of(mission), []
-    for spec in change.as_it_is:
+    for spec in change.head_specs:
         after, before = _by_path(change.report(spec)), _by_path(change.base_report(spec))
         found += [
             api.ArtifactView(path=path, platform=spec.platform, after=file, before=before.get(path))

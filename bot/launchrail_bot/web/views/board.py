@@ -8,10 +8,10 @@ from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.facts import CiCheck
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.states import ASKING, Reason, Stage
-from launchrail_bot.store import looks, mission_list
+from launchrail_bot.store import last_viewed, mission_list
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.web.access import Viewer
-from launchrail_bot.web.views import changes, delays, offers, queries, serializers, standing
+from launchrail_bot.web.views import changes, delays, needs, offers, queries, serializers
 from launchrail_protocol import api
 
 PAGE_SIZE = 100
@@ -58,7 +58,7 @@ async def load(viewer: Viewer, asked: queries.Listing) -> Board:
     writable = {number for number, each in named.items() if await viewer.can_write(each)}
 
     def read(tx: Transaction) -> Board:
-        seen = looks.of(tx, viewer.key, [each.id for each in found])
+        seen = last_viewed.of(tx, viewer.key, [each.id for each in found])
         following = f"{last[0]}-{last[1]}" if last else None
         board = Board(
             defaultdict(list), defaultdict(list), delays.of_projects(tx, wanted.projects), following
@@ -103,11 +103,13 @@ def _needs_elsewhere(
     known = bot.needs = bot.needs if len(bot.needs) < len(saved) + MAX_REMEMBERED else {}
     stale = [number for number, at in saved.items() if number not in known or known[number][0] != at]
     for mission in mission_list.numbered(tx, stale):
-        known[mission.id] = saved[mission.id], standing.of(mission)[0]
+        known[mission.id] = saved[mission.id], needs.of(mission)[0]
     return [known[number][1] for number in saved if number in known]
 
 
-def _row(tx: Transaction, viewer: Viewer, mission: Mission, may_act: bool, look: looks.Look | None) -> Row:
+def _row(
+    tx: Transaction, viewer: Viewer, mission: Mission, may_act: bool, viewed: last_viewed.LastViewed | None
+) -> Row:
     row = Row(serializers.summary(viewer, mission), commit=mission.newest_commit)
     if not mission.ended or mission.stage is Stage.FINISHED:  # whose verdicts are its whole result
         row.checks, row.ci = serializers.evidence(mission), mission.ci.checks
@@ -127,8 +129,8 @@ def _row(tx: Transaction, viewer: Viewer, mission: Mission, may_act: bool, look:
         verbs = ALWAYS if row.mission.need in ("working", "merging") else (*ALWAYS, *DECISIONS)
         row.actions, row.offers = offers.open_to(tx, mission, viewer.person, verbs)
         row.offers += serializers.offers_of_children(tx, viewer, mission)
-    if look and look.commit != row.commit and _approves(row):
-        row.last_read = look.commit
+    if viewed and viewed.commit != row.commit and _approves(row):
+        row.last_read = viewed.commit
     return row
 
 

@@ -7,7 +7,7 @@ from fastapi import HTTPException
 
 from launchrail_bot.forge import Source, contains
 from launchrail_bot.missions.model import Mission
-from launchrail_bot.store import looks, missions, projects
+from launchrail_bot.store import last_viewed, missions, projects
 from launchrail_bot.web import diffs
 from launchrail_bot.web.access import Viewer
 from launchrail_bot.web.views.merge_base import current_merge_base
@@ -38,7 +38,7 @@ async def diff(viewer: Viewer, mission_id: int, since: str | None = None) -> api
         elif earlier := await _predecessors(viewer, mission):
             parts = await asyncio.gather(*(source.diff(head, commit) for head in earlier.values()))
             found = found.model_copy(update={"after": list(earlier), "patch": diffs.common_part(parts)})
-    await viewer.bot.db.write(looks.move, viewer.key, mission.id, commit)
+    await viewer.bot.db.write(last_viewed.move, viewer.key, mission.id, commit)
     return found
 
 
@@ -84,7 +84,7 @@ async def patch(viewer: Viewer, mission_id: int, kept: str = "") -> bytes:
     else:
         found = await source.patch(await current_merge_base(source, mission, commit), commit)
     if commit == mission.newest_commit:
-        await viewer.bot.db.write(looks.move, viewer.key, mission.id, commit)
+        await viewer.bot.db.write(last_viewed.move, viewer.key, mission.id, commit)
     return found
 
 
@@ -102,21 +102,21 @@ async def _unpushed(viewer: Viewer, mission: Mission, checkpoint: Checkpoint) ->
 
 async def note_offered(viewer: Viewer, commits: Mapping[int, str]) -> None:
     """A page offers to approve these. It will not offer a newer one before it has shown what is new."""
-    known = await viewer.bot.db.read(looks.of, viewer.key, list(commits))
+    known = await viewer.bot.db.read(last_viewed.of, viewer.key, list(commits))
     if first := {mission: commit for mission, commit in commits.items() if mission not in known}:
-        await viewer.bot.db.write(looks.begin, viewer.key, first)
+        await viewer.bot.db.write(last_viewed.begin, viewer.key, first)
 
 
 async def looked_at_instead(viewer: Viewer, mission_id: int, since: str) -> str:
     """Someone else's link may start after the commit that this viewer knows, and would skip what lies between."""
     mission = await readable_mission(viewer, mission_id)
-    look = (await viewer.bot.db.read(looks.of, viewer.key, [mission_id])).get(mission_id)
-    if look is None or look.commit in (since, mission.newest_commit):
+    viewed = (await viewer.bot.db.read(last_viewed.of, viewer.key, [mission_id])).get(mission_id)
+    if viewed is None or viewed.commit in (since, mission.newest_commit):
         return since
-    is_earlier = await contains(viewer.bot.source(mission.project), look.commit, since)
-    return since if is_earlier else look.commit
+    is_earlier = await contains(viewer.bot.source(mission.project), viewed.commit, since)
+    return since if is_earlier else viewed.commit
 
 
 async def looked_at_before(viewer: Viewer, mission_id: int) -> str | None:
-    look = (await viewer.bot.db.read(looks.of, viewer.key, [mission_id])).get(mission_id)
-    return look.before if look else None
+    viewed = (await viewer.bot.db.read(last_viewed.of, viewer.key, [mission_id])).get(mission_id)
+    return viewed.before if viewed else None

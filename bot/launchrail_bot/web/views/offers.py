@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from launchrail_bot.missions.commands import ACTIONS, Command, Options, Verb
 from launchrail_bot.missions.decision import World
-from launchrail_bot.missions.events import Commanded
+from launchrail_bot.missions.events import CommandGiven
 from launchrail_bot.missions.facts import Person
 from launchrail_bot.missions.handlers import try_out
 from launchrail_bot.missions.model import Mission
@@ -29,7 +29,7 @@ def open_to(
     actions, offers = list[str](), list[api.OfferView]()
     for action, verb in ACTIONS.items():
         for command in _commands(mission, verb) if verb in verbs else ():
-            if offer := try_out(mission, Commanded(command, by, tx.now), world):
+            if offer := try_out(mission, CommandGiven(command, by, tx.now), world):
                 actions.append(action)
                 offers += _view(mission, offer, command)
     return list(dict.fromkeys(actions)), offers

@@ -161,7 +161,7 @@ def _remove(tx: Transaction, viewer: Viewer, project: Project) -> None:
             f"Mission {busy[0]} is at work in {project.name}. Wait for it, or run `launchrail stop {busy[0]}`.",
         )
     for mission in reversed(live):  # one that waits goes before the one it waits for
-        stop = events.Commanded(Command(verb=Verb.STOP), viewer.person, tx.now)
+        stop = events.CommandGiven(Command(verb=Verb.STOP), viewer.person, tx.now)
         viewer.bot.engine.apply(tx, mission.id, stop if mission.local else events.RepositoryGone())
     projects.change(tx, project.id, removed=True, overrides=None)
     missions.record(tx, None, f"Removed project {project.name}", viewer.login)

@@ -14,11 +14,11 @@ from launchrail_bot.missions.facts import Project
 from launchrail_bot.missions.model import Child, Mission
 from launchrail_bot.missions.runs import UNFINISHED, Outcome
 from launchrail_bot.missions.states import ASKING, Reason, Stage
-from launchrail_bot.store import history, logs, looks, missions
+from launchrail_bot.store import history, last_viewed, logs, missions
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.web.access import Viewer
-from launchrail_bot.web.views import advice, artifacts, delays, offers, race, standing
-from launchrail_bot.wording import holds, line, phrases, status
+from launchrail_bot.web.views import advice, artifacts, delays, needs, offers, race
+from launchrail_bot.wording import holds, line_status, phrases, status
 from launchrail_bot.wording.check_runs import checks_on
 from launchrail_protocol import api
 from launchrail_protocol.agents import Signal
@@ -38,7 +38,7 @@ def project_view(project: Project) -> api.ProjectView:
 
 def summary(viewer: Viewer, mission: Mission) -> api.MissionSummary:
     state, known = _state(mission), [cost.usd for cost in mission.all_costs if cost.usd is not None]
-    need, reason = standing.of(mission)
+    need, reason = needs.of(mission)
     waking = state == "running" and mission.stage is Stage.DELIVERED
     return api.MissionSummary(
         id=mission.id,
@@ -58,7 +58,7 @@ def summary(viewer: Viewer, mission: Mission) -> api.MissionSummary:
         need=need,
         reason=advice.plain(reason, viewer, mission.id) if need == "merging" else reason,
         failed_ci=mission.ci.failed,
-        failed_checks=standing.failed_checks(mission),
+        failed_checks=needs.failed_checks(mission),
         size=_size(mission),
         outcome=_outcome(mission, state),
         signal=mission.work.signal,
@@ -78,9 +78,9 @@ def summary(viewer: Viewer, mission: Mission) -> api.MissionSummary:
 
 def detail(tx: Transaction, viewer: Viewer, mission: Mission, may_act: bool) -> api.MissionDetail:
     work, delayed = mission.work, delays.of_mission(tx, mission.id)
-    ahead = f"{line.standing(mission)} {status.next_step(mission)}"
+    ahead = f"{line_status.describe_place(mission)} {status.next_step(mission)}"
     actions, offered = offers.open_to(tx, mission, viewer.person) if may_act else ([], [])
-    look = looks.of(tx, viewer.key, [mission.id]).get(mission.id)
+    viewed = last_viewed.of(tx, viewer.key, [mission.id]).get(mission.id)
     return api.MissionDetail(
         **dict(summary(viewer, mission)),
         version=digest("".join([mission.model_dump_json(), *delayed])),
@@ -91,7 +91,7 @@ def detail(tx: Transaction, viewer: Viewer, mission: Mission, may_act: bool) -> 
         next_step="" if mission.hold else advice.plain(ahead, viewer, mission.id),
         actions=actions,
         offers=offered + offers_of_children(tx, viewer, mission) if may_act else [],
-        last_read=look.commit if look and look.commit != mission.newest_commit else None,
+        last_read=viewed.commit if viewed and viewed.commit != mission.newest_commit else None,
         base_branch=mission.branch.base_name,
         base=mission.branch.base,
         files=_files(mission),

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from datetime import date, timedelta
 
 from launchrail_bot.missions.facts import Project
-from launchrail_bot.store import record
+from launchrail_bot.store import agent_stats
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.missions import DAY
 from launchrail_bot.web.access import Viewer
@@ -23,7 +23,7 @@ async def stats(viewer: Viewer, project: str | None, days: int) -> Stats:
 
 def _read(tx: Transaction, among: list[Project], days: int) -> Stats:
     names, today = {each.id: each.name for each in among}, int(tx.now // DAY)
-    rows = record.by_day(tx, names, today - days + 1)
+    rows = agent_stats.by_day(tx, names, today - days + 1)
     first = min((row["day"] for row in rows), default=today)
     # Days for a young record, and then whole weeks. The last period ends today.
     length = today - first + 1

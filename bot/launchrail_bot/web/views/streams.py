@@ -15,13 +15,13 @@ QUIET_SECONDS = 15
 
 
 async def changed(
-    viewer: Viewer, topic: str, look: Callable[[], Awaitable[V]], since: str | None, wait: float
+    viewer: Viewer, topic: str, read: Callable[[], Awaitable[V]], since: str | None, wait: float
 ) -> V:
-    """What `look` gives, once its version is not `since` or the time is up."""
+    """What `read` gives, once its version is not `since` or the time is up."""
     deadline = time.monotonic() + wait
     with viewer.bot.db.signals.watch(topic) as watch:
         while True:
-            view = await look()
+            view = await read()
             if view.version != since or time.monotonic() >= deadline or viewer.bot.closing:
                 return view
             await watch.wait(deadline - time.monotonic())

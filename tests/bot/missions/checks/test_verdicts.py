@@ -6,7 +6,7 @@ from launchrail_bot.missions import events
 from launchrail_bot.missions.checks.comparison import fails_alike
 from launchrail_bot.missions.stages.planning import flaw_in
 from launchrail_bot.wording.check_runs import checks_on
-from launchrail_bot.wording.families import family
+from launchrail_bot.wording.races_and_plans import family
 from launchrail_bot.wording.status import status_comment
 from launchrail_protocol.recipe import Recipe, VerifyStep
 from launchrail_protocol.results import (

@@ -21,7 +21,7 @@ def pushed(world, checks=("verify", "proof", "review")):
 def review_with_focus(world):
     order = Command(verb=Verb.REVIEW, focus="the conflict between threads")
     world.wait(10)
-    world.apply(1, events.Commanded(order, Person(login="maintainer"), world.now, 1, pull=world.pull()))
+    world.apply(1, events.CommandGiven(order, Person(login="maintainer"), world.now, 1, pull=world.pull()))
 
 
 def test_beyond_the_budget_a_push_is_still_verified_and_not_reviewed():

@@ -4,7 +4,7 @@ import pytest
 
 from launchrail_bot.missions import events
 from launchrail_bot.missions.config import Policy
-from launchrail_bot.wording.families import family
+from launchrail_bot.wording.races_and_plans import family
 from launchrail_bot.wording.status import headline, status_comment
 from launchrail_protocol.recipe import Recipe, VerifyStep
 from launchrail_protocol.results import JobResult, PlanReport, Subtask

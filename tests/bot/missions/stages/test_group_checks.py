@@ -4,7 +4,7 @@ import pytest
 
 from launchrail_bot.missions import events
 from launchrail_bot.missions.commands import ACTIONS, Verb
-from launchrail_bot.missions.merge_group import Accepted, Carried, MergeGroup
+from launchrail_bot.missions.merge_group import ApprovedVerdict, CarriedCheck, MergeGroup
 from launchrail_bot.missions.model import Branch, Checks, Mission, Work
 from launchrail_bot.missions.stages.group_checks import RERUN, accepted_on
 from launchrail_bot.missions.states import Stage
@@ -44,7 +44,7 @@ def approved(*endings, **changes):
 
 @pytest.mark.parametrize(("ending", "conclusion"), [("well", "success"), ("badly", "failure")])
 def test_verify_runs_and_nothing_else_does(ending, conclusion):
-    world = group_world(carried=[Carried(name=REVIEW, conclusion="success", title="No findings")])
+    world = group_world(carried=[CarriedCheck(name=REVIEW, conclusion="success", title="No findings")])
     commit = world.tip
     assert [job.spec.commit for job in world.jobs.values()] == [commit]
 
@@ -66,7 +66,7 @@ def test_verify_runs_and_nothing_else_does(ending, conclusion):
     ],
 )
 def test_what_is_carried_over_is_never_greener(on_head, free, required):
-    carried = [Carried(name=PROOF, conclusion=on_head)]
+    carried = [CarriedCheck(name=PROOF, conclusion=on_head)]
 
     assert group_world(carried=carried).run().conclusions()[PROOF] == free
     assert group_world([PROOF], carried=carried).run().conclusions()[PROOF] == required
@@ -86,7 +86,7 @@ def test_what_is_carried_over_is_never_greener(on_head, free, required):
 )
 def test_an_approval_is_carried_over_only_for_what_the_person_saw(on_pull, changes, on_group, conclusion):
     accepted = approved(*on_pull, **changes)
-    assert [type(each) for each in accepted] == [Accepted]
+    assert [type(each) for each in accepted] == [ApprovedVerdict]
     world = group_world([VERIFY], accepted=accepted)
 
     world.complete(1, *on_group)
@@ -99,7 +99,7 @@ def test_an_approval_is_carried_over_only_for_what_the_person_saw(on_pull, chang
 @pytest.mark.parametrize(("required", "conclusion"), [([], "skipped"), ([VERIFY], "action_required")])
 def test_what_may_not_be_run_is_answered_at_once(required, conclusion):
     world = group_world(
-        required, obstacle="It holds a fork.", carried=[Carried(name=VERIFY, conclusion="success")]
+        required, obstacle="It holds a fork.", carried=[CarriedCheck(name=VERIFY, conclusion="success")]
     )
 
     assert (world.jobs, world.mission.stage) == ({}, Stage.FINISHED)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from launchrail_bot.missions import events, line
+from launchrail_bot.missions import events, merge_line
 from launchrail_bot.missions.config import Policy
 from launchrail_bot.missions.facts import BranchState
-from launchrail_bot.missions.model import Place
+from launchrail_bot.missions.model import LinePlace
 from launchrail_bot.wording.pull import pull_body
 from launchrail_bot.wording.status import status_comment
 from launchrail_protocol.recipe import Recipe, VerifyStep
@@ -85,24 +85,24 @@ def test_a_run_that_always_takes_its_runner_down_leaves_the_line():
 def test_one_that_the_forges_own_queue_refuses_lets_the_others_pass():
     world = Simulator().run()
     world.command("merge")
-    assert line.entry(world.mission).blocks
+    assert merge_line.entry(world.mission).blocks
 
     world.apply(1, events.MergeTried(world.tip, "refused", detail="a review", base=None))
 
-    assert not line.entry(world.mission).blocks
+    assert not merge_line.entry(world.mission).blocks
 
 
 def test_ci_that_never_ends_lets_the_others_pass_and_the_draft_merges_once_it_does():
     world = Simulator().run()
     world.report_ci("running", "e2e")
     world.command("merge")
-    world.run().wait(line.PATIENCE_SECONDS - 1)
-    assert line.entry(world.run().mission).blocks and "Waiting for: CI" in pull_body(world.mission)
+    world.run().wait(merge_line.PATIENCE_SECONDS - 1)
+    assert merge_line.entry(world.run().mission).blocks and "Waiting for: CI" in pull_body(world.mission)
 
     for seconds in (1, 600, 86_400):
         world.move_base()
         world.wait(seconds)
-        assert not line.entry(world.run().mission).blocks
+        assert not merge_line.entry(world.run().mission).blocks
     for text in (status_comment(world.mission), pull_body(world.mission)):
         assert "has stepped aside" in text and "CI has not ended: `e2e`" in text
 
@@ -114,11 +114,11 @@ def test_one_whose_ci_ran_all_through_its_wait_does_not_use_up_a_turn_as_well():
     world = Simulator().run()
     world.report_ci("running")
     world.command("merge")
-    world.run().now += line.PATIENCE_SECONDS
+    world.run().now += merge_line.PATIENCE_SECONDS
     world.mission.place.stalls_at = None  # its turn has only just come
     world.wait(0)
 
-    assert not line.entry(world.run().mission).blocks
+    assert not merge_line.entry(world.run().mission).blocks
 
 
 @pytest.mark.parametrize("job", ["verify", "update"])
@@ -131,13 +131,13 @@ def test_a_job_that_no_runner_takes_lets_the_others_pass(job):
     else:
         at_its_turn(world)
     world.apply(1, events.JobWaits(world.job_of(1).id, "No online runner has the tag windows."))
-    assert line.entry(world.mission).blocks
+    assert merge_line.entry(world.mission).blocks
 
     for _ in range(2):
-        world.wait(line.PATIENCE_SECONDS)
+        world.wait(merge_line.PATIENCE_SECONDS)
         while world.outbox:
             world.send()
-        assert not line.entry(world.mission).blocks
+        assert not merge_line.entry(world.mission).blocks
     assert "No runner has taken its job. No online runner has the tag windows." in pull_body(world.mission)
     assert world.run().pull_state == "merged"
 
@@ -145,9 +145,9 @@ def test_a_job_that_no_runner_takes_lets_the_others_pass(job):
 def test_a_long_run_keeps_its_turn():
     world = at_its_turn()
     world.start(world.job_of(1))
-    world.wait(10 * line.PATIENCE_SECONDS)
+    world.wait(10 * merge_line.PATIENCE_SECONDS)
 
-    assert line.entry(world.mission).blocks
+    assert merge_line.entry(world.mission).blocks
 
 
 def test_one_that_is_refused_for_a_day_tries_ever_less_often_and_holds_up_nobody_until_a_review_comes():
@@ -161,11 +161,11 @@ def test_one_that_is_refused_for_a_day_tries_ever_less_often_and_holds_up_nobody
         world.wait(world.mission.next_wake - world.now)
         while world.outbox or world.jobs:
             world.send("waiting") if world.outbox else world.finish()
-            assert not line.entry(world.mission).blocks
+            assert not merge_line.entry(world.mission).blocks
     assert 24 <= tries <= 30
 
     world.apply(1, events.PullApproved())
-    assert line.entry(world.mission).blocks and world.run().pull_state == "merged"
+    assert merge_line.entry(world.mission).blocks and world.run().pull_state == "merged"
 
 
 def test_stopping_gives_up_the_place_and_the_run():
@@ -232,7 +232,7 @@ def test_a_resolution_that_waits_for_a_review_on_the_forge_is_not_done_again_by_
     world.run().command("merge")
     world.apply(1, events.MergeTried(world.tip, "refused", base=(world.base, world.base)))
 
-    entry = line.entry(world.mission)
+    entry = merge_line.entry(world.mission)
     assert entry.resolving and not entry.blocks
 
 
@@ -256,21 +256,27 @@ def test_a_persons_branch_is_held_and_never_changed():
 )
 def test_whom_a_mission_waits_for(obstacle, other, waits):
     mission = Simulator().run().mission
-    mission.place, mission.work.files = Place(since=5, obstacle=obstacle), ["NEWS"]
+    mission.place, mission.work.files = LinePlace(since=5, obstacle=obstacle), ["NEWS"]
     fields = {"id": 2, "since": 1, "blocks": False, "resolving": False, "chain": (), "files": ["NEWS"]}
 
-    assert bool(line.ahead_of(mission, [line.InLine(**fields | other)])) == waits
+    assert bool(merge_line.ahead_of(mission, [merge_line.LineEntry(**fields | other)])) == waits
 
 
 @pytest.mark.parametrize("conflicted", [False, True])
 def test_a_change_concerns_only_those_that_see_it_however_long_the_line(conflicted):
     fields = {"blocks": not conflicted, "conflicted": conflicted, "resolving": conflicted, "files": ["NEWS"]}
-    first, *rest = [line.InLine(id=number, since=number, chain=(), **fields) for number in range(300)]
+    first, *rest = [
+        merge_line.LineEntry(id=number, since=number, chain=(), **fields) for number in range(300)
+    ]
     mission = Simulator().run().mission
     mission.work.files = ["NEWS"]
 
     def sees_the_first(other):
-        mission.place = Place(since=other.since - 0.5, obstacle="conflict" if conflicted else None)
-        return first in line.ahead_of(mission, [first, *rest])
+        mission.place = LinePlace(since=other.since - 0.5, obstacle="conflict" if conflicted else None)
+        return first in merge_line.ahead_of(mission, [first, *rest])
 
-    assert line.waiting_for(first, rest) == rest[: line.NEAREST] == list(filter(sees_the_first, rest[:30]))
+    assert (
+        merge_line.waiting_for(first, rest)
+        == rest[: merge_line.NEAREST]
+        == list(filter(sees_the_first, rest[:30]))
+    )

@@ -7,16 +7,16 @@ from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.runs import RED
 from launchrail_bot.missions.stages.train import running_ci
 from launchrail_bot.missions.states import ASKING, Hold, Merging, Reason, Stage
-from launchrail_bot.wording import holds, line, status
+from launchrail_bot.wording import holds, line_status, status
 from launchrail_protocol.api import Need
 from launchrail_protocol.results import FailureKind
 
 ANSWERS = (*ASKING, Reason.APPROVE_PLAN, Reason.BUDGET, FailureKind.INTERRUPTED)
 
-Standing = tuple[Need, str]
+NeedAndReason = tuple[Need, str]
 
 
-def of(mission: Mission) -> Standing:
+def of(mission: Mission) -> NeedAndReason:
     """The reason is Markdown where it comes from the merge train, and else plain text."""
     at_rest = mission.ended or (mission.stage is Stage.DELIVERED and not mission.hold)
     if at_rest and (failed := mission.failed_deployment):
@@ -46,7 +46,7 @@ def failed_checks(mission: Mission) -> list[str]:
     return [each.name for each in verdicts if each.outcome in RED]
 
 
-def _held(hold: Hold, *, goes_on: bool = False) -> Standing:
+def _held(hold: Hold, *, goes_on: bool = False) -> NeedAndReason:
     if goes_on and hold.reason is not Reason.BUDGET:
         return "waiting", f"{holds.headline(hold)}; it goes on by itself"
     return "answer" if hold.reason in ANSWERS else "look", holds.headline(hold)
@@ -58,10 +58,10 @@ def _merging(mission: Mission, state: Merging) -> str:
     if running and not stepped_aside:
         return f"waits for the repository's CI: {', '.join(running[:5])}"
     request = "mark the draft ready" if state.step == "draft" else "merge it"
-    return line.standing(mission) or f"waits for GitHub to {request}"
+    return line_status.describe_place(mission) or f"waits for GitHub to {request}"
 
 
-def _delivered(mission: Mission) -> Standing:
+def _delivered(mission: Mission) -> NeedAndReason:
     found, base = gate(mission), mission.branch.base_name
     if mission.published_as:
         return "nothing", f"goes on as mission {mission.published_as}"
@@ -81,7 +81,7 @@ def _delivered(mission: Mission) -> Standing:
     return "landing", f"can be merged into {base}"
 
 
-def _delegating(mission: Mission) -> Standing:
+def _delegating(mission: Mission) -> NeedAndReason:
     children = mission.family.children
     if held := [(child.name, *_held(child.hold)) for child in children if child.hold]:
         need: Need = "answer" if any(each[1] == "answer" for each in held) else "look"
@@ -98,7 +98,7 @@ def _delegating(mission: Mission) -> Standing:
     )
 
 
-def _at_work(mission: Mission) -> Standing:
+def _at_work(mission: Mission) -> NeedAndReason:
     running = [job for job in mission.jobs if job.runner]
     if mission.queued:
         why = next((job.waiting for job in mission.jobs if job.waiting), None)

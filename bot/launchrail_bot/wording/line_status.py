@@ -2,7 +2,7 @@
 
 from launchrail_bot.layout import code_list
 from launchrail_bot.markdown import code, line
-from launchrail_bot.missions import line as merge_line
+from launchrail_bot.missions import merge_line
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.stages.train import running_ci
 from launchrail_bot.missions.states import Merging, Stage
@@ -29,7 +29,7 @@ def _why_stalled(mission: Mission) -> str:
     return "Its turn got nowhere for half an hour."
 
 
-def standing(mission: Mission) -> str:
+def describe_place(mission: Mission) -> str:
     place, base = mission.place, code(mission.branch.base_name)
     waiting = isinstance(mission.state, Merging) and mission.state.waits_for
     otherwise = f"Waiting for: {line(waiting, 400).removesuffix('.')}." if waiting else ""

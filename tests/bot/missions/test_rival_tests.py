@@ -3,7 +3,7 @@
 import pytest
 
 from launchrail_bot.missions.config import Policy
-from launchrail_bot.wording.families import family
+from launchrail_bot.wording.races_and_plans import family
 from tests.support.evidence import HONEST, answer, ran, step_of
 from tests.support.simulator import Simulator
 

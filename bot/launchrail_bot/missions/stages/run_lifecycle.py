@@ -5,7 +5,7 @@ from typing import get_args
 
 from pydantic_core import to_json
 
-from launchrail_bot.missions import findings, line, rivals
+from launchrail_bot.missions import findings, merge_line, rival_tests
 from launchrail_bot.missions.checks import reproduction
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.config import ConfigSnapshot
@@ -55,7 +55,7 @@ def queue(decision: Decision, spec: RunSpec, head: str, *, quiet: bool = False) 
 
 
 def _snapshot(mission: Mission, spec: RunSpec) -> ConfigSnapshot:
-    return line.snapshot(mission) if spec.merge_into else mission.snapshot
+    return merge_line.snapshot(mission) if spec.merge_into else mission.snapshot
 
 
 def _tags(mission: Mission, spec: RunSpec) -> list[str]:
@@ -75,7 +75,7 @@ def _start_review(decision: Decision, spec: ReviewSpec) -> Run | None:
     reviewer = choose_reviewer(decision.world.agents, work.authors, mission.config.review)
     if reviewer is None:
         decision.hold(Reason.NO_REVIEWER, step=spec.step)
-    if reviewer is None or not budget.allows_turn(decision) or review_threads.look(decision):
+    if reviewer is None or not budget.allows_turn(decision) or review_threads.refresh(decision):
         return None
     known = [(each, OpenFinding(id=each.id, path=each.path, message=each.message)) for each in work.findings]
     last, asked_again = mission.branch.update, mission.checks.asked_at >= mission.branch.since
@@ -124,7 +124,7 @@ def finished(decision: Decision, job: LiveJob, event: JobFinished) -> None:
         run = mission.checks.update(run, fixed=fixed)
     run = mission.checks.update(run, result=result, ran_at=event.ran_at or decision.world.now)
     decision.record(f"{run.spec.title}: {_result(run)}")
-    findings.settle(mission.work, reproduction.standings(Change.of(mission)))
+    findings.settle(mission.work, reproduction.statuses(Change.of(mission)))
 
 
 def _result(run: Run) -> str:
@@ -176,5 +176,5 @@ def prune(mission: Mission) -> None:
         for run in mission.checks.runs
         if run.result is None
         or run.opening
-        or run.head in (rival_heads if run.spec.step == rivals.STEP else heads)
+        or run.head in (rival_heads if run.spec.step == rival_tests.STEP else heads)
     ]

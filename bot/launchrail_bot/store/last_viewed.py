@@ -10,14 +10,14 @@ from launchrail_bot.store.tables import looks
 
 
 @dataclass(frozen=True)
-class Look:
+class LastViewed:
     commit: str
     before: str | None = None  # the one that they had looked at until then
 
 
-def of(tx: Transaction, viewer: str, missions: Collection[int]) -> dict[int, Look]:
+def of(tx: Transaction, viewer: str, missions: Collection[int]) -> dict[int, LastViewed]:
     rows = tx.execute(select(looks).where(looks.c.viewer == viewer, looks.c.mission_id.in_(missions)))
-    return {row.mission_id: Look(row.commit_id, row.before_id) for row in rows}
+    return {row.mission_id: LastViewed(row.commit_id, row.before_id) for row in rows}
 
 
 def begin(tx: Transaction, viewer: str, commits: Mapping[int, str]) -> None:

@@ -20,7 +20,7 @@ class Score:
 def tests_of(race: Mission, author: Child) -> list[str]:
     """Its new tests, and older ones that it changed so that they fail on the base."""
     change = Change.of_candidate(race, author)
-    spec = change.as_it_is[0]
+    spec = change.head_specs[0]
     after, before = change.report(spec), change.report(change.with_new_tests(spec))
     if not (after and before and change.outcome(spec) is Outcome.PASSED):
         return []
@@ -30,7 +30,7 @@ def tests_of(race: Mission, author: Child) -> list[str]:
 
 def spec_for(race: Mission, subject: Child, author: Child) -> RunSpec | None:
     change, tests = Change.of_candidate(race, subject), tests_of(race, author)
-    spec = change.as_it_is[0]
+    spec = change.head_specs[0]
     after = change.report(spec)
     if not (tests and after) or subject.work.head == author.work.head:
         return None

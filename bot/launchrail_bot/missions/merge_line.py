@@ -18,7 +18,7 @@ NEAREST = 10  # a mission knows of no more ahead of it, so that a merge changes 
 PATIENCE_SECONDS = 1800  # then one that gets nowhere steps aside
 
 
-class InLine(Wire):
+class LineEntry(Wire):
     """What the others know of a mission in the line."""
 
     id: int
@@ -33,7 +33,7 @@ class InLine(Wire):
     def order(self) -> tuple[float, int]:
         return self.since, self.id
 
-    def waits_for(self, other: "InLine") -> bool:
+    def waits_for(self, other: "LineEntry") -> bool:
         """To resolve a conflict before another on the same files has landed is to do it twice."""
         clashes = self.conflicted and other.resolving and not set(self.files).isdisjoint(other.files)
         return other.order < self.order and (other.blocks or clashes)
@@ -44,14 +44,14 @@ def blocks(mission: Mission) -> bool:
     return obstacle == "outdated" or (obstacle is None and isinstance(mission.state, Merging))
 
 
-def entry(mission: Mission) -> InLine | None:
+def entry(mission: Mission) -> LineEntry | None:
     place, head = mission.place, mission.work.head
     if place is None or head is None:
         return None
     updated = mission.branch.update is not None and mission.branch.update.commit == head
     will_fail = conflicts(mission) or objections(mission)
     chain = place.onto if will_fail or not place.onto else (*place.onto, head)
-    return InLine(
+    return LineEntry(
         id=mission.id,
         since=place.since,
         blocks=blocks(mission),
@@ -62,14 +62,14 @@ def entry(mission: Mission) -> InLine | None:
     )
 
 
-def ahead_of(mission: Mission, line: Sequence[InLine]) -> list[InLine]:
+def ahead_of(mission: Mission, line: Sequence[LineEntry]) -> list[LineEntry]:
     """The nearest of those that it waits for, in their order."""
     ours = entry(mission)
     assert ours
     return _nearest(ours, sorted(line, key=lambda each: each.order, reverse=True))[::-1]
 
 
-def waiting_for(ours: InLine, line: Sequence[InLine]) -> list[InLine]:
+def waiting_for(ours: LineEntry, line: Sequence[LineEntry]) -> list[LineEntry]:
     """Those that have it among the nearest ahead of them."""
     behind = sorted((each for each in line if each.order > ours.order), key=lambda each: each.order)
     return [
@@ -79,7 +79,7 @@ def waiting_for(ours: InLine, line: Sequence[InLine]) -> list[InLine]:
     ]
 
 
-def _nearest(ours: InLine, backwards: Iterable[InLine]) -> list[InLine]:
+def _nearest(ours: LineEntry, backwards: Iterable[LineEntry]) -> list[LineEntry]:
     return list(islice(filter(ours.waits_for, backwards), NEAREST))
 
 

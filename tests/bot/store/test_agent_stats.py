@@ -7,7 +7,7 @@ from launchrail_bot.engine import Engine
 from launchrail_bot.missions import events
 from launchrail_bot.missions.commands import Command, Options, Verb
 from launchrail_bot.settings import BotSettings
-from launchrail_bot.store import missions, record, runners, tables
+from launchrail_bot.store import agent_stats, missions, runners, tables
 from launchrail_protocol.fleet import RunnerStatus
 from launchrail_protocol.recipe import VerifyStep
 from tests.support.bare_runner import STATUS
@@ -59,7 +59,7 @@ def test_a_persons_choice_wins_and_they_can_hand_it_back(known):
     assert (mission.jobs[0].agent, mission.why_this_agent) == ("author", "")
 
     order = Command(verb=Verb.WORK, text="Also this", options=Options(agent="auto"))
-    known(Engine(BotSettings()).apply, mission.id, events.Commanded(order, mission.requester, time.time()))
+    known(Engine(BotSettings()).apply, mission.id, events.CommandGiven(order, mission.requester, time.time()))
 
     assert known(missions.get, mission.id).why_this_agent.startswith("Auto chose critic")
 
@@ -75,21 +75,21 @@ def test_auto_passes_over_agents_that_could_not_take_the_mission(store):
     add_runner(store, "asleep", tags=["windows"], seen_at=1)
 
     def able(**options):
-        return [each.agent for each in store(record.standings, unopened(options=options), 60)]
+        return [each.agent for each in store(agent_stats.scores, unopened(options=options), 60)]
 
     assert (able(), able(on=["windows"]), able(on=["mars"])) == (["ready"], ["asleep"], [])
 
 
 def test_missions_from_before_the_record_join_it_once_and_an_unreadable_one_stops_nothing(store, monkeypatch):
-    monkeypatch.setattr(record, "BATCH", 2)
+    monkeypatch.setattr(agent_stats, "BATCH", 2)
     world = Simulator().run()
     world.close_pull(merge=True)
     for _ in range(4):
         store(missions.save, store(missions.create, world.run().mission))
     store(lambda tx: tx.execute(update(tables.missions).where(tables.missions.c.id == 3), {"document": "{}"}))
 
-    assert [store(record.fill) for _ in range(4)] == [True, True, False, False]
+    assert [store(agent_stats.fill) for _ in range(4)] == [True, True, False, False]
 
     assert store.column(tables.record.c.mission_id) == [1, 2, 4]
-    [day] = store(record.by_day, [PROJECT], 0)
+    [day] = store(agent_stats.by_day, [PROJECT], 0)
     assert [day[name] for name in ("agent", "missions", "merged", "usd")] == ["author", 3, 3, 3]

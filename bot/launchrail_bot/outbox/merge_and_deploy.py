@@ -11,7 +11,7 @@ from launchrail_bot.default_branch import DefaultBranch
 from launchrail_bot.errors import Declined
 from launchrail_bot.forge import ForgeRefused, ForgeUnavailable
 from launchrail_bot.github import branch_rules, merging
-from launchrail_bot.missions import events, line, policy
+from launchrail_bot.missions import events, merge_line, policy
 from launchrail_bot.missions.gate import gate
 from launchrail_bot.missions.model import Approval, Mission
 from launchrail_bot.missions.states import Merging
@@ -24,7 +24,7 @@ PATIENCE = 8  # failures in a row, which take about a minute
 async def merge(bot: Bot, mission: Mission, commit: str, failures: int) -> events.Event | None:
     state = mission.state
     if not (mission.pull and isinstance(state, Merging) and policy.wants_merge(mission, commit)):
-        return events.Woke()  # so that the rules look again, and the mission is not left merging
+        return events.TimerFired()  # so that the rules look again, and the mission is not left merging
     if state.step not in ("draft", "trying"):
         return None  # a repeat, which must not cut short the time that CI has to start
     forge, approval = bot.forge(mission.project), mission.approval("merge", commit)
@@ -54,8 +54,10 @@ async def merge(bot: Bot, mission: Mission, commit: str, failures: int) -> event
         return tried("conflict" if pull.conflicts else "outdated", base=(base.commit, base.tree))
     if found.refuses or found.running_ci:
         return tried("waiting", detail=f"CI: {', '.join(found.running_ci)}")
-    is_next = mission.place and not mission.place.ahead and line.snapshot(mission).config.recipe == recipe
-    if tip and not (is_next and line.is_verified(mission, *tip)):
+    is_next = (
+        mission.place and not mission.place.ahead and merge_line.snapshot(mission).config.recipe == recipe
+    )
+    if tip and not (is_next and merge_line.is_verified(mission, *tip)):
         return tried("waiting")
     async with _only_merge(bot, mission):
         if tip and await forge.branch(base.name) != base:

@@ -8,9 +8,9 @@ from pydantic import ValidationError
 from sqlalchemy import ColumnElement, RowMapping, case, delete, func, select
 
 from launchrail_bot import scheduling
-from launchrail_bot.missions.auto_agent import RECORD_DAYS, Standing
+from launchrail_bot.missions.agent_stats import attempts
+from launchrail_bot.missions.auto_agent import RECORD_DAYS, AgentScore
 from launchrail_bot.missions.model import Mission
-from launchrail_bot.missions.record import attempts
 from launchrail_bot.store import missions, runners, tables, timestamps
 from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.missions import DAY
@@ -76,7 +76,7 @@ def by_day(tx: Transaction, projects: Collection[int], first_day: int) -> Sequen
     return tx.execute(query.where(*wanted).group_by(*keys)).mappings().all()
 
 
-def standings(tx: Transaction, mission: Mission, lease: float) -> list[Standing]:
+def scores(tx: Transaction, mission: Mission, lease: float) -> list[AgentScore]:
     """Of the agents that could take the mission."""
     c, decided = record.c, record.c.went_well.is_not(None)
     query = select(
@@ -88,12 +88,12 @@ def standings(tx: Transaction, mission: Mission, lease: float) -> list[Standing]
         func.sum(case((decided, c.usd))).label("usd"),
     ).where(c.project_id == mission.project.id, c.day > int(tx.now // DAY) - RECORD_DAYS, c.default_model)
     known = {
-        row.agent: Standing(
+        row.agent: AgentScore(
             row.agent, row.missions, row.decided, row.went_well, None if row.unpriced else row.usd
         )
         for row in tx.execute(query.group_by(c.agent))
     }
-    return [known.get(name, Standing(name)) for name in _able_agents(tx, mission, lease)]
+    return [known.get(name, AgentScore(name)) for name in _able_agents(tx, mission, lease)]
 
 
 def _able_agents(tx: Transaction, mission: Mission, lease: float) -> list[str]:

@@ -2,8 +2,8 @@
 
 import pytest
 
+from launchrail_bot.missions.agent_stats import attempts, turns
 from launchrail_bot.missions.model import Upstream
-from launchrail_bot.missions.record import attempts, turns
 from tests.support.simulator import Simulator
 
 

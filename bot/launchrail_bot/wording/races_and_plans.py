@@ -4,7 +4,7 @@ import re
 
 from launchrail_bot.layout import bullets, code_list, paragraphs, table
 from launchrail_bot.markdown import code, line
-from launchrail_bot.missions import checks, rivals
+from launchrail_bot.missions import checks, rival_tests
 from launchrail_bot.missions.checks.base import Verdict
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.model import Child, Mission
@@ -107,7 +107,7 @@ def race_table(race: Mission) -> str:
     lost = [
         f"{line(each.name)} fails {code_list(failed, 3)}."
         for each in race.family.children
-        if (failed := rivals.score(race, each).failed)
+        if (failed := rival_tests.score(race, each).failed)
     ]
     order = ", then ".join([*names, "rivals' tests", "size", "cost"])
     return paragraphs(table(header, rows), bullets(lost), f"Ranked by {order}.{switch}")
@@ -115,7 +115,7 @@ def race_table(race: Mission) -> str:
 
 def _candidate(race: Mission, child: Child) -> list[str]:
     change, name = Change.of_candidate(race, child), line(child.name)
-    score = rivals.score(race, child)
+    score = rival_tests.score(race, child)
     tried = score.passed + len(score.failed)
     return [
         f"**{name}** (chosen)" if child.name == race.family.winner else name,
