@@ -8,9 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from launchrail_bot.github.settings import Address, GitHubSettings
 from launchrail_bot.missions.config import Authority
 from launchrail_protocol.agents import Skill
-from launchrail_protocol.durations import Duration
-
-DAY = 86_400.0
+from launchrail_protocol.durations import DAY, Duration
 
 
 class Section(BaseModel):

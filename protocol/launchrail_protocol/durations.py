@@ -5,7 +5,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
-MAX_SECONDS = 100 * 365 * 86_400
+DAY = 86_400
+MAX_SECONDS = 100 * 365 * DAY
 
 _UNITS = {
     name: seconds

@@ -4,9 +4,10 @@ from types import SimpleNamespace
 import pytest
 
 from launchrail_bot import retention
-from launchrail_bot.settings import DAY, BotSettings
+from launchrail_bot.settings import BotSettings
 from launchrail_bot.store import expiry, jobs, logs, missions, pools, projects, runners, sign_ins, tables
 from launchrail_bot.store.database import Database
+from launchrail_protocol.durations import DAY
 from tests.support.stores import PROJECT
 
 NOW = time.time()

@@ -3,7 +3,7 @@
 from sqlalchemy import func, insert, select
 
 from launchrail_bot.store import tables
-from launchrail_bot.store.missions import DAY
+from launchrail_protocol.durations import DAY
 
 MERGED = {
     "model": None,

@@ -11,8 +11,8 @@ from launchrail_bot.missions import events
 from launchrail_bot.missions.states import Stage
 from launchrail_bot.store import missions
 from launchrail_bot.store.database import Transaction
-from launchrail_bot.store.missions import DAY
 from launchrail_bot.store.tables import missions as table
+from launchrail_protocol.durations import DAY
 
 BLOCKER_SECONDS = 600
 REMEMBERED = 100_000

@@ -13,8 +13,8 @@ from launchrail_bot.missions.auto_agent import RECORD_DAYS, AgentScore
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.store import missions, runners, tables, timestamps
 from launchrail_bot.store.database import Transaction
-from launchrail_bot.store.missions import DAY
 from launchrail_bot.store.tables import record
+from launchrail_protocol.durations import DAY
 from launchrail_protocol.text import storable
 
 FILLED_DOWN_TO = "record filled down to"  # a mission's number

@@ -14,9 +14,9 @@ from launchrail_bot.store.database import Transaction
 from launchrail_bot.store.signals import MISSIONS, mission_topic
 from launchrail_bot.store.tables import costs, history, missions
 from launchrail_bot.store.tables import projects as project_table
+from launchrail_protocol.durations import DAY
 from launchrail_protocol.text import storable
 
-DAY = 86_400
 MAX_SEARCHED = 2000
 
 _THIS = missions.c.id == bindparam("mission")

@@ -9,9 +9,8 @@ from launchrail_bot.missions.events import BudgetSpent
 from launchrail_bot.missions.model import Cost
 from launchrail_bot.missions.states import Reason
 from launchrail_protocol.agents import AgentIdentity, Usage
+from launchrail_protocol.durations import DAY
 from launchrail_protocol.results import JobResult
-
-DAY = 86_400
 
 
 def charge(decision: Decision, step: str, result: JobResult, started_at: float | None) -> None:

@@ -7,9 +7,9 @@ from datetime import date, timedelta
 from launchrail_bot.missions.facts import Project
 from launchrail_bot.store import agent_stats
 from launchrail_bot.store.database import Transaction
-from launchrail_bot.store.missions import DAY
 from launchrail_bot.web.access import Viewer
 from launchrail_bot.web.views.projects import known_project
+from launchrail_protocol.durations import DAY
 from launchrail_protocol.stats import AgentRecord, Stats, Tally
 
 MAX_PERIODS = 13
