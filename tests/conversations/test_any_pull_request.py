@@ -204,3 +204,24 @@ def test_a_fork_that_is_given_another_base_loses_its_review_and_gets_no_new_one(
     until(lambda: rail.conclusions(pull.head_sha) == {"agent/review": "cancelled"}, "the check's end")
     rail.settle()
     assert rail.mission().ended and len(rail.agents.calls) == 1
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("while_it_waits", [False, True])
+@pytest.mark.parametrize("since", ["push", "close"])
+def test_a_checked_pull_request_is_deployed_only_as_it_was_checked(rail, since, while_it_waits):
+    repo = rail.start()
+    head = repo.commit("maintainer", "feature", GOOD.writes)
+    pull = repo.open_pull("maintainer", "feature")
+    ci = repo.start_workflow(head, "CI")
+    for verb in ["verify", "review", *["deploy production"] * while_it_waits]:
+        pull.comment("maintainer", f"/agent {verb}")
+        rail.settle()
+
+    pull.push("maintainer", {"hotfix.py": "X = 1\n"}) if since == "push" else pull.close("maintainer")
+    repo.finish_workflow(ci, "success", "test")
+    if not while_it_waits:
+        pull.comment("maintainer", "/agent deploy production")
+
+    refusal = "nothing was deployed" if while_it_waits else "has changed" if since == "push" else "is closed"
+    assert refusal in rail.reply(pull) and repo.deployments == []

@@ -200,7 +200,7 @@ def _check_pull(
         and target
         and invocation.command.options.base not in (None, target.branch.base_name)
     )
-    if pull.state != "open" and verb is not Verb.DEPLOY and not moves:
+    if pull.state != "open" and not (moves or (pull.state == "merged" and verb is Verb.DEPLOY)):
         raise Declined(replies.PULL_IS_CLOSED)
     if target is None and invocation.command.options.base not in (None, pull.base_branch):
         raise Declined(replies.base_is_the_pulls(pull.number))

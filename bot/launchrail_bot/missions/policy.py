@@ -3,7 +3,7 @@
 from launchrail_bot.missions import checks
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.config import RepoConfig
-from launchrail_bot.missions.facts import Person
+from launchrail_bot.missions.facts import Person, Pull
 from launchrail_bot.missions.gate import gate
 from launchrail_bot.missions.model import Deployment, Mission
 from launchrail_bot.missions.runs import SeenVerdict
@@ -40,6 +40,11 @@ def wants_pull(mission: Mission) -> bool:
 
 def merges_unasked(mission: Mission) -> bool:
     return mission.config.policy.merge == "auto" and mission.branch.own
+
+
+def is_as_checked(mission: Mission, pull: Pull) -> bool:
+    """A mission that has ended follows no push."""
+    return (pull.head, pull.base_branch) == (mission.work.head, mission.branch.base_name)
 
 
 def may_merge(mission: Mission) -> bool:

@@ -32,7 +32,7 @@ async def merge(bot: Bot, mission: Mission, commit: str, failures: int) -> event
     pull = await forge.pull(mission.pull.number)
     if pull.state == "merged" and pull.head == commit:
         return events.MergeTried(commit, "merged", pull.merge_commit)
-    if (pull.head, pull.base_branch) != (commit, mission.branch.base_name):
+    if not policy.is_as_checked(mission, pull):
         return events.MergeTried(commit, "moved")
     base = await forge.branch(pull.base_branch)
     if base is None or await removed_from_base(forge, mission, commit, base.commit):
@@ -93,7 +93,9 @@ async def deploy(bot: Bot, mission: Mission, number: int, marker: str, *, again:
     forge, commit, environment = bot.forge(mission.project), deployment.commit, deployment.environment
     if again and (earlier := await forge.find_deployment(commit, environment, marker)):
         return events.DeployStarted(number, earlier)
-    if not policy.wants_deployment(mission, deployment):
+    pull = await forge.pull(mission.pull.number) if mission.pull and not mission.branch.merge_commit else None
+    has_moved = pull and (pull.state == "closed" or not policy.is_as_checked(mission, pull))
+    if has_moved or not policy.wants_deployment(mission, deployment):
         raise ForgeRefused("The mission moved on after the approval, so nothing was deployed.")
     await _still_allowed(bot, mission, "deploy", deployment.approval)
     commits = {commit, mission.work.head or commit}

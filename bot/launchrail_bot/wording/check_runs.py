@@ -44,7 +44,10 @@ def checks_on(mission: Mission, commit: str | None = None, *, buttons: bool = Tr
 
 def withdrawn(name: str, commit: str) -> CheckRun:
     """For a check run that has no evidence behind it any more."""
-    summary = "A newer run replaces it."
+    summary = (
+        "Its result no longer counts, as the base or the commands have changed, or a newer run replaces it. "
+        "`/agent verify` and `/agent review` run the checks."
+    )
     return CheckRun(name=name, commit=commit, conclusion="cancelled", title="Cancelled", summary=summary)
 
 

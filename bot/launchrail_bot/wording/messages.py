@@ -114,8 +114,10 @@ def text_of(mission: Mission, message: Message) -> str:
             return f"Policy for {text} is `never` here, by `.github/agent.yml` or by the operator. You can still {text} by hand."
         case Topic.NOT_CHECKED_YET:
             way = f"Run {_both_checks(mission)}" if mission.ended else "Wait for its checks"
-            now = f"{commit} into {code(text)}"
-            return f"The pull request has changed since it was checked, and would now merge {now}. {way}, then ask again."
+            now = f"{commit}, going into {code(text)}"
+            return (
+                f"The pull request has changed since it was checked, and is now {now}. {way}, then ask again."
+            )
         case Topic.NOT_GREEN:
             return _not_green(mission, text)
         case Topic.CI_FAILED:

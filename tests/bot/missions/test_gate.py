@@ -124,6 +124,17 @@ def prove(world):
     return check(world).run()
 
 
+def test_stop_calls_off_a_deployment_that_waits_after_the_merge():
+    world = Simulator().run()
+    world.ci_start = 30
+    world.close_pull(merge=True)
+    world.run().command("deploy")
+
+    assert world.command("stop") is None and "does not apply" in world.command("stop")
+    world.wait(30)
+    assert world.run().deployed == [] and "called off" in world.said[-1]
+
+
 def test_a_draft_is_deployed_only_once_ci_has_had_time_to_start():
     world = Simulator()
     world.ci_start = 30

@@ -91,16 +91,13 @@ def _publish(decision: Decision, event: CommandGiven) -> bool:
 
 @handles(Verb.MERGE)
 def merge(decision: Decision, event: CommandGiven) -> bool:
-    mission, head, pull = decision.mission, decision.mission.work.head, event.pull
+    mission, head = decision.mission, decision.mission.work.head
     at_rest = mission.stage in (Stage.DELIVERED, Stage.MERGING, Stage.FINISHED)
     refused_before = mission.hold_reason in (*UNMERGED, Reason.FORGE_REFUSED)
     if mission.pull is None or head is None or not at_rest or (mission.hold and not refused_before):
         return False
     if mission.config.policy.merge == "never":
         decision.refuse(Topic.POLICY_FORBIDS, Verb.MERGE)
-    elif pull and (pull.head, pull.base_branch) != (head, mission.branch.base_name):
-        decision.refuse(Topic.NOT_CHECKED_YET, pull.base_branch, pull.head)
-        decision.refresh()
     elif _passes_gate(decision, event, "merge") and _grant(
         decision, event, ["merge"], head, mission.branch.since
     ):
@@ -133,8 +130,12 @@ def deploy(decision: Decision, event: CommandGiven) -> bool:
 
 
 def _passes_gate(decision: Decision, event: CommandGiven, grant: Grant) -> bool:
-    mission, command = decision.mission, event.command
-    if event.ci is not None and event.pull and event.pull.head == mission.work.head:
+    mission, command, pull = decision.mission, event.command, event.pull
+    if pull and not mission.branch.merge_commit and not policy.is_as_checked(mission, pull):
+        decision.refuse(Topic.NOT_CHECKED_YET, pull.base_branch, pull.head)
+        decision.refresh()
+        return False
+    if event.ci is not None and pull and pull.head == mission.work.head:
         mission.ci.checks = event.ci
     found = gate(mission, _approval(decision, event, grant, mission.work.head))
     if found.unmet:

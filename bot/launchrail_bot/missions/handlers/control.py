@@ -7,7 +7,7 @@ from launchrail_bot.missions.events import CommandGiven
 from launchrail_bot.missions.handlers.registry import handles
 from launchrail_bot.missions.messages import Topic
 from launchrail_bot.missions.model import Rounds
-from launchrail_bot.missions.stages import ending, racing, run_lifecycle
+from launchrail_bot.missions.stages import deploying, ending, racing, run_lifecycle
 from launchrail_bot.missions.states import Reason, Stage
 from launchrail_protocol.fleet import Control
 from launchrail_protocol.results import FailureKind
@@ -16,7 +16,7 @@ from launchrail_protocol.results import FailureKind
 @handles(Verb.STOP)
 def stop(decision: Decision, event: CommandGiven) -> bool:
     if decision.mission.ended:
-        return False
+        return deploying.call_off(decision)
     ending.stop(decision, Stage.STOPPED)
     return True
 

@@ -71,6 +71,15 @@ def refused(decision: Decision, number: int, cause: str) -> None:
         decision.say(Topic.NOT_DEPLOYED, cause, deployment.commit, [deployment.environment])
 
 
+def call_off(decision: Decision) -> bool:
+    """Those that wait for CI. False if there are none."""
+    waiting = [each for each in decision.mission.deployments if each.retry_at is not None]
+    for deployment in waiting:
+        deployment.retry_at = None
+        refused(decision, deployment.number, "It was called off before it began.")
+    return bool(waiting)
+
+
 def blocked(decision: Decision, event: events.DeployBlocked) -> None:
     for deployment in _requested(decision, event.number):
         deployment.state = "failed"
