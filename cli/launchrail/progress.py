@@ -60,7 +60,12 @@ def _updates(mission: api.MissionDetail) -> list[str]:
 
 
 def to_the_end(
-    client: Client, mission: api.MissionDetail, position: int = 0, *, output: bool = False
+    client: Client,
+    mission: api.MissionDetail,
+    position: int = 0,
+    *,
+    output: bool = False,
+    to_merge: bool = False,
 ) -> typer.Exit:
     """Ctrl-C only stops the watching. A local mission that goes to GitHub is followed there."""
     try:
@@ -75,7 +80,8 @@ def to_the_end(
         return typer.Exit(Exit.INTERRUPTED)
     terminal.say()
     display.mission(last)
-    return typer.Exit(exit_code(last))
+    code = exit_code(last)
+    return typer.Exit(Exit.NEEDS_PERSON if to_merge and code is Exit.OK and last.stage != "merged" else code)
 
 
 def until_settled(

@@ -18,7 +18,7 @@ from launchrail_protocol.fleet import Push
 from tests.support.dashboard import Visitor
 from tests.support.desk import HOSTILE
 from tests.support.puppets import Turn, plan, verdict
-from tests.support.shop import BROKEN, DISCOUNT, GOOD
+from tests.support.shop import BROKEN, DISCOUNT, GOOD, TEST
 
 
 @pytest.mark.long
@@ -61,6 +61,24 @@ def test_a_check_that_fails_without_a_failed_step_is_no_success(desk, rail, verb
     assert desk.run(verb, "1", "--follow").code == 4
     rail.settle()
     assert rail.conclusions("feature")[f"agent/{verb}"] == "failure"
+
+    rail.repo.commit("maintainer", "release", {"RELEASE": "1\n"})
+    rail.repo.pulls[0].retarget("maintainer", "release")
+    rail.settle()
+    assert desk.run("status", "1", "--watch").code == 3
+
+
+@pytest.mark.long
+def test_a_merge_that_is_followed_succeeds_only_if_it_merges(desk, rail):
+    desk.start(github=True)
+    rail.ask("/agent add a discount", Turn({"shop.py": DISCOUNT}), by="maintainer")
+    pull = rail.draft()
+    skips = TEST.replace("class Shop", "@unittest.skipIf(hasattr(shop, 'discount'), 'old')\nclass Shop")
+    rail.repo.commit("maintainer", "main", {"tests/test_shop.py": skips})
+    rail.agents.script = lambda call: Turn() if call.role == "code" else None
+
+    assert desk.run("merge", "1", "--follow").code == 3 and "has left the line" in rail.reply(pull)
+    assert desk.run("merge", "1", "--follow").code == 0 and pull.merged
 
 
 @pytest.mark.long

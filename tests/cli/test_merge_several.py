@@ -20,7 +20,7 @@ def bot(monkeypatch):
             raise bot.failures[mission]
         return SimpleNamespace(id=mission, log_size=0)
 
-    def follow(client, mission, position):
+    def follow(client, mission, position, to_merge):
         bot.seen.append(("follow", mission.id))
         return typer.Exit(bot.exits.get(mission.id, 0))
 

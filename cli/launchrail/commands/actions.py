@@ -82,7 +82,7 @@ def _give(mission: int, action: str, follow: bool, seen: str | None = None, **fi
     after = client.command(mission, api.CommandMission(action=action, **fields))
     on_its_way_to_github = action == "approve" and after.stage == "delivered" and not after.settled
     if follow or on_its_way_to_github:
-        raise progress.to_the_end(client, after, after.log_size)
+        raise progress.to_the_end(client, after, after.log_size, to_merge=action == "merge")
     display.headline(after)
 
 
@@ -170,7 +170,7 @@ def _give_to_each(missions: list[int], options: api.MissionOptions, follow: bool
         else:
             display.headline(accepted[-1])
     for each in accepted if follow else []:
-        ended = progress.to_the_end(client, each, each.log_size)
+        ended = progress.to_the_end(client, each, each.log_size, to_merge=True)
         if ended.exit_code == Exit.INTERRUPTED:
             raise ended
         code = code or ended.exit_code
