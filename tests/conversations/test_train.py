@@ -80,6 +80,51 @@ def test_a_merge_whose_steps_exit_with_zero_is_still_compared_with_the_base(rail
 
 
 @pytest.mark.long
+def test_an_approval_does_not_outlast_an_update_that_gives_verify_a_new_doubt(rail):
+    repo = rail.start()
+    repo.protect("main", required_checks=["agent/review"], strict=True)
+    [pull] = drafts(rail, {"shop.py": DISCOUNT})
+    repo.commit("maintainer", "main", {"tests/test_shop.py": SKIPS})
+
+    merge_all(rail, [pull])
+    assert not pull.merged and "“Changes what existing tests expect”: `" in rail.reply(pull)
+
+    merge_all(rail, [pull])
+    assert pull.merged
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("strict", [False, True])
+def test_commands_are_detected_afresh_for_a_merge(rail, strict):
+    makefile = "test:\n\ttest -f shop.py\n"
+    repo = rail.start(files={"shop.py": SHOP, "Makefile": makefile})
+    repo.protect("main", required_checks=["agent/verify"], strict=strict)
+    [pull] = drafts(rail, {"shop.py": DISCOUNT})
+    repo.commit("maintainer", "main", {"Makefile": f"{makefile}e2e:\n\t! grep -q discount shop.py\n"})
+    rail.agents.script = lambda call: Turn() if call.role == "code" else None
+
+    merge_all(rail, [pull])
+
+    assert not pull.merged and "make e2e" in "".join(rail.replies(pull))
+
+
+@pytest.mark.long
+def test_a_base_that_fails_by_itself_costs_no_draft_its_approval(rail):
+    repo = rail.start()
+    [pull] = drafts(rail, {"NOTES": "Notes\n"})
+    head = pull.head_sha
+    repo.commit("maintainer", "main", {"tests/test_bad.py": TEST.replace("3)", "4)")})
+
+    merge_all(rail, [pull])
+    assert "stepped aside" in pull.body and "main, which fails verify by itself" in pull.body
+
+    repo.commit("maintainer", "main", {"tests/test_bad.py": None})
+    pull.review("maintainer", "APPROVE")  # any word spares the wait for its next try
+    rail.wait_for(lambda: pull.merged)
+    assert pull.head_sha == head
+
+
+@pytest.mark.long
 def test_a_draft_that_renames_a_test_is_compared_with_the_drafts_ahead_of_it(rail):
     repo = rail.start()
     renamed = {"tests/test_shop.py": TEST.replace("test_total", "test_adding_up")}

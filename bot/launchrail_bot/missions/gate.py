@@ -16,7 +16,7 @@ from launchrail_bot.missions.model import Approval, Mission
 class Gate:
     unmet: list[Verdict]  # nobody can override these
     failed_ci: list[str]  # a person overrides these by name
-    doubts: list[str]  # any approval settles these
+    doubts: list[str]  # an approval settles these
     running_ci: list[str]  # these are waited for
 
     @property
@@ -35,9 +35,18 @@ def gate(mission: Mission, approval: Approval | None = None, ci: list[CiCheck] |
     return Gate(
         unmet=[verdict for verdict in verdicts if not verdict.acceptable],
         failed_ci=named("failed"),
-        doubts=[] if approval else _doubts(mission, verdicts),
+        doubts=[doubt for each in unseen(mission, approval) for doubt in each.doubts]
+        if approval
+        else _doubts(mission, verdicts),
         running_ci=named("running"),
     )
+
+
+def unseen(mission: Mission, approval: Approval) -> list[Verdict]:
+    """Those that have got worse since the base was merged into what was approved."""
+    seen = {each.name: each for each in approval.before_update}
+    verdicts = [each for each in checks.verdicts(Change.of(mission)) if not each.approved_by] if seen else []
+    return [each for each in verdicts if each.name in seen and each.goes_beyond(seen[each.name])]
 
 
 def _doubts(mission: Mission, verdicts: list[Verdict]) -> list[str]:

@@ -9,7 +9,7 @@ from launchrail_bot.missions.checks.base import Verdict
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.config import ConfigSnapshot
 from launchrail_bot.missions.model import Mission
-from launchrail_bot.missions.runs import UNFINISHED, Outcome, Spec
+from launchrail_bot.missions.runs import UNFINISHED, Spec
 from launchrail_bot.missions.states import Merging
 from launchrail_protocol.results import RunReport
 from launchrail_protocol.wire import Wire
@@ -91,7 +91,9 @@ def snapshot(mission: Mission) -> ConfigSnapshot:
 
 def _is_head_itself(mission: Mission, onto: tuple[str, ...]) -> bool:
     """Then the head's own checks have verified the merge."""
-    same_commands = snapshot(mission).config.recipe == mission.config.recipe
+    ours, wanted = mission.snapshot, snapshot(mission)
+    same_source = ours.config.verify is not None or ours.commit == wanted.commit  # of detected commands
+    same_commands = same_source and ours.config.recipe == wanted.config.recipe
     return same_commands and onto == (Change.of(mission).summary.merge_base,)
 
 
@@ -109,7 +111,8 @@ def specs(mission: Mission) -> list[Spec]:
 
 
 def is_verifying(mission: Mission) -> bool:
-    return any(verdict.outcome in UNFINISHED for verdict in verdicts(mission))
+    change = Change.of(mission)
+    return any(change.outcome(spec) in UNFINISHED for spec in specs(mission))
 
 
 def reports(mission: Mission) -> list[RunReport]:
@@ -131,9 +134,8 @@ def objections(mission: Mission) -> list[Verdict]:
 
     def is_enough(verdict: Verdict) -> bool:
         own = verdict.check.judge(Change.of(mission))
-        excused = by_person and verdict.outcome is not Outcome.INCONCLUSIVE
-        no_new_doubt = excused or set(verdict.doubts) <= set(own.doubts)
-        return verdict.acceptable and no_new_doubt and set(verdict.advice) <= set(own.advice)
+        is_settled = by_person or set(verdict.doubts) <= set(own.doubts)
+        return verdict.acceptable and is_settled and not verdict.goes_beyond(own.seen)
 
     return [each for each in verdicts(mission) if each.outcome not in UNFINISHED and not is_enough(each)]
 

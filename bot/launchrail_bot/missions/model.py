@@ -277,6 +277,7 @@ class Approval(Stored):
     at: float
     ignored_ci: list[str] = []
     checks: list[SeenVerdict] = []  # required ones that were neutral, and now succeed
+    before_update: list[SeenVerdict] = []  # where it was given before the base was merged in
     lapsed: bool = False
 
     def ignores(self, name: str) -> bool:

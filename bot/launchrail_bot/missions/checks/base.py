@@ -68,6 +68,11 @@ class Verdict:
     def seen(self) -> SeenVerdict:
         return SeenVerdict(name=self.name, outcome=self.outcome, cause=self.cause, advice=list(self.advice))
 
+    def goes_beyond(self, seen: SeenVerdict) -> bool:
+        """It raises a doubt that whoever saw the earlier verdict cannot have weighed."""
+        is_known = seen.is_like(self.seen) and set(self.advice) <= set(seen.advice)
+        return self.outcome is Outcome.INCONCLUSIVE and not is_known
+
     @property
     def approved_by(self) -> str | None:
         """An approval outlasts a clean merge of the base, but covers only the doubt that the person saw."""

@@ -213,7 +213,7 @@ def _compare(decision: Decision, seen: BranchState, head: str) -> None:
     elif isinstance(state, Merging) and state.step == "left_queue":
         merging.dropped_from_queue(decision)
     elif isinstance(state, Merging) and mission.wake_at is None:
-        decision.wake_in(merging.RETRY_SECONDS)
+        decision.wake_in(train.RETRY_SECONDS)
 
 
 def ci_reported(decision: Decision, event: events.CiReported) -> None:

@@ -4,13 +4,11 @@ from launchrail_bot.missions import events, policy
 from launchrail_bot.missions.commands import Verb
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import CallOffMerge
-from launchrail_bot.missions.gate import gate
+from launchrail_bot.missions.gate import gate, unseen
 from launchrail_bot.missions.messages import Topic
 from launchrail_bot.missions.stages import deploying, ending, train
 from launchrail_bot.missions.states import Merging, Reason, Stage
 
-RETRY_SECONDS = 120  # in case word of a finished check never comes
-MAX_RETRY_SECONDS = 3600
 WAITS_FOR = {
     "queued": "the merge queue",
     "waiting": "its turn, and its verify together with the base",
@@ -33,8 +31,12 @@ def advance(decision: Decision) -> bool:
     if approval and (failed := gate(mission, approval).failed_ci):
         mission.lapse("merge")
         decision.say(Topic.CI_FAILED, Verb.MERGE, mission.work.head, [*approval.ignored_ci, *failed])
-    elif approval and mission.place and gate(mission, approval).unmet:
-        decision.say(Topic.NOT_GREEN, Verb.MERGE)  # with the base merged in, a check has a new doubt
+    elif approval and gate(mission, approval).unmet:
+        if mission.place:  # with the base merged in, a required check has a new doubt
+            decision.say(Topic.NOT_GREEN, Verb.MERGE)
+    elif approval and mission.branch.update and (worse := unseen(mission, approval)):
+        mission.lapse("merge")
+        decision.say(Topic.LEFT_THE_LINE, worse[0].cause, mission.branch.update.ours, worse[0].advice)
     return False
 
 
@@ -70,19 +72,9 @@ def tried(decision: Decision, event: events.MergeTried) -> None:
     else:
         step = "queued" if event.state == "queued" else state.step
         decision.enter(Merging(step=step, waits_for=event.detail or WAITS_FOR[event.state]))
-        _try_later(decision)
+        train.try_later(decision)
         if event.state == "moved":
             decision.refresh()
-
-
-def _try_later(decision: Decision) -> None:
-    """Any number may have stepped aside, for days, and each try costs a dozen requests."""
-    place = decision.mission.place
-    if place and place.obstacle in ("refused", "stalled"):
-        decision.wake_in(min(RETRY_SECONDS * 2**place.tries, MAX_RETRY_SECONDS))
-        place.tries += 1
-    else:
-        decision.wake_in(RETRY_SECONDS)
 
 
 def refused(decision: Decision, message: str) -> None:

@@ -1,17 +1,21 @@
 """The merge train: a mission waits for its turn, and meanwhile verifies what its merge is expected to give."""
 
 from launchrail_bot.missions import events, merge_line
+from launchrail_bot.missions.checks import CHECKS
+from launchrail_bot.missions.checks.base import Verdict
 from launchrail_bot.missions.checks.change import Change
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import Merge
 from launchrail_bot.missions.gate import gate
 from launchrail_bot.missions.messages import Topic
 from launchrail_bot.missions.model import Approval, BaseMerge, Grant, LinePlace, Mission, Obstacle
-from launchrail_bot.missions.runs import DUE
+from launchrail_bot.missions.runs import DUE, Outcome
 from launchrail_bot.missions.stages import run_lifecycle
 from launchrail_bot.missions.states import Merging, Reason, Stage
 from launchrail_protocol.results import FailureKind, ReviewReport
 
+RETRY_SECONDS = 120  # in case word of a finished check never comes
+MAX_RETRY_SECONDS = 3600
 MAX_CHAIN = 20  # further back than this, a mission waits for its turn to verify
 CARRIED: tuple[Grant, ...] = ("merge", "checks")  # approvals that survive a clean merge of the base
 
@@ -39,6 +43,16 @@ def try_again(decision: Decision) -> None:
     try_merge(decision)
 
 
+def try_later(decision: Decision) -> None:
+    """Any number may have stepped aside, for days, and each try costs a dozen requests."""
+    place = decision.mission.place
+    if place and place.obstacle in ("refused", "stalled"):
+        decision.wake_in(min(RETRY_SECONDS * 2**place.tries, MAX_RETRY_SECONDS))
+        place.tries += 1
+    else:
+        decision.wake_in(RETRY_SECONDS)
+
+
 def advance(decision: Decision) -> None:
     mission = decision.mission
     if isinstance(mission.state, Merging) and mission.state.queued:
@@ -53,13 +67,13 @@ def advance(decision: Decision) -> None:
         place.onto = chain if len(chain) < MAX_CHAIN else ()
     elif waited and not ahead:
         try_merge(decision)
-    change, is_open = Change.of(mission), merge_line.is_verifying(mission)
+    change = Change.of(mission)
     for spec in merge_line.specs(mission):
         run = change.run(spec)
         lost = run is not None and run.failure_kind is FailureKind.RUNNER_LOST
         if lost and not decision.spend_round("running verify again after its runner was lost"):
             return
-        if lost or (is_open and change.outcome(spec) in DUE):
+        if lost or change.outcome(spec) in DUE:
             run_lifecycle.start(decision, spec, change.commit)
 
 
@@ -80,13 +94,15 @@ def saw_base(decision: Decision, event: events.MergeTried) -> bool:
     mission, place = decision.mission, decision.mission.place
     if place is None or event.state == "moved":
         return False
-    if event.commands and not (place.config_commit and place.recipe == event.commands[1]):
+    needs_base = event.state in ("conflict", "outdated")
+    # Each merge ahead moves the default branch, and what was verified meanwhile must outlast that.
+    if event.commands and (needs_base or not place.config_commit or place.recipe != event.commands[1]):
         place.config_commit, place.recipe = event.commands
     _meet(decision, place, _obstacle(decision, place, event))
     if event.base is None or place.obstacle == "stalled" or merge_line.ahead_of(mission, decision.world.line):
         return False
     base, tree = event.base
-    if event.state in ("conflict", "outdated"):
+    if needs_base:
         return _bring_in(decision, base, event.state)
     crash = next(filter(None, (verdict.crash for verdict in merge_line.verdicts(mission))), None)
     if merge_line.is_verified(mission, base, tree):
@@ -147,8 +163,11 @@ def _not_mergeable(decision: Decision, base: str) -> bool:
         mission.place.obstacle = "conflict"
         return not merge_line.ahead_of(mission, decision.world.line) and _bring_in(decision, base, "conflict")
     verdict, commands = merge_line.objections(mission)[0], merge_line.snapshot(mission)
+    if verdict.outcome is Outcome.FLAKY or not verdict.fixable:
+        _step_aside(decision, verdict)
+        return True
     ran = [step for report in merge_line.reports(mission) for step in report.all_steps]
-    steps = [step for step in ran if step.outcome in ("failed", "flaky")]
+    steps = [step for step in ran if step.outcome == "failed"]
     failing = [name for step in steps for name in [each.name for each in step.problems] or [step.name]]
     cause = "" if failing else verdict.cause or ", ".join(verdict.doubts)
     mission.lapse("merge")
@@ -158,11 +177,24 @@ def _not_mergeable(decision: Decision, base: str) -> bool:
         mission.snapshot = commands
         _merge_base_in(decision, base)
     else:
-        found = cause or f"it fails: {', '.join(failing[:5])}"
-        decision.hold(
-            Reason.MERGE_REFUSED, f"Together with {mission.branch.base_name}{':' * bool(cause)} {found}"
-        )
+        found = [
+            f"verify says “{cause}”" if cause else "it fails",
+            ", ".join([*failing, *verdict.advice][:5]),
+        ]
+        together = f"Together with {mission.branch.base_name} {': '.join(filter(None, found))}"
+        decision.hold(Reason.MERGE_REFUSED, together)
     return True
+
+
+def _step_aside(decision: Decision, verdict: Verdict) -> None:
+    """The change is not to blame, so it keeps its approval, and is verified afresh at its next try."""
+    place, base = decision.mission.place, decision.mission.branch.base_name
+    assert place
+    place.obstacle, place.onto = "refused", ()
+    flaky = f"a run together with {base} in which no test is flaky"
+    waits_for = flaky if verdict.outcome is Outcome.FLAKY else f"{base}, which fails verify by itself"
+    decision.enter(decision.mission.state.model_copy(update={"waits_for": waits_for}))
+    try_later(decision)
 
 
 def _bring_in(decision: Decision, base: str, why: str) -> bool:
@@ -192,15 +224,16 @@ def before_update(mission: Mission, *, clean: bool) -> list[Approval]:
     """Takes the approvals that survive the update out of the way of the head's move."""
     head = mission.work.head
     kept = [each for grant in CARRIED if clean and (each := mission.approval(grant, head))]
+    seen = [check.judge(Change.of(mission)).seen for check in CHECKS if check.runs_on_merges]
     for each in kept:
-        each.lapsed = True
+        each.lapsed, each.before_update = True, each.before_update or seen
     return kept
 
 
 def after_update(decision: Decision, update: BaseMerge, approvals: list[Approval], *, clean: bool) -> None:
     """A clean merge leaves the change as it was approved and reviewed. A resolved conflict is new code."""
     mission = decision.mission
-    mission.branch.update = update
+    mission.branch.update, mission.snapshot = update, merge_line.snapshot(mission)
     mission.approvals += [
         each.model_copy(update={"commit": update.commit, "lapsed": False}) for each in approvals
     ]

@@ -60,6 +60,16 @@ def test_a_merge_that_could_not_be_compared_with_the_base_is_not_taken_as_verifi
     assert (world.run().pull_state == "merged", world.tip == head) == (as_it_was, as_it_was)
 
 
+def test_a_flaky_run_that_may_not_count_is_repeated_later_with_the_same_approval():
+    world = at_its_turn(Simulator(require=["verify"]).run())
+    head = world.tip
+    world.finish("flaky")
+
+    assert not merge_line.entry(world.run().mission).blocks and "no test is flaky" in pull_body(world.mission)
+    world.wait(world.mission.next_wake - world.now)
+    assert (world.run().pull_state, world.tip) == ("merged", head)
+
+
 def test_new_commands_verify_even_a_branch_that_holds_the_whole_base():
     world = Simulator().run()
     stricter = Recipe(verify=[VerifyStep(name="tests", run="make all")])
