@@ -214,6 +214,7 @@ class RunReport(Wire):
     old_tests_pass: bool = False  # as the base has them; otherwise that takes a run of its own
     old_tests: list[str] = []  # files or names: all that such a run needs, if that is known
     merged_into: str | None = None  # the tree that the spec's `merge_into` gave
+    other_commands: bool = False  # would be detected in that tree
     conflicts: list[str] = []  # with that tree; nothing was run
     faults: list[Fault] = []
     mutable_lines: int = 0  # changed lines that could hold a fault

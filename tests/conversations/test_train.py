@@ -109,6 +109,23 @@ def test_commands_are_detected_afresh_for_a_merge(rail, strict):
 
 
 @pytest.mark.long
+def test_a_suite_that_the_draft_ahead_brings_is_run_on_the_next(rail):
+    makefile = "test:\n\ttest -f shop.py\n"
+    repo = rail.start(files={"shop.py": SHOP, "Makefile": makefile})
+    with_e2e = {"Makefile": f"{makefile}e2e:\n\t! grep -q discount shop.py\n"}
+    pulls = drafts(rail, with_e2e, {"shop.py": DISCOUNT}, {"NOTES": "Notes\n"})
+    rail.agents.script = lambda call: Turn() if call.role == "code" else None
+    slow = repo.start_workflow(pulls[0].head_sha, "CI")
+    merge_all(rail, pulls)
+
+    repo.finish_workflow(slow, "success", "test")
+    rail.settle()
+
+    assert [pull.merged for pull in pulls] == [True, False, True]
+    assert "make e2e" in "".join(rail.replies(pulls[1]))
+
+
+@pytest.mark.long
 def test_a_base_that_fails_by_itself_costs_no_draft_its_approval(rail):
     repo = rail.start()
     [pull] = drafts(rail, {"NOTES": "Notes\n"})

@@ -345,14 +345,14 @@ class Simulator:
         ci = self.ci_on(commit)
         found = gate(mission, mission.approval("merge", commit), ci)
         tip = (self.base, self.base)  # here a commit is its own tree
-        recipe = self.snapshot.config.recipe
-        seen = {"ci": ci, "base": tip, "commands": (self.snapshot.commit, recipe)}
+        commands = (self.snapshot.commit, self.snapshot.config.recipe)
+        seen = {"ci": ci, "base": tip, "commands": commands}
         if mission.state.step == "draft" and not found.refuses:
             self.ready = True
             return events.MergeTried(commit, "ready", **seen)
         if self.conflicts and not found.refuses:
             return events.MergeTried(commit, "conflict", **seen)
-        verified = merge_line.snapshot(mission).config.recipe == recipe and merge_line.is_verified(
+        verified = merge_line.has_commands(mission, commands, self.base) and merge_line.is_verified(
             mission, *tip
         )
         if found.refuses or found.running_ci or not verified:

@@ -11,6 +11,7 @@ from launchrail_bot.missions.config import ConfigSnapshot
 from launchrail_bot.missions.model import Mission
 from launchrail_bot.missions.runs import UNFINISHED, Spec
 from launchrail_bot.missions.states import Merging
+from launchrail_protocol.recipe import Recipe
 from launchrail_protocol.results import RunReport
 from launchrail_protocol.wire import Wire
 
@@ -87,6 +88,13 @@ def snapshot(mission: Mission) -> ConfigSnapshot:
     """With the commands that its merge is verified by."""
     place = mission.place
     return mission.snapshot.with_commands(place.config_commit, place.recipe) if place else mission.snapshot
+
+
+def has_commands(mission: Mission, commands: tuple[str, Recipe], base: str | None) -> bool:
+    """Whether they are still the default branch's. Each merge ahead moves that, and mostly changes none."""
+    (commit, recipe), ours = commands, snapshot(mission)
+    detected_anew = ours.commit != commit == base and any(each.other_commands for each in reports(mission))
+    return ours.config.recipe == recipe and not detected_anew
 
 
 def _is_head_itself(mission: Mission, onto: tuple[str, ...]) -> bool:

@@ -42,8 +42,8 @@ async def merge(bot: Bot, mission: Mission, commit: str, failures: int) -> event
     rules = await branch_rules.for_merging(forge.session, base.name)
     # The forge's own queue verifies what it merges, and keeps its own order.
     tip = None if rules.has_queue else (base.commit, base.tree)
-    recipe = default.config.recipe
-    tried = partial(events.MergeTried, commit, ci=ci, base=tip, commands=(default.branch.commit, recipe))
+    commands = (default.branch.commit, default.config.recipe)
+    tried = partial(events.MergeTried, commit, ci=ci, base=tip, commands=commands)
     if state.step == "draft" and not found.refuses:
         try:
             await merging.mark_ready(forge.session, pull.number)
@@ -55,7 +55,7 @@ async def merge(bot: Bot, mission: Mission, commit: str, failures: int) -> event
     if found.refuses or found.running_ci:
         return tried("waiting", detail=f"CI: {', '.join(found.running_ci)}")
     is_next = (
-        mission.place and not mission.place.ahead and merge_line.snapshot(mission).config.recipe == recipe
+        mission.place and not mission.place.ahead and merge_line.has_commands(mission, commands, base.commit)
     )
     if tip and not (is_next and merge_line.is_verified(mission, *tip)):
         return tried("waiting")

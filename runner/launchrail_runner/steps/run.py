@@ -17,7 +17,7 @@ from launchrail_protocol.results import (
     StepReport,
 )
 from launchrail_runner.checks import own_tests, test_files
-from launchrail_runner.checks.detect import Toolchain, steps_for
+from launchrail_runner.checks.detect import Toolchain, resolve, steps_for
 from launchrail_runner.checks.missing_dependencies import missing_dependencies
 from launchrail_runner.checks.run import StepRun
 from launchrail_runner.containment.base import SandboxSpec
@@ -64,7 +64,16 @@ async def _run_merged(context: JobContext, job: RunJob) -> RunReport:
         )
         report = await _run(context, job.model_copy(update={"spec": together}))
     tree = await in_thread(mirror.tree_id, base.commit)
-    return report.model_copy(update={"commit": spec.commit, "merged_into": tree})
+    other = await in_thread(_has_other_commands, mirror, job, base.commit)
+    return report.model_copy(update={"commit": spec.commit, "merged_into": tree, "other_commands": other})
+
+
+def _has_other_commands(mirror: Mirror, job: RunJob, commit: str) -> bool:
+    try:
+        ours, theirs = (resolve(job.recipe, mirror.tree(it), PLATFORM) for it in (job.config_commit, commit))
+    except JobFailed:  # such as a manifest with a conflict in it
+        return True
+    return (ours.setup, ours.steps) != (theirs.setup, theirs.steps)
 
 
 async def _run(context: JobContext, job: RunJob) -> RunReport:

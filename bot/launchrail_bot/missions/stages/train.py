@@ -95,9 +95,10 @@ def saw_base(decision: Decision, event: events.MergeTried) -> bool:
     if place is None or event.state == "moved":
         return False
     needs_base = event.state in ("conflict", "outdated")
-    # Each merge ahead moves the default branch, and what was verified meanwhile must outlast that.
-    if event.commands and (needs_base or not place.config_commit or place.recipe != event.commands[1]):
-        place.config_commit, place.recipe = event.commands
+    if commands := event.commands:
+        tip = event.base[0] if event.base else None
+        if needs_base or not (place.config_commit and merge_line.has_commands(mission, commands, tip)):
+            place.config_commit, place.recipe = commands
     _meet(decision, place, _obstacle(decision, place, event))
     if event.base is None or place.obstacle == "stalled" or merge_line.ahead_of(mission, decision.world.line):
         return False
