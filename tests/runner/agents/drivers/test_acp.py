@@ -39,7 +39,9 @@ async def test_steering_goes_in_mid_run_where_the_agent_takes_it(acp_agent, benc
 
 
 async def test_half_an_emoji_does_not_get_into_the_reply(acp_agent, bench):
-    assert (await bench.run(acp_agent, prompt="half an emoji")).ended.reply.startswith("\U0001f389 ? {")
+    reply = (await bench.run(acp_agent, prompt="half an emoji")).ended.reply
+
+    assert reply.startswith("\U0001f389 \ufffd {")
 
 
 async def test_a_crash_is_named_with_its_output(acp_agent, bench):
