@@ -19,7 +19,7 @@ from launchrail_protocol.text import clean
 MAX_WIDTH = 110
 MAX_DIFF_LINES = 80
 # A colour, a mark, and the mark for a terminal without Unicode.
-MAX_TRIES: dict[Tone, tuple[str, str, str]] = {
+STYLES: dict[Tone, tuple[str, str, str]] = {
     "news": ("cyan", "•", "*"),
     "good": ("green", "✓", "+"),
     "bad": ("red", "✗", "x"),
@@ -61,7 +61,7 @@ class Screen:
         row.add_row(
             Text(f"{time.monotonic() - self._began:4.0f}s", "dim"),
             self._mark(happening.tone),
-            Text(happening.subject, f"bold {MAX_TRIES[happening.tone][0]}"),
+            Text(happening.subject, f"bold {STYLES[happening.tone][0]}"),
             Group(Text(clean(happening.text)), *(Text(clean(it), "dim") for it in happening.details)),
         )
         self._console.print(row)
@@ -84,7 +84,7 @@ class Screen:
         self._console.print("For your own repositories: `launchrail up`, or in a clone `python3 dev.py up`.")
 
     def _mark(self, tone: Tone) -> Text:
-        colour, mark, plain = MAX_TRIES[tone]
+        colour, mark, plain = STYLES[tone]
         return Text(plain if self._plain else mark, f"bold {colour}")
 
 

@@ -9,7 +9,7 @@ from tests.support.bare_runner import STATUS
 from tests.support.browser import barriers, open_browser
 from tests.support.rail import Rail
 
-MAX_TRIES = [("light", 1280), ("dark", 1280), ("dark", 390), ("light", 390)]
+SCREENS = [("light", 1280), ("dark", 1280), ("dark", 390), ("light", 390)]
 
 
 @contextmanager
@@ -43,7 +43,7 @@ def signed_in(rail, browser, login=None):
 
 
 def assert_clear(page):
-    for scheme, width in MAX_TRIES:
+    for scheme, width in SCREENS:
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size({"width": width, "height": 860})
         assert barriers(page) == [], (page.url, scheme)
