@@ -33,9 +33,8 @@ from launchrail_protocol.fleet import Control
 from launchrail_protocol.results import FailureKind
 from launchrail_protocol.wire import Wire
 
-KEPT_FEEDBACK = (
-    5  # of what Launchrail has told the agent. Each can hold pages of output, which the log has too.
-)
+# Of what Launchrail has told the agent. Each can hold pages of output, which the log has too.
+KEPT_FEEDBACK = 5
 
 
 class Price(Wire):

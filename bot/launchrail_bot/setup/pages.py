@@ -87,9 +87,8 @@ def router(bot: Bot) -> APIRouter:
             return render(request, "error.html", status=503, heading="Set-up", problem=problem)
         except (ForgeRefused, InputError) as error:
             return await _form(bot, request, {}, str(error))
-        await sessions.begin(
-            bot, request, response, SessionOwner()
-        )  # a public address changes the cookie's name
+        # A public address changes the cookie's name.
+        await sessions.begin(bot, request, response, SessionOwner())
         return response
 
     return routes

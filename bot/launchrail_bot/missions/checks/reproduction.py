@@ -44,7 +44,7 @@ def dismissed(change: Change) -> list[FindingStatus]:
 
 def _all_statuses(change: Change) -> list[FindingStatus]:
     review = change.run(change.for_review)
-    found = [_standing(change, finding, review) for finding in _findings(change, review)] if review else []
+    found = [_status(change, finding, review) for finding in _findings(change, review)] if review else []
     still_open = {each.finding.id for each in found if each.state != "fixed"}
     return [each for each in found if each.state != "fixed" or each.finding.id not in still_open]
 
@@ -63,7 +63,7 @@ def _spec(change: Change, test: NewFile) -> RunSpec:
     )
 
 
-def _standing(change: Change, finding: Finding, review: Run) -> FindingStatus:
+def _status(change: Change, finding: Finding, review: Run) -> FindingStatus:
     report = change.report(_spec(change, finding.test)) if finding.test else None
     if finding.test is None or report is None:
         return FindingStatus(finding, "open")

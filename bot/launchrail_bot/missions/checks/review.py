@@ -116,22 +116,22 @@ def _unfixed(found: list[FindingStatus]) -> list[FindingStatus]:
     return [each for each in found if each.state != "fixed"]
 
 
-def _severity(standing: FindingStatus) -> str:
-    if standing.state == "fixed":
-        return standing.finding.severity
-    return "blocking" if standing.blocks else "advisory"
+def _severity(status: FindingStatus) -> str:
+    if status.state == "fixed":
+        return status.finding.severity
+    return "blocking" if status.blocks else "advisory"
 
 
-def _state(standing: FindingStatus) -> str:
-    return standing.state + (f" by {code(standing.set_aside_by)}" if standing.set_aside_by else "")
+def _state(status: FindingStatus) -> str:
+    return status.state + (f" by {code(status.set_aside_by)}" if status.set_aside_by else "")
 
 
-def _its_test(standing: FindingStatus) -> str:
-    test = standing.finding.test
+def _its_test(status: FindingStatus) -> str:
+    test = status.finding.test
     if test is None:
         return ""
-    failures = "\n".join(f"{each.name}: {each.message}" for each in standing.failures)
-    heading = f"### {standing.finding.id}: {_state(standing)}"
+    failures = "\n".join(f"{each.name}: {each.message}" for each in status.failures)
+    heading = f"### {status.finding.id}: {_state(status)}"
     return paragraphs(heading, code(test.path), block(test.content), failures and block(failures))
 
 
@@ -151,12 +151,12 @@ def _scope(run: Run) -> str:
     return "on the whole diff"
 
 
-def _annotation(standing: FindingStatus) -> Annotation:
-    finding = standing.finding
+def _annotation(status: FindingStatus) -> Annotation:
+    finding = status.finding
     return Annotation(
         path=finding.path,
         line=finding.line or 1,
-        level="failure" if standing.blocks else "notice",
-        title=f"{finding.id}: {_severity(standing)}" + (f", {standing.state}" if finding.test else ""),
+        level="failure" if status.blocks else "notice",
+        title=f"{finding.id}: {_severity(status)}" + (f", {status.state}" if finding.test else ""),
         message=finding.message,
     )
