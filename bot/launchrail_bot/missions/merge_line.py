@@ -105,17 +105,23 @@ def _is_head_itself(mission: Mission, onto: tuple[str, ...]) -> bool:
     return same_commands and onto == (Change.of(mission).summary.merge_base,)
 
 
-def verdicts(mission: Mission) -> list[Verdict]:
-    """On the head merged into the base as it is expected to be. That is judged as any other change is."""
+def _merged(mission: Mission) -> Change | None:
+    """The head merged into the base as it is expected to be, where that needs runs of its own."""
     onto = mission.place.onto if mission.place else ()
     if not onto or _is_head_itself(mission, onto):
-        return []
-    merged = replace(Change.of(mission), base=onto[-1], onto=onto, snapshot=snapshot(mission))
-    return [check.judge(merged) for check in CHECKS if check.runs_on_merges]
+        return None
+    return replace(Change.of(mission), base=onto[-1], onto=onto, snapshot=snapshot(mission))
+
+
+def verdicts(mission: Mission) -> list[Verdict]:
+    """A merge is judged as any other change is."""
+    merged = _merged(mission)
+    return [check.judge(merged) for check in CHECKS if check.runs_on_merges] if merged else []
 
 
 def specs(mission: Mission) -> list[Spec]:
-    return [spec for verdict in verdicts(mission) for spec in verdict.check.wants(verdict.change)]
+    merged = _merged(mission)
+    return [spec for check in CHECKS if merged and check.runs_on_merges for spec in check.wants(merged)]
 
 
 def is_verifying(mission: Mission) -> bool:
@@ -124,7 +130,8 @@ def is_verifying(mission: Mission) -> bool:
 
 
 def reports(mission: Mission) -> list[RunReport]:
-    return [report for verdict in verdicts(mission)[:1] for report in verdict.change.reports]
+    merged = _merged(mission)
+    return merged.reports if merged else []
 
 
 def conflicts(mission: Mission) -> bool:
@@ -150,5 +157,7 @@ def objections(mission: Mission) -> list[Verdict]:
 
 def is_verified(mission: Mission, base: str, base_tree: str) -> bool:
     """Whether the tree that merging into this base gives has passed."""
+    if _is_head_itself(mission, (base,)):
+        return True
     has_run = trees(mission) == {base_tree} and not is_verifying(mission)
-    return _is_head_itself(mission, (base,)) or (has_run and not (conflicts(mission) or objections(mission)))
+    return has_run and not (conflicts(mission) or objections(mission))

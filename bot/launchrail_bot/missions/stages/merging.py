@@ -28,13 +28,16 @@ def advance(decision: Decision) -> bool:
         train.advance(decision)
         return True
     approval = mission.approval("merge", mission.work.head)
-    if approval and (failed := gate(mission, approval).failed_ci):
+    if approval is None:
+        return False
+    found = gate(mission, approval)
+    if found.failed_ci:
         mission.lapse("merge")
-        decision.say(Topic.CI_FAILED, Verb.MERGE, mission.work.head, [*approval.ignored_ci, *failed])
-    elif approval and gate(mission, approval).unmet:
+        decision.say(Topic.CI_FAILED, Verb.MERGE, mission.work.head, [*approval.ignored_ci, *found.failed_ci])
+    elif found.unmet:
         if mission.place:  # with the base merged in, a required check has a new doubt
             decision.say(Topic.NOT_GREEN, Verb.MERGE)
-    elif approval and mission.branch.update and (worse := unseen(mission, approval)):
+    elif mission.branch.update and (worse := unseen(mission, approval)):
         mission.lapse("merge")
         decision.say(Topic.LEFT_THE_LINE, worse[0].cause, mission.branch.update.ours, worse[0].advice)
     return False

@@ -163,9 +163,9 @@ def _outcome(mission: Mission, state: api.State) -> api.Outcome:
         return "STOPPED"
     if reason in ASKING:
         return "QUESTION" if reason is Reason.QUESTION else "NEED_HELP"
-    verdicts = checks.verdicts(Change.of(mission))
-    shown = [each for each in checks.shown(Change.of(mission)) if each.outcome not in UNFINISHED]
-    asked_for = [each for each in verdicts if each.check.name in mission.checks.only]
+    change = Change.of(mission)
+    shown = [each for each in checks.shown(change) if each.outcome not in UNFINISHED]
+    asked_for = [check.judge(change) for check in checks.CHECKS if check.name in mission.checks.only]
     unmet = {each.outcome for each in (*shown, *asked_for) if not each.acceptable}
     failed = Outcome.FAILED in unmet
     if reason in (Reason.VERIFY_FAILED, Reason.BASE_BROKEN, Reason.AGENT_GAVE_UP) or (failed and not reason):
