@@ -155,3 +155,7 @@ class SeenVerdict(Wire):
 
     def is_like(self, other: "SeenVerdict") -> bool:
         return (self.name, self.outcome, self.cause) == (other.name, other.outcome, other.cause)
+
+    def covers(self, other: "SeenVerdict") -> bool:
+        """Whoever saw this one has seen all that the other says."""
+        return self.is_like(other) and set(other.advice) <= set(self.advice)

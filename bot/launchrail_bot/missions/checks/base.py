@@ -70,16 +70,13 @@ class Verdict:
 
     def goes_beyond(self, seen: SeenVerdict) -> bool:
         """It raises a doubt that whoever saw the earlier verdict cannot have weighed."""
-        is_known = seen.is_like(self.seen) and set(self.advice) <= set(seen.advice)
-        return self.outcome is Outcome.INCONCLUSIVE and not is_known
+        return self.outcome is Outcome.INCONCLUSIVE and not seen.covers(self.seen)
 
     @property
     def approved_by(self) -> str | None:
         """An approval outlasts a clean merge of the base, but covers only the doubt that the person saw."""
         for approval in reversed(self.change.approvals):
-            if any(
-                each.is_like(self.seen) and set(self.advice) <= set(each.advice) for each in approval.checks
-            ):
+            if any(each.covers(self.seen) for each in approval.checks):
                 return approval.by.login
         return None
 
