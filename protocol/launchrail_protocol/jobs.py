@@ -110,10 +110,20 @@ class RunSpec(Wire):
     extra_test: NewFile | None = None  # is laid over the checkout
     only: tuple[str, ...] = ()  # the tests that matter, by name or file; a tool that cannot choose runs all
     faults: FaultPlan | None = None  # the tests then run once for each deliberate fault
-    base: Commit  # the change is measured from here to `commit`, or where those are the same, to `tests_from`
+    base: Commit
     config_commit: Commit
     platform: Platform | None = None  # runs the steps that name it; None, those that name none
     runs_on: Platform | None = None
+
+    @property
+    def tests_old_code(self) -> bool:
+        """The change's tests run on the base's code."""
+        return self.tests_from is not None and self.commit == self.base
+
+    @property
+    def head(self) -> Commit:
+        """The change is measured from `base` to here."""
+        return self.tests_from if self.tests_from and self.tests_old_code else self.commit
 
     @property
     def title(self) -> str:

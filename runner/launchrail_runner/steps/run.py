@@ -48,8 +48,7 @@ async def run(context: JobContext, job: RunJob) -> RunReport:
 async def _run_merged(context: JobContext, job: RunJob) -> RunReport:
     spec, mirror, scratch = job.spec, context.mirror, context.scratch / "merge.git"
     base = await in_thread(merge_in_mirror, mirror, scratch, spec.merge_into)
-    head = (spec.commit == spec.base and spec.tests_from) or spec.commit
-    merged = await in_thread(merge_in_mirror, mirror, scratch, [base.commit, head])
+    merged = await in_thread(merge_in_mirror, mirror, scratch, [base.commit, spec.head])
     if conflicts := base.then(merged).conflicts:
         report = RunReport(
             commit=spec.commit,
@@ -58,7 +57,7 @@ async def _run_merged(context: JobContext, job: RunJob) -> RunReport:
             conflicts=list(map(printable, conflicts[:MAX_LISTED_FILES])),
         )
     else:
-        real = {None: None, head: merged.commit, spec.base: base.commit}
+        real = {None: None, spec.head: merged.commit, spec.base: base.commit}
         together = spec.model_copy(
             update={name: real[getattr(spec, name)] for name in ("commit", "tests_from", "base")}
         )
@@ -78,15 +77,14 @@ def _has_other_commands(mirror: Mirror, job: RunJob, commit: str) -> bool:
 
 async def _run(context: JobContext, job: RunJob) -> RunReport:
     spec = job.spec
-    changed = (spec.commit == spec.base and spec.tests_from) or spec.commit
-    build = await in_thread(BuildEnvironment, context, spec.tests_from or spec.commit, changed)
+    build = await in_thread(BuildEnvironment, context, spec.tests_from or spec.commit, spec.head)
     toolchain, change = build.toolchain, ChangeSummary()
-    if changed == spec.base:  # with no change, no step's paths can rule it out
+    if spec.head == spec.base:  # with no change, no step's paths can rule it out
         toolchain = replace(
             toolchain, steps=[step.model_copy(update={"paths": []}) for step in toolchain.steps]
         )
     else:
-        change = await in_thread(describe_change, context.mirror, spec.base, changed, toolchain)
+        change = await in_thread(describe_change, context.mirror, spec.base, spec.head, toolchain)
     steps, skipped = steps_for(toolchain, spec.platform, change.files)
     report = RunReport(commit=spec.commit, platform=PLATFORM, source=toolchain.source)
     if spec.faults:
@@ -183,7 +181,7 @@ async def _once_more(
         return []
     await context.heading("Once more, to tell a failure from a flaky test")
     steps = steps[: doubtful[-1] + 1]
-    if spec.tests_from and spec.commit == spec.base:
+    if spec.tests_old_code:
         # On the old code a test that passes alone is no proof, and what the first run left earns the change nothing.
         return await build.run_steps(checkout, steps, failed)
 

@@ -125,7 +125,7 @@ class Change:
 
     def end_after(self, spec: RunSpec) -> float | None:
         """On the old code a new test may never end, and would keep a runner for the job's whole time limit."""
-        if not (spec.tests_from and spec.commit == spec.base):
+        if not spec.tests_old_code:
             return None
         seconds = sum(step.seconds for report in self.reports for step in report.steps)
         return seconds * HANG_FACTOR + HANG_SECONDS

@@ -30,10 +30,9 @@ def follow_config(mission: Mission, event: CommandGiven) -> None:
     commands_changed = fresh.config.recipe != old.config.recipe
     verify_anew = event.command.verb is Verb.VERIFY or mission.work.head is None
     renew = idle and event.command.row.renews_config and (commands_changed or verify_anew)
-    config = fresh.config if renew else fresh.config.with_recipe(old.config.recipe)
+    snapshot = fresh if renew else fresh.with_commands(old.commit, old.config.recipe)
     profile = fresh.profile if event.command.options.profile else old.profile
-    commit = fresh.commit if renew else old.commit
-    mission.snapshot = fresh.model_copy(update={"config": config, "commit": commit, "profile": profile})
+    mission.snapshot = snapshot.model_copy(update={"profile": profile})
 
 
 def can_resume(mission: Mission) -> bool:

@@ -5,6 +5,7 @@ from typing import TypedDict
 
 from launchrail_bot.missions import events
 from launchrail_bot.missions.auto_agent import AUTO
+from launchrail_bot.missions.config import ConfigSnapshot
 from launchrail_bot.missions.decision import Decision
 from launchrail_bot.missions.effects import StartJob
 from launchrail_bot.missions.model import LiveJob, Mission, Note
@@ -32,8 +33,10 @@ class Common(TypedDict):
     fork: bool
 
 
-def common(decision: Decision) -> Common:
+def common(decision: Decision, snapshot: ConfigSnapshot | None = None) -> Common:
+    """With the mission's own commands, unless those of another snapshot are wanted."""
     mission, project = decision.mission, decision.mission.project
+    snapshot = snapshot or mission.snapshot
     return Common(
         id=f"{mission.id}-{decision.next_number()}",
         mission=mission.id,
@@ -41,8 +44,8 @@ def common(decision: Decision) -> Common:
         base_branch=mission.branch.base_name,
         default_branch=mission.snapshot.default_branch,
         base=mission.branch.base,
-        config_commit=mission.snapshot.commit,
-        recipe=mission.config.recipe,
+        config_commit=snapshot.commit,
+        recipe=snapshot.config.recipe,
         timeout=mission.options.timeout or mission.config.timeout,
         fork=mission.from_fork,
     )

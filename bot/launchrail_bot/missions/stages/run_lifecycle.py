@@ -38,11 +38,10 @@ def start(decision: Decision, spec: Spec, head: str) -> None:
 
 def queue(decision: Decision, spec: RunSpec, head: str, *, quiet: bool = False) -> Run:
     mission = decision.mission
-    common, snapshot = jobs.common(decision), _snapshot(mission, spec)
-    common["config_commit"], common["recipe"] = snapshot.commit, snapshot.config.recipe
+    snapshot = _snapshot(mission, spec)
     steps = [step for step in snapshot.config.recipe.verify or [] if step.is_for(spec.platform)]
     job = RunJob(
-        **common,
+        **jobs.common(decision, snapshot),
         spec=spec,
         quiet=quiet,
         end_after=Change.of(mission, head).end_after(spec),
@@ -133,7 +132,7 @@ def _result(run: Run) -> str:
     if report and isinstance(spec, RunSpec):
         if any(each.outcome != "not tried" for each in report.faults):
             return "tried"
-        if spec.tests_from and spec.commit == spec.base and report.failed_steps:
+        if spec.tests_old_code and report.failed_steps:
             return "they fail without the change"
     return run.outcome
 
