@@ -93,14 +93,17 @@ def test_an_approval_does_not_outlast_an_update_that_gives_verify_a_new_doubt(ra
     assert pull.merged
 
 
+MAKEFILE = "test:\n\ttest -f shop.py\n"
+WITH_E2E = {"Makefile": f"{MAKEFILE}e2e:\n\t! grep -q discount shop.py\n"}
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("strict", [False, True])
 def test_commands_are_detected_afresh_for_a_merge(rail, strict):
-    makefile = "test:\n\ttest -f shop.py\n"
-    repo = rail.start(files={"shop.py": SHOP, "Makefile": makefile})
+    repo = rail.start(files={"shop.py": SHOP, "Makefile": MAKEFILE})
     repo.protect("main", required_checks=["agent/verify"], strict=strict)
     [pull] = drafts(rail, {"shop.py": DISCOUNT})
-    repo.commit("maintainer", "main", {"Makefile": f"{makefile}e2e:\n\t! grep -q discount shop.py\n"})
+    repo.commit("maintainer", "main", WITH_E2E)
     rail.agents.script = lambda call: Turn() if call.role == "code" else None
 
     merge_all(rail, [pull])
@@ -110,10 +113,8 @@ def test_commands_are_detected_afresh_for_a_merge(rail, strict):
 
 @pytest.mark.long
 def test_a_suite_that_the_draft_ahead_brings_is_run_on_the_next(rail):
-    makefile = "test:\n\ttest -f shop.py\n"
-    repo = rail.start(files={"shop.py": SHOP, "Makefile": makefile})
-    with_e2e = {"Makefile": f"{makefile}e2e:\n\t! grep -q discount shop.py\n"}
-    pulls = drafts(rail, with_e2e, {"shop.py": DISCOUNT}, {"NOTES": "Notes\n"})
+    repo = rail.start(files={"shop.py": SHOP, "Makefile": MAKEFILE})
+    pulls = drafts(rail, WITH_E2E, {"shop.py": DISCOUNT}, {"NOTES": "Notes\n"})
     rail.agents.script = lambda call: Turn() if call.role == "code" else None
     slow = repo.start_workflow(pulls[0].head_sha, "CI")
     merge_all(rail, pulls)
